@@ -1,0 +1,245 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/cluster-bootstrap/token/api"
+	"k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/kubejoin/kubejoin/internal/patience"
+	"github.com/kubejoin/kubejoin/internal/quote"
+)
+
+// SecretClient reads and writes the Secrets of kube-system.
+// clientset.CoreV1().Secrets("kube-system") is one, real or fake.
+type SecretClient interface {
+	Create(context.Context, *corev1.Secret, metav1.CreateOptions) (*corev1.Secret, error)
+	Update(context.Context, *corev1.Secret, metav1.UpdateOptions) (*corev1.Secret, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+	Get(context.Context, string, metav1.GetOptions) (*corev1.Secret, error)
+	List(context.Context, metav1.ListOptions) (*corev1.SecretList, error)
+}
+
+// Store keeps tokens in a cluster. It is safe for concurrent use.
+//
+// A Store repeats a write only when it lost a race with another writer. Every
+// other failure is returned at once, and apierrors.IsNotFound and its kin see
+// through the error.
+type Store struct {
+	secrets SecretClient
+	now     func() time.Time
+	timeout time.Duration
+}
+
+// NewStore returns a Store that uses the system clock and waits ten seconds for
+// the answer to each request.
+func NewStore(secrets SecretClient) *Store {
+	return &Store{secrets: secrets, now: time.Now, timeout: patience.Default}
+}
+
+// WithClock returns a copy of the Store that reads the time from now.
+func (s *Store) WithClock(now func() time.Time) *Store {
+	return &Store{secrets: s.secrets, now: now, timeout: s.timeout}
+}
+
+// WithRequestTimeout returns a copy of the Store that waits d for each answer.
+// Zero means ten seconds.
+func (s *Store) WithRequestTimeout(d time.Duration) *Store {
+	return &Store{secrets: s.secrets, now: s.now, timeout: cmp.Or(d, patience.Default)}
+}
+
+// Create stores a token, generating it if spec has none, and returns what was
+// stored. It never overwrites: a given token whose ID is taken fails with
+// AlreadyExists. The signature follows a moment later; see discovery.WaitSigned.
+func (s *Store) Create(ctx context.Context, spec Spec) (Spec, error) {
+	generate := spec.Token.IsZero()
+	var stored *corev1.Secret
+	err := patience.Settle(func(err error) bool { return generate && apierrors.IsAlreadyExists(err) }, func() (err error) {
+		if generate {
+			if spec.Token, err = Generate(); err != nil {
+				return err
+			}
+		}
+		stored, err = s.create(ctx, spec)
+		return err
+	})
+	if err != nil {
+		return Spec{}, fmt.Errorf("creating token %s: %w", spec.Token.ID(), err)
+	}
+	return FromSecret(stored)
+}
+
+// Get returns the token with the six-character ID, expired or not.
+func (s *Store) Get(ctx context.Context, id string) (Spec, error) {
+	if err := checkID(id); err != nil {
+		return Spec{}, err
+	}
+	secret, err := s.get(ctx, id)
+	if err != nil {
+		return Spec{}, fmt.Errorf("reading token %s: %w", id, err)
+	}
+	return FromSecret(secret)
+}
+
+// Entry is one Secret that [Store.List] found.
+type Entry struct {
+	// Name is the Secret's name.
+	Name string
+	// Spec is zero when Err is set.
+	Spec Spec
+	// Err says why the Secret is malformed.
+	Err error
+}
+
+// LogValue logs the entry with its token masked.
+func (e Entry) LogValue() slog.Value {
+	return slog.GroupValue(slog.String("name", e.Name), slog.Any("spec", e.Spec), slog.Any("err", e.Err))
+}
+
+// List returns the token Secrets whose labels match, by name, with malformed
+// ones beside the good. A nil selector matches all.
+func (s *Store) List(ctx context.Context, selector labels.Selector) ([]Entry, error) {
+	secrets, err := s.list(ctx, selector)
+	if err != nil {
+		return nil, fmt.Errorf("listing tokens: %w", err)
+	}
+	entries := make([]Entry, len(secrets))
+	for i := range secrets {
+		entries[i].Name = secrets[i].Name
+		entries[i].Spec, entries[i].Err = FromSecret(&secrets[i])
+	}
+	return entries, nil
+}
+
+// Extend makes a token live for at least ttl from now, and keeps all else in
+// its Secret. It never shortens a life, so concurrent calls leave the latest
+// expiry. It revives an expired token whose Secret is still there.
+func (s *Store) Extend(ctx context.Context, id string, ttl time.Duration) (Spec, error) {
+	if err := checkID(id); err != nil {
+		return Spec{}, err
+	}
+	if ttl <= 0 {
+		return Spec{}, fmt.Errorf("extending token %s: the TTL %s is not positive", id, ttl)
+	}
+	var secret *corev1.Secret
+	err := patience.Settle(apierrors.IsConflict, func() (err error) {
+		if secret, err = s.get(ctx, id); err != nil {
+			return err
+		}
+		spec, err := FromSecret(secret)
+		expires := s.now().Add(ttl)
+		if err != nil || spec.NeverExpires || !spec.Expires.Before(expires) {
+			return err
+		}
+		SetExpiry(secret, expires)
+		secret, err = s.update(ctx, secret)
+		return err
+	})
+	if err != nil {
+		return Spec{}, fmt.Errorf("extending token %s: %w", id, err)
+	}
+	return FromSecret(secret)
+}
+
+// Delete removes the token with the ID. A missing token fails with NotFound.
+// The API server may accept a deleted token for ten seconds more.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	if err := checkID(id); err != nil {
+		return err
+	}
+	if err := s.delete(ctx, util.BootstrapTokenSecretName(id), nil); err != nil {
+		return fmt.Errorf("deleting token %s: %w", id, err)
+	}
+	return nil
+}
+
+// Prune deletes what the token cleaner would: token Secrets whose expiration is
+// past or unreadable. One that changes meanwhile is left alone. Prune returns
+// the names of the Secrets that it deleted, also beside an error.
+func (s *Store) Prune(ctx context.Context) ([]string, error) {
+	secrets, err := s.list(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf("pruning tokens: %w", err)
+	}
+	var deleted []string
+	for i := range secrets {
+		secret := &secrets[i]
+		if !Due(secret, s.now(), 0) {
+			continue
+		}
+		err := s.delete(ctx, secret.Name, &metav1.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion})
+		if err == nil {
+			deleted = append(deleted, secret.Name)
+		} else if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return deleted, fmt.Errorf("pruning Secret %s: %w", quote.Value(secret.Name), err)
+		}
+	}
+	return deleted, nil
+}
+
+func (s *Store) get(ctx context.Context, id string) (*corev1.Secret, error) {
+	secret, err := patience.Call(ctx, s.timeout, func(ctx context.Context) (*corev1.Secret, error) {
+		return s.secrets.Get(ctx, util.BootstrapTokenSecretName(id), metav1.GetOptions{})
+	})
+	return secret, quote.Error(err)
+}
+
+func (s *Store) create(ctx context.Context, spec Spec) (*corev1.Secret, error) {
+	secret, err := spec.Secret(s.now())
+	if err != nil {
+		return nil, err
+	}
+	return s.write(ctx, secret, func(ctx context.Context) (*corev1.Secret, error) {
+		return s.secrets.Create(ctx, secret, metav1.CreateOptions{})
+	})
+}
+
+func (s *Store) update(ctx context.Context, secret *corev1.Secret) (*corev1.Secret, error) {
+	return s.write(ctx, secret, func(ctx context.Context) (*corev1.Secret, error) {
+		return s.secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	})
+}
+
+// write masks the secret in the error: admission may quote what it refuses.
+func (s *Store) write(ctx context.Context, secret *corev1.Secret, request func(context.Context) (*corev1.Secret, error)) (*corev1.Secret, error) {
+	value := secret.Data[api.BootstrapTokenSecretKey]
+	stored, err := patience.Call(ctx, s.timeout, request)
+	return stored, quote.Error(err, string(value), base64.RawStdEncoding.EncodeToString(value))
+}
+
+func (s *Store) delete(ctx context.Context, name string, unchanged *metav1.Preconditions) error {
+	_, err := patience.Call(ctx, s.timeout, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, s.secrets.Delete(ctx, name, metav1.DeleteOptions{Preconditions: unchanged})
+	})
+	return quote.Error(err)
+}
+
+func (s *Store) list(ctx context.Context, selector labels.Selector) ([]corev1.Secret, error) {
+	if selector == nil {
+		selector = labels.Everything()
+	}
+	list, err := patience.Call(ctx, s.timeout, func(ctx context.Context) (*corev1.SecretList, error) {
+		return s.secrets.List(ctx, metav1.ListOptions{
+			FieldSelector: "type=" + string(api.SecretTypeBootstrapToken),
+			LabelSelector: selector.String(),
+		})
+	})
+	if err != nil {
+		return nil, quote.Error(err)
+	}
+	secrets := slices.DeleteFunc(list.Items, func(secret corev1.Secret) bool { // fake clients ignore selectors
+		return secret.Type != api.SecretTypeBootstrapToken || !selector.Matches(labels.Set(secret.Labels))
+	})
+	slices.SortFunc(secrets, func(a, b corev1.Secret) int { return cmp.Compare(a.Name, b.Name) })
+	return secrets, nil
+}
