@@ -1,0 +1,10 @@
+// Package placeholder recognises values that a template engine has yet to fill.
+package placeholder
+
+import "regexp"
+
+var pattern = regexp.MustCompile(`\{\{|\{%|\$[({A-Za-z_]|<%|\A<[^<>]+>|:<[^<>]+>\z`)
+
+// In reports whether s holds a Jinja, Go, shell or envsubst template, or a
+// <placeholder> from a manual.
+func In(s string) bool { return pattern.MatchString(s) }
