@@ -1,0 +1,85 @@
+package dualstack
+
+import (
+	"fmt"
+
+	"github.com/kubejoin/kubejoin"
+)
+
+func blocksExhausted(v *view) (hits []hit) {
+	for _, s := range v.splits() {
+		free, total := freeBlocks(s.Prefix, s.mask, v.managerServices.usable())
+		if !s.works() || free >= v.blocksWanted() {
+			continue
+		}
+		h := at(v.managerPods.field, "%s has %d node block(s) of /%d", s.cidr, total, s.mask)
+		if free < total {
+			h.message += fmt.Sprintf(", of which the service range takes %d", total-free)
+		}
+		if len(v.Hosts) > 1 {
+			h.message += fmt.Sprintf(", for %d hosts", len(v.Hosts))
+		}
+		h.message += `; a further node gets no pod CIDR in any family ("CIDRNotAvailable")`
+		if v.CNIAllocates || free >= max(len(v.Hosts), 1) {
+			h.severity = kubejoin.Warning
+		}
+		hits = append(hits, h)
+	}
+	return hits
+}
+
+// blocksWanted takes a cluster whose hosts are not listed to have at least two.
+func (v *view) blocksWanted() int {
+	if len(v.Hosts) == 0 {
+		return 2
+	}
+	return len(v.Hosts)
+}
+
+func rangesOverlap(v *view) (hits []hit) {
+	for _, pods := range v.pods().usable() {
+		for _, services := range v.services().usable() {
+			if pods.Overlaps(services.Prefix) {
+				hits = append(hits, at(v.pods().field, "the pod range %s overlaps the service range %s", pods, services))
+			}
+		}
+	}
+	return hits
+}
+
+func hostsIn(what string, of func(*view) list) func(*view) []hit {
+	return func(v *view) (hits []hit) {
+		for _, c := range of(v).usable() {
+			advertised := c.Contains(v.advertise) && !v.advertise.IsUnspecified()
+			for _, a := range v.addresses {
+				if c.Contains(a.Addr) {
+					advertised = advertised && a.Addr != v.advertise
+					hits = append(hits, at(a.field, "the address %s of %s lies in the %s range %s", a.Addr, v.hostName(a.host), what, c))
+				}
+			}
+			if advertised {
+				hits = append(hits, at(v.advertiseField, "the advertise address %s lies in the %s range %s", v.advertise, what, c))
+			}
+		}
+		return hits
+	}
+}
+
+// podsPerBlock leaves out a block's first and last address.
+func podsPerBlock(f *family, mask int) int { return max(power(f.bits-mask)-2, 0) }
+
+func podCapacity(v *view) (hits []hit) {
+	for _, s := range when(!v.CNIAllocates, v.splits()...) {
+		if room := podsPerBlock(s.family(), s.mask); s.works() && room < v.MaxPods {
+			hits = append(hits, at(fieldMaxPods, "a node may run %d pods, but its /%d block has %d %s addresses", v.MaxPods, s.mask, room, s.family().name))
+		}
+	}
+	return hits
+}
+
+func familyOrder(v *view) []hit {
+	pods, services := v.pods(), v.services()
+	return when(pods.legal() && services.legal() && pods.families() != services.families(),
+		at(pods.field, "the pod ranges are %s, and the service ranges are %s", pods.families(), services.families()).
+			fixedBy("List the same families in the same order in "+pods.field+" and "+services.field+"."))
+}
