@@ -1,0 +1,127 @@
+package rbac
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/internal/quote"
+)
+
+// Check gives one finding for each expectation that is not met. One that the
+// authorizer could not decide is a Skip. The error is for an invalid
+// expectation or an ended context.
+func Check(ctx context.Context, authorizer Authorizer, expectations ...Expectation) (kubejoin.Report, error) {
+	var list findings.List
+	for _, e := range expectations {
+		result, err := judge(ctx, authorizer, e)
+		if err != nil {
+			return kubejoin.Report{}, err
+		}
+		if result.undecided != nil {
+			list.Skip("rbac/"+e.Name, "%s", quote.Text(result.undecided.Error()))
+		}
+		if len(result.unmet.Actions) > 0 {
+			result.report(&list)
+		}
+	}
+	return list.Report(), nil
+}
+
+// Unmet returns the expectations that are not met, each narrowed to the actions
+// at fault, so that Objects(unmet...) closes the gaps and no more. It fails
+// where [Check] would skip.
+func Unmet(ctx context.Context, authorizer Authorizer, expectations ...Expectation) ([]Expectation, error) {
+	var unmet []Expectation
+	for _, e := range expectations {
+		result, err := judge(ctx, authorizer, e)
+		if err = cmp.Or(err, quote.Error(result.undecided)); err != nil {
+			return nil, err
+		}
+		if len(result.unmet.Actions) > 0 {
+			unmet = append(unmet, result.unmet)
+		}
+	}
+	return unmet, nil
+}
+
+type judgement struct {
+	unmet     Expectation
+	reason    string
+	undecided error
+}
+
+func judge(ctx context.Context, authorizer Authorizer, e Expectation) (judgement, error) {
+	if err := e.validate(); err != nil {
+		return judgement{}, fmt.Errorf("expectation %s: %w", quote.Value(e.Name), err)
+	}
+	if authorizer == nil {
+		return judgement{}, errors.New("no authorizer was given")
+	}
+	j := judgement{unmet: e}
+	j.unmet.Actions = nil
+	for _, action := range e.Actions {
+		decision, err := authorizer.Allowed(ctx, Request{e.Identity, action})
+		if ctx.Err() != nil {
+			return judgement{}, ctx.Err()
+		}
+		if err != nil {
+			j.undecided = fmt.Errorf("could not ask whether %s may %s: %w", e.Identity, action, err)
+			break
+		}
+		if decision.Allowed == e.Forbidden {
+			j.unmet.Actions = append(j.unmet.Actions, action)
+			j.reason = cmp.Or(j.reason, decision.Reason)
+		}
+	}
+	j.unmet.roleGone = e.builtinRole != "" && strings.Contains(j.reason, strconv.Quote(e.builtinRole)+notFound)
+	return j, nil
+}
+
+// notFound is how both the API server and Offline speak of a role that is absent.
+const notFound = " not found"
+
+func (e Expectation) validate() error {
+	switch {
+	case e.Name == "":
+		return errors.New("it has no name")
+	case e.Identity.User == "" && len(e.Identity.Groups) == 0:
+		return errors.New("its identity has neither a user nor a group")
+	case len(e.Actions) == 0:
+		return errors.New("it has no action")
+	}
+	for _, a := range e.Actions {
+		if a.Verb == "" || (a.Resource == "") == (a.Path == "") {
+			return errors.New("each action needs a verb, and either a resource or a path")
+		}
+	}
+	return nil
+}
+
+func (j judgement) report(list *findings.List) {
+	e := j.unmet
+	actions := make([]string, len(e.Actions))
+	for i, action := range e.Actions {
+		actions[i] = action.String()
+	}
+	verb, severity, code := "may not", kubejoin.Error, kubejoin.CodePermissionMissing
+	fix := "Take this identity out of the binding that allows it, or narrow that role."
+	if e.Forbidden {
+		verb, severity, code = "may", kubejoin.Warning, kubejoin.CodePermissionTooBroad
+	} else {
+		fix = "Grant it:\nkubectl auth reconcile -f - <<'EOF'\n" + string(Objects(e).YAML()) + "EOF"
+	}
+	message := fmt.Sprintf("%s %s %s", e.Identity, verb, quote.List(actions))
+	if e.Breaks != "" {
+		message += ", so " + e.Breaks
+	}
+	if j.reason != "" {
+		message += " (" + quote.Text(j.reason) + ")"
+	}
+	list.Add(cmp.Or(e.Severity, severity), cmp.Or(e.Code, code), e.Identity.String(), message, fix)
+}
