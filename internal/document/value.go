@@ -304,3 +304,6 @@ func typedItems(list Value, kind string) []Value {
 	}
 	return items
 }
+
+// Err returns [File.Err] of the value's file.
+func (v Value) Err() error { return v.file.err }

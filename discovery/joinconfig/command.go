@@ -1,0 +1,221 @@
+package joinconfig
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/placeholder"
+)
+
+// Limits on pasted text. A real command has some 200 bytes.
+const (
+	maxCommand  = 16 << 10
+	maxCommands = 100
+)
+
+const gap = `(?:[\s\p{Zs}\\\x{200b}])+`
+
+var commandStart = regexp.MustCompile(`(kubeadm(?:\.exe)?["']?)(?:` + gap + `-\S+(?:` + gap + `\d+)?)*` + gap + `join(?:[\s\p{Zs}\\]|\z)`)
+
+// commands returns the join commands in a text. Those in comments count only if
+// there is no other: # is also root's prompt.
+func commands(text string, place func(line, column int) string) ([]*written, error) {
+	if !strings.Contains(text, "kubeadm") {
+		return nil, nil
+	}
+	matches := commandStart.FindAllStringSubmatchIndex(text, maxCommands+1)
+	if len(matches) > maxCommands {
+		return nil, fmt.Errorf("the text has more than the limit of %d join commands", maxCommands)
+	}
+	var live, commented []*written
+	line, lineStart, counted := 1, 0, 0
+	for i, m := range matches {
+		passed := text[counted:m[3]]
+		if n := strings.Count(passed, "\n"); n > 0 {
+			line, lineStart = line+n, counted+strings.LastIndexByte(passed, '\n')+1
+		}
+		counted = m[3]
+		end := len(text)
+		if i+1 < len(matches) {
+			end = matches[i+1][0]
+		}
+		tooLong := end-m[3] > maxCommand
+		w := &written{at: place(line, 0)}
+		l := &lexer{
+			written: w, rest: text[m[3]:min(end, m[3]+maxCommand)], place: place,
+			before: text[max(lineStart, m[3]-256):m[3]], line: line, column: 1 + utf8.RuneCountInString(text[lineStart:m[3]]),
+		}
+		words := l.run()
+		if tooLong && l.rest == "" {
+			return nil, fmt.Errorf("%s: the command is longer than the limit of %d KiB", w.at, maxCommand>>10)
+		}
+		join := slices.IndexFunc(words, func(w word) bool { return w.text == "join" })
+		if words = words[join+1:]; !w.cutOff && !hasParameter(words) {
+			continue // prose about kubeadm join
+		}
+		if n := len(words); n > 0 && len(words[n-1].text) > 20 { // the sentence around it may end here
+			words[n-1].text = strings.TrimRight(words[n-1].text, ".,")
+		}
+		w.readFlags(words)
+		if strings.HasPrefix(strings.TrimSpace(l.before), "#") {
+			commented = append(commented, w)
+		} else {
+			live = append(live, w)
+		}
+	}
+	if len(live) == 0 {
+		return commented, nil
+	}
+	return live, nil
+}
+
+var hostAndPort = regexp.MustCompile(`.:[0-9]`)
+
+func hasParameter(words []word) bool {
+	known := flags()
+	return slices.ContainsFunc(words, func(w word) bool {
+		flag, _, _ := strings.Cut(strings.TrimLeft(w.text, "-"), "=")
+		_, ok := known[flag]
+		return ok && w.text[0] == '-' || hostAndPort.MatchString(w.text)
+	})
+}
+
+// fromArguments reads words that a shell has already split.
+func fromArguments(args []string) *written {
+	w := &written{at: "the command line"}
+	var words []word
+	for i, arg := range args {
+		at := "argument " + strconv.Itoa(i+1)
+		isPath := strings.HasPrefix(arg, "--discovery-file=") || i > 0 && args[i-1] == "--discovery-file"
+		switch {
+		case !isPath && len(arg) <= maxCommand && strings.ContainsFunc(arg, func(r rune) bool { return r > unicode.MaxASCII }):
+			words = append(words, (&lexer{written: w, rest: arg, place: func(int, int) string { return at }}).run()...)
+		case strings.HasPrefix(arg, " ") && (strings.TrimSpace(arg) == "" || strings.HasPrefix(strings.TrimSpace(arg), "-")):
+			w.Error(kubejoin.CodeJoinCommandDamaged, at, `the argument begins with a space, as when a space follows a \`, fixReprint)
+			if arg = strings.TrimSpace(arg); arg != "" {
+				words = append(words, word{arg, at})
+			}
+		default:
+			words = append(words, word{strings.TrimSuffix(arg, "\r"), at})
+		}
+	}
+	w.readFlags(words)
+	return w
+}
+
+// A flag of kubeadm join. Those that do not concern us have no store.
+type flag struct {
+	boolean bool
+	store   func(*written, field)
+}
+
+func flags() map[string]flag {
+	value, boolean := flag{}, flag{boolean: true}
+	return map[string]flag{
+		"token":                        {store: func(w *written, f field) { w.sharedToken = f }},
+		"discovery-token":              {store: func(w *written, f field) { w.token = f }},
+		"tls-bootstrap-token":          {store: func(w *written, f field) { w.bootstrapToken = f }},
+		"discovery-token-ca-cert-hash": {store: (*written).addPins},
+		"discovery-token-unsafe-skip-ca-verification": {true, func(w *written, f field) { w.waiver = f }},
+		"discovery-file":  {store: func(w *written, f field) { w.file = f }},
+		"node-name":       {store: func(w *written, f field) { w.nodeName = f }},
+		"control-plane":   {true, func(w *written, f field) { w.controlPlane = f }},
+		"certificate-key": {store: func(w *written, f field) { w.key = f }},
+		"config":          {store: func(w *written, f field) { w.config = f }},
+
+		"apiserver-advertise-address": value, "apiserver-bind-port": value, "cri-socket": value,
+		"ignore-preflight-errors": value, "patches": value, "skip-phases": value, "rootfs": value,
+		"v": value, "vmodule": value, "log-file": value, "log-file-max-size": value, "log-dir": value,
+		"dry-run": boolean, "add-dir-header": boolean, "one-output": boolean, "skip-headers": boolean, "skip-log-headers": boolean,
+	}
+}
+
+func (w *written) addPins(f field) {
+	if placeholder.In(f.text) {
+		w.pins = append(w.pins, f)
+		return
+	}
+	for f.text = range strings.SplitSeq(f.text, ",") {
+		w.pins = append(w.pins, f)
+	}
+}
+
+var (
+	verbosity = regexp.MustCompile(`\A-v[0-9]+\z`)
+	prose     = regexp.MustCompile(`\A[\pL'(][\pL'-]*[.,:!)]*\z`)
+)
+
+func (w *written) readFlags(words []word) {
+	known := flags()
+	inPhase := len(words) > 0 && words[0].text == "phase"
+	for len(words) > 0 {
+		word := words[0]
+		words = words[1:]
+		switch {
+		case verbosity.MatchString(word.text), word.text == "--":
+		case strings.HasPrefix(word.text, "-"):
+			words = w.readFlag(known, word, words)
+		case prose.MatchString(word.text) && (inPhase || w.endpoint.given() || w.file.given()):
+		case !w.endpoint.given():
+			w.endpoint = field{text: word.text, at: word.at + ": the endpoint"}
+		default:
+			w.Error(kubejoin.CodeJoinCommandDamaged, word.at, "a word belongs to no flag; a value may have been split, or its flag lost", fixReprint)
+		}
+	}
+	w.token, w.bootstrapToken = cmp.Or(w.token, w.sharedToken), cmp.Or(w.bootstrapToken, w.sharedToken)
+}
+
+// readFlag reads one flag and returns the words after it.
+func (w *written) readFlag(known map[string]flag, first word, rest []word) []word {
+	flagName, value, hasValue := strings.Cut(strings.TrimLeft(first.text, "-"), "=")
+	flagName = strings.ReplaceAll(flagName, "_", "-")
+	valueFollows := len(rest) > 0 && !strings.HasPrefix(rest[0].text, "-")
+	spec, ok := known[flagName]
+	if !ok {
+		w.Warn(kubejoin.CodeUnknownField, first.at, "kubeadm join is not known to have the flag "+name(flagName), "Check its spelling against kubeadm join --help.")
+		if !hasValue && valueFollows && (w.endpoint.given() || !hostAndPort.MatchString(rest[0].text)) {
+			return rest[1:]
+		}
+		return rest
+	}
+	f := field{text: value, at: first.at + ": --" + flagName}
+	damaged := func(message string) {
+		w.Error(kubejoin.CodeJoinCommandDamaged, f.at, message, fixReprint)
+	}
+	if dashes := len(first.text) - len(strings.TrimLeft(first.text, "-")); dashes != 2 && flagName != "v" && !w.badDashes {
+		w.badDashes = true
+		damaged("a flag begins with exactly two hyphens")
+	}
+	switch {
+	case spec.boolean:
+		on, err := strconv.ParseBool(value)
+		if hasValue && placeholder.In(value) {
+			w.literal(f, flagName)
+		} else if hasValue && err != nil {
+			damaged("its value is neither true nor false")
+		} else if hasValue && !on {
+			f = field{}
+		}
+	case hasValue:
+	case valueFollows:
+		f.text, rest = rest[0].text, rest[1:]
+	case len(rest) > 0:
+		f.lost = true
+		damaged("it has no value, as when a variable is empty, so kubeadm would swallow the next flag as its value")
+	case flagName != "certificate-key": // which is reported as empty
+		if f.lost = true; !w.cutOff {
+			damaged("the command ends before this flag's value")
+		}
+	}
+	if spec.store != nil {
+		spec.store(w, f)
+	}
+	return rest
+}

@@ -1,0 +1,243 @@
+package joinconfig
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kubejoin/kubejoin"
+)
+
+// A shell parser would stop at damage, or read it as the shell does. This lexer
+// names it, and goes on to read what was meant.
+
+type word struct {
+	text string
+	at   string
+}
+
+type lexer struct {
+	*written
+	rest         string
+	line, column int
+	place        func(line, column int) string
+	// before is what precedes the command on its line.
+	before string
+
+	words   []word
+	current *strings.Builder
+	start   string
+	damages map[string]bool
+}
+
+const (
+	dashes       = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
+	singleQuotes = "‘’‚"
+	doubleQuotes = "“”„«»"
+	invisible    = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060"
+)
+
+var (
+	flagFollows  = regexp.MustCompile(`\A[\s\p{Zs}]*(--|[` + dashes + `]-?)(token|discovery|control-plane|certificate|tls-boot|node-name)`)
+	continuation = regexp.MustCompile("\\A[\\\\`]([ \t\u00a0]*)(\n|\\z)")
+	secondPrompt = regexp.MustCompile(`\A[ \t]*(>+|#) `)
+	template     = regexp.MustCompile(`\A(\{\{.*?\}\}|\$\{.*?\}|<[A-Za-z][^<>\n]{0,60}>)`)
+	colour       = regexp.MustCompile(`\A\x1b\[[0-9;]*[mK]`)
+)
+
+func (l *lexer) here() string { return l.place(l.line, l.column) }
+
+func (l *lexer) advance(bytes int) {
+	for _, r := range l.rest[:bytes] {
+		if l.column++; r == '\n' {
+			l.line, l.column = l.line+1, 1
+		}
+	}
+	l.rest = l.rest[bytes:]
+}
+
+// damage reports each kind once.
+func (l *lexer) damage(message string) {
+	if l.damages == nil {
+		l.damages = map[string]bool{}
+	}
+	if !l.damages[message] {
+		l.damages[message] = true
+		l.Error(kubejoin.CodeJoinCommandDamaged, l.here(), message, fixReprint)
+	}
+}
+
+func (l *lexer) write(s string) {
+	if l.current == nil {
+		l.current, l.start = &strings.Builder{}, l.here()
+	}
+	l.current.WriteString(s)
+}
+
+func (l *lexer) endWord() {
+	if l.current != nil {
+		l.words, l.current = append(l.words, word{l.current.String(), l.start}), nil
+	}
+}
+
+// run reads to the end of the command.
+func (l *lexer) run() []word {
+	for l.rest != "" && l.step() {
+	}
+	l.endWord()
+	return l.words
+}
+
+func (l *lexer) step() (more bool) {
+	r, size := utf8.DecodeRuneInString(l.rest)
+	switch {
+	case r == '\\' || r == '`':
+		return l.backslash(r)
+	case r == '\n':
+		if !flagFollows.MatchString(l.rest) {
+			return false
+		}
+		l.damage(`the line does not end in \, so the shell ends the command before the flags that follow`)
+		l.endWord()
+	case r == ' ' || r == '\t':
+		l.endWord()
+	case unicode.IsSpace(r):
+		l.damage(fmt.Sprintf("a non-breaking or other special space (%U) stands for a plain one; kubeadm would take it as part of a word", r))
+		l.endWord()
+	case strings.ContainsRune(invisible, r):
+		l.damage(fmt.Sprintf("there is an invisible character (%U), which kubeadm would take as part of a word", r))
+	case strings.ContainsRune(dashes, r):
+		l.damage(fmt.Sprintf("a typographic dash (%U) stands for hyphens; kubeadm would not see the flag", r))
+		l.badDashes = true
+		l.write("-")
+	case r == '"' || r == '\'' || strings.ContainsRune(singleQuotes+doubleQuotes, r):
+		return l.quoted(r, size)
+	case r == '\x1b' && colour.MatchString(l.rest):
+		size = len(colour.FindString(l.rest))
+	case strings.HasPrefix(l.rest, "$("):
+		size = substitution(l.rest)
+		l.write("$(...)")
+	case strings.ContainsRune("{$<", r) && template.MatchString(l.near()):
+		size = len(template.FindString(l.near()))
+		l.write(l.rest[:size])
+	case strings.ContainsRune(";&|<>)", r), r == '#' && l.current == nil:
+		if r == '>' && l.current != nil && l.current.Len() == 1 { // the 2 of 2>
+			l.current = nil
+		}
+		return false
+	default:
+		l.write(string(r))
+	}
+	l.advance(size)
+	return true
+}
+
+// near bounds a look ahead.
+func (l *lexer) near() string { return l.rest[:min(len(l.rest), 512)] }
+
+// substitution returns the length of the $(...) that s begins with.
+func substitution(s string) int {
+	depth := 0
+	for i, r := range s {
+		if r == '(' {
+			depth++
+		} else if r == ')' {
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(s)
+}
+
+// backslash also reads PowerShell's continuation mark, the backtick.
+func (l *lexer) backslash(mark rune) (more bool) {
+	m := continuation.FindStringSubmatch(l.rest)
+	switch {
+	case mark == '`' && (m == nil || l.current != nil || strings.Count(l.before, "`")%2 == 1):
+		end := strings.IndexAny(l.rest[1:], "`\n")
+		if end < 0 || l.rest[1+end] != '`' || strings.Count(l.before, "`")%2 == 1 {
+			return false
+		}
+		l.write("$(...)")
+		l.advance(end + 2)
+		return true
+	case m == nil:
+		r, size := utf8.DecodeRuneInString(l.rest[1:])
+		if unicode.IsSpace(r) && l.current == nil {
+			l.damage(`a \ stands in the middle of a line, as when two lines are joined; the shell would glue a space to the next word`)
+		} else if r != '"' || strings.Count(l.before, `"`)%2 == 0 { // else it belongs to the enclosing string
+			l.write(string(r))
+		}
+		l.advance(1 + size)
+		return true
+	}
+	next, _, _ := strings.Cut(l.rest[len(m[0]):], "\n")
+	if strings.TrimSpace(next) == "" || strings.HasPrefix(next, "```") {
+		if !flagFollows.MatchString(l.rest[len(m[0]):]) {
+			l.cutOff = true
+			l.damage(`the command is cut off after a \`)
+			return false
+		}
+		l.damage(`an empty line follows a \, so the shell ends the command there`)
+		l.endWord()
+		l.advance(len(l.rest) - len(strings.TrimLeft(l.rest[1:], " \t\n\u00a0")))
+		return true
+	}
+	if m[1] != "" {
+		l.damage(`a space follows the \, so the shell ends the command at this line`)
+	}
+	l.advance(len(m[0]))
+	l.advance(len(secondPrompt.FindString(l.rest)))
+	return true
+}
+
+func (l *lexer) quoted(open rune, size int) (more bool) {
+	after := l.rest[size:]
+	closers := string(open)
+	if open >= utf8.RuneSelf {
+		if closers = singleQuotes + "'"; strings.ContainsRune(doubleQuotes, open) {
+			closers = doubleQuotes + `"`
+		}
+	}
+	opened := 0
+	for _, r := range l.before {
+		if strings.ContainsRune(closers, r) {
+			opened++
+		}
+	}
+	if opened%2 == 1 && (after == "" || strings.ContainsAny(after[:1], " \t\n,.;)]}")) {
+		return false // it closes a string that holds the whole command
+	}
+	if open >= utf8.RuneSelf {
+		l.damage(fmt.Sprintf("a typographic quotation mark (%U) stands for a plain one; kubeadm would take it as part of the value", open))
+	}
+	end := closing(after, closers, open == '"')
+	if end < 0 {
+		l.damage("a quotation mark is never closed")
+		l.advance(size)
+		return true
+	}
+	l.write(after[:end])
+	_, closerSize := utf8.DecodeRuneInString(after[end:])
+	l.advance(size + end + closerSize)
+	return true
+}
+
+// closing finds the end of a quoted string on the same line. Double quotes may
+// hold a command substitution with quotes and lines of its own.
+func closing(s, closers string, expands bool) int {
+	for i := 0; i < len(s) && s[i] != '\n'; {
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if strings.ContainsRune(closers, r) {
+			return i
+		}
+		if expands && strings.HasPrefix(s[i:], "$(") {
+			size = substitution(s[i:])
+		}
+		i += size
+	}
+	return -1
+}

@@ -1,0 +1,63 @@
+package joinconfig
+
+import (
+	"errors"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/charset"
+)
+
+// ErrNoJoin means that the input is none of the forms that [Parse] reads, or
+// describes no join.
+var ErrNoJoin = errors.New("found no kubeadm join command or JoinConfiguration, by itself or in cloud-init, Ignition or a bootstrap Secret")
+
+// Parse reads join parameters, telling their form by the content. Any form may
+// be gzipped or in base64.
+//
+// The report names damage with its position. What can be read as it was meant
+// is; a parameter that is malformed or still a template stays zero. Of several
+// commands the last is returned, which is the worker's in the output of kubeadm
+// init. The error is for input that cannot be read at all, or is past 16 MiB.
+func Parse(data []byte) (Params, kubejoin.Report, error) {
+	if len(data) == 0 {
+		return Params{}, kubejoin.Report{}, ErrNoJoin
+	}
+	return ParseWithArgs(data, nil)
+}
+
+// ParseWithArgs is [Parse] with arguments of kubeadm join, as a shell splits
+// them, laid over the data: pins are added and all else is replaced. With nil
+// data it reads the arguments alone.
+func ParseWithArgs(data []byte, args []string) (Params, kubejoin.Report, error) {
+	w := &written{}
+	if data != nil {
+		found, err := (&unwrapper{budget: 2 * charset.MaxSize}).open(data, source{})
+		if err != nil {
+			return Params{}, kubejoin.Report{}, err
+		}
+		if len(found) == 0 {
+			return Params{}, kubejoin.Report{}, ErrNoJoin
+		}
+		w = lastOf(found)
+	}
+	w.overlay(fromArguments(args))
+	params, report := w.params()
+	return params, report, nil
+}
+
+// lastOf returns the last join, with the errors of the others.
+func lastOf(found []*written) *written {
+	last := found[len(found)-1]
+	for _, other := range found[:len(found)-1] {
+		_, report := other.params()
+		for _, f := range report.Findings {
+			if f.Severity == kubejoin.Error && f.Code != kubejoin.CodeJoinParamsIncomplete {
+				last.Include(kubejoin.Report{Findings: []kubejoin.Finding{f}})
+			}
+		}
+		if other.token.text != last.token.text || other.endpoint.text != last.endpoint.text {
+			last.Skip("join/other", "%s describes another join; the one at %s was taken", other.at, last.at)
+		}
+	}
+	return last
+}

@@ -1,0 +1,192 @@
+package joinconfig
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/discovery"
+	"github.com/kubejoin/kubejoin/internal/endpoint"
+	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/internal/placeholder"
+	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/token"
+)
+
+// A field is one parameter as it was written. The zero value was not written.
+type field struct {
+	text string
+	at   string
+	// lost says that damage, already reported, took the value.
+	lost bool
+}
+
+func (f field) given() bool { return f != field{} }
+
+// written holds a join's parameters before they are parsed.
+type written struct {
+	at                              string
+	endpoint, token, bootstrapToken field
+	file, nodeName, key, config     field
+	sharedToken                     field // --token, which stands for both
+	pins                            []field
+	waiver, controlPlane            field // given only when true
+	timeout                         time.Duration
+	// cutOff says that the end is missing, which explains whatever else is.
+	cutOff bool
+	// badDashes says that wrong dashes have been reported.
+	badDashes bool
+	findings.List
+}
+
+// overlay lets the other's parameters replace or add to these.
+func (w *written) overlay(other *written) {
+	w.at = cmp.Or(w.at, other.at)
+	w.endpoint, w.file = cmp.Or(other.endpoint, w.endpoint), cmp.Or(other.file, w.file)
+	w.token, w.bootstrapToken = cmp.Or(other.token, w.token), cmp.Or(other.bootstrapToken, w.bootstrapToken)
+	w.nodeName, w.key = cmp.Or(other.nodeName, w.nodeName), cmp.Or(other.key, w.key)
+	w.waiver, w.controlPlane = cmp.Or(other.waiver, w.waiver), cmp.Or(other.controlPlane, w.controlPlane)
+	w.pins = append(w.pins, other.pins...)
+	w.Include(other.Report())
+}
+
+var (
+	variable = regexp.MustCompile(`\A(\$\{?[A-Z_]+\}?|\{\{ *[A-Za-z_.]+ *\}\}|<[a-z:-]+>)\z`)
+	// A name has no digit and no dot, and is not as long as a token's secret.
+	plainName = regexp.MustCompile(`\A([A-Za-z]{1,15}|[A-Za-z-]*[A-Z-][A-Za-z-]*)\z`)
+)
+
+// name returns a flag's or a key's name, unless it could be a stray secret.
+func name(s string) string {
+	if len(s) > 48 || !plainName.MatchString(s) {
+		return "(not shown)"
+	}
+	return quote.Value(s)
+}
+
+// literal reports whether a field has a value to parse. A template is a skip.
+func (w *written) literal(f field, what string) bool {
+	if !placeholder.In(f.text) {
+		return f.given() && !f.lost
+	}
+	if variable.MatchString(f.text) {
+		w.Skip("join/"+what, "%s is still the template %s", f.at, quote.Value(f.text))
+	} else {
+		w.Skip("join/"+what, "%s is still a template", f.at)
+	}
+	return false
+}
+
+const fixReprint = "Copy it again, or print a fresh command on a control-plane node:\nkubeadm token create --print-join-command"
+
+func (w *written) parseToken(f field) (t token.Token) {
+	if w.literal(f, "token") {
+		var err error
+		if t, err = token.Parse(f.text); err != nil {
+			w.Error(kubejoin.CodeTokenMalformed, f.at, err.Error(), fixReprint)
+		}
+	}
+	return t
+}
+
+// params parses each field. One that is malformed or a template stays zero.
+func (w *written) params() (Params, kubejoin.Report) {
+	p := Params{InsecureSkipPinning: w.waiver.given(), ControlPlane: w.controlPlane.given(), DiscoveryTimeout: w.timeout}
+	if w.literal(w.endpoint, "endpoint") {
+		if err := endpoint.Check(w.endpoint.text); err != nil {
+			w.Error(kubejoin.CodeEndpointMalformed, w.endpoint.at, "the endpoint is not host:port: "+err.Error(),
+				"Write it as HOST:PORT or [IPV6]:PORT, without a scheme.")
+		} else {
+			p.Endpoint = w.endpoint.text
+		}
+	}
+	p.Token = w.parseToken(w.token)
+	p.TLSBootstrapToken = w.parseToken(cmp.Or(w.bootstrapToken, w.token))
+	for _, f := range w.pins {
+		if !w.literal(f, "pin") {
+			continue
+		}
+		if pin, err := discovery.ParsePin(f.text); err != nil {
+			w.Error(kubejoin.CodeCAPinMalformed, f.at, err.Error(), fixReprint)
+		} else {
+			p.Pins = append(p.Pins, pin)
+		}
+	}
+	if w.literal(w.key, "certificate-key") {
+		var err error
+		if p.CertificateKey, err = ParseCertificateKey(w.key.text); err != nil {
+			w.Error(kubejoin.CodeCertificateKeyMalformed, w.key.at, err.Error(),
+				"Use the key that the latest upload printed. This uploads again and prints a new one:\nkubeadm init phase upload-certs --upload-certs")
+		}
+	}
+	if w.literal(w.nodeName, "node-name") {
+		p.NodeName = w.nodeName.text
+	}
+	if w.literal(w.file, "discovery-file") {
+		if p.DiscoveryFile = w.file.text; strings.Contains(p.DiscoveryFile, "://") && !strings.HasPrefix(p.DiscoveryFile, "https://") {
+			w.Error(kubejoin.CodeDiscoveryFileInvalid, w.file.at, "a discovery URL must use https", "Serve the file over HTTPS, or copy it to the node.")
+		}
+	}
+	if w.file.given() && !w.endpoint.given() {
+		p.Token = token.Token{}
+	}
+	w.checkWhole()
+	return p, w.Report()
+}
+
+// checkWhole applies kubeadm's rules about which parameters go together.
+func (w *written) checkWhole() {
+	lacks := func(message string) {
+		if !w.cutOff {
+			w.Error(kubejoin.CodeJoinParamsIncomplete, w.at, message, fixReprint)
+		}
+	}
+	switch {
+	case w.config.given() && !w.endpoint.given() && !w.file.given():
+		w.Skip("join/config", "%s: the command takes its parameters from a file; give that file instead", w.config.at)
+	case w.file.given() && w.endpoint.given():
+		w.Error(kubejoin.CodeJoinParamsIncomplete, w.file.at, "there are both an endpoint and a discovery file, and kubeadm takes only one", "Remove one of them.")
+	case !w.file.given():
+		if !w.endpoint.given() {
+			lacks("there is neither an endpoint nor a discovery file")
+		}
+		if !w.token.given() {
+			lacks("there is no discovery token")
+		}
+		if len(w.pins) == 0 && !w.waiver.given() {
+			lacks("there is no CA pin, and pinning is not waived")
+		}
+	}
+	if w.waiver.given() && len(w.pins) == 0 && !w.file.given() {
+		w.Warn(kubejoin.CodeCAPinningSkipped, w.waiver.at, "pinning is waived, so anyone who knows the token can pose as the cluster",
+			"Add the pin that this prints on a control-plane node:\nkubeadm token create --print-join-command")
+	}
+	if w.key.given() && !w.controlPlane.given() {
+		w.Warn(kubejoin.CodeCertificateKeyUnused, w.key.at, "without --control-plane the key is ignored, and the node joins as a worker",
+			"Add --control-plane, or leave the key out.")
+	}
+}
+
+// Check applies the rules of [Parse] to parameters that were built in code.
+func (p Params) Check() kubejoin.Report {
+	w := &written{at: "join parameters"}
+	set := func(name, text string, given bool) field {
+		if !given {
+			return field{}
+		}
+		return field{text: text, at: "Params." + name}
+	}
+	w.endpoint = set("Endpoint", p.Endpoint, p.Endpoint != "")
+	w.token = set("Token", p.Token.Reveal(), !p.Token.IsZero())
+	w.file = set("DiscoveryFile", p.DiscoveryFile, p.DiscoveryFile != "")
+	w.key = set("CertificateKey", p.CertificateKey.Reveal(), !p.CertificateKey.IsZero())
+	w.waiver = set("InsecureSkipPinning", "", p.InsecureSkipPinning)
+	w.controlPlane = set("ControlPlane", "", p.ControlPlane)
+	for _, pin := range p.Pins {
+		w.pins = append(w.pins, set("Pins", pin.String(), true))
+	}
+	_, report := w.params()
+	return report
+}
