@@ -307,3 +307,15 @@ func typedItems(list Value, kind string) []Value {
 
 // Err returns [File.Err] of the value's file.
 func (v Value) Err() error { return v.file.err }
+
+// Absent returns a place that is not written, with the given path and v's line.
+func (v Value) Absent(path string) Value { return Value{file: v.file, path: path, line: v.line} }
+
+// FileName returns the name of the value's file.
+func (v Value) FileName() string { return v.file.Name }
+
+// Renamed returns the same value under another path.
+func (v Value) Renamed(path string) Value {
+	v.path = path
+	return v
+}
