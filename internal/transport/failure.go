@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -83,6 +84,12 @@ func Silent(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout()
 }
 
+// Dropped reports whether the far end refused or closed the connection.
+func Dropped(err error) bool {
+	return slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE, syscall.ECONNREFUSED},
+		func(target error) bool { return errors.Is(err, target) })
+}
+
 // behaviour says what the far end did, as the predicate of a sentence.
 func behaviour(err error) string {
 	var (
@@ -98,7 +105,7 @@ func behaviour(err error) string {
 		return "cannot be reached: there is no route to it"
 	case Silent(err):
 		return "timed out without an answer: packets are dropped, or the server hangs"
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+	case Dropped(err):
 		return "closed the connection without an answer, as a load balancer does when its back end is dead"
 	case errors.As(err, &wrapper):
 		err = wrapper.Err

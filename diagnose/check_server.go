@@ -1,0 +1,243 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/endpoint"
+	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/transport"
+	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/rbac"
+)
+
+const clusterInfoSubject = "ConfigMap kube-public/cluster-info"
+
+// fixFor returns the fix for a failure that needs no further evidence.
+func fixFor(code kubejoin.Code) string {
+	return map[kubejoin.Code]string{
+		kubejoin.CodeEndpointUnreachable: "Check the address and port, the load balancer, the firewall and DNS. " +
+			"To see whether the API server runs, on a control-plane node:\ncrictl ps -a --name kube-apiserver",
+		kubejoin.CodeProxyRefused:         "Add the API server's address to NO_PROXY, for kubeadm and the kubelet, or have the proxy allow it.",
+		kubejoin.CodeEndpointNotAPIServer: "Check the port, and that the load balancer passes TCP through to the API servers.",
+		kubejoin.CodeAPIServerError:       "Try again. If it lasts, ask the API server what is failing:\nkubectl get --raw '/readyz?verbose'",
+		kubejoin.CodeAnonymousAuthDisabled: "Join with --discovery-file, which with credentials in the file needs no anonymous access, " +
+			"or let the API server take anonymous requests for the one path " + clusterinfo.Path + ".",
+		kubejoin.CodeClusterInfoMissing:   "Publish it. On a control-plane node, adding --config if the cluster was made with one:\n" + republish,
+		kubejoin.CodeClusterInfoMalformed: "Publish it again. On a control-plane node, adding --config if the cluster was made with one:\n" + republish,
+		kubejoin.CodeClusterInfoCAStale: "If a load balancer ends TLS, make it pass TCP through. If the CA was replaced, publish cluster-info again " +
+			"from an admin.conf with the new CA, on a control-plane node:\n" + republish,
+		kubejoin.CodeServingCertExpired: "On each control-plane node, renew the certificates and then restart the control-plane Pods:\nkubeadm certs renew all",
+		kubejoin.CodeServingCertNameMismatch: "Use one of those names as the address, or add this one to apiServer.certSANs " +
+			"and issue the API server's certificate again.",
+		kubejoin.CodeServingCertInvalid:   "Issue the API server's certificate again from the cluster's CA.",
+		kubejoin.CodeClockSkew:            "Set the clock that is wrong, and keep time synchronised on every machine. To see this one's state:\ntimedatectl status",
+		kubejoin.CodeDiscoveryFileInvalid: "Give the node a kubeconfig with the cluster's address and CA.",
+		kubejoin.CodeKubeconfigRejected:   "Use a kubeconfig with current credentials. To see whether its certificate expired, on a control-plane node:\nkubeadm certs check-expiration",
+	}[code]
+}
+
+func address(u *url.URL) string { return quote.Text(endpoint.Of(u)) }
+
+func checkEndpoint(e *evidence, v *verdict) {
+	n := e.node
+	switch failure := n.answer.Failure; {
+	case n.fileErr != nil:
+		v.Error(kubejoin.CodeDiscoveryFileInvalid, "discovery file", n.fileErr.Error(), fixFor(kubejoin.CodeDiscoveryFileInvalid))
+		v.Skip(stepEndpoint, "the discovery file names no usable server")
+	case n.server == nil:
+		v.Skip(stepEndpoint, "no endpoint was given, and cluster-info could not be read")
+	case failure != nil && n.implied && isConnectionFault(failure.Code):
+		v.Skip(stepEndpoint, "no endpoint was given, and the advertised one does not answer")
+	case failure != nil && isConnectionFault(failure.Code):
+		v.Error(failure.Code, address(n.server), failure.Text, fixFor(failure.Code))
+	case n.reached() && len(n.failed) > 0:
+		v.Warn(kubejoin.CodeEndpointFlaky, address(n.server),
+			fmt.Sprintf("%d of %d connections failed (%s); a back end behind this address is probably dead", len(n.failed), probes, n.failed[0].Text),
+			"Find the API server that is down, and take it out of the load balancer until it is back.")
+	}
+}
+
+func checkKubeconfig(e *evidence, v *verdict) {
+	a := e.admin
+	if a.server == nil || a.usable() {
+		return
+	}
+	subject := "kubeconfig server " + address(a.server)
+	const fixOther = "Use the admin kubeconfig of the cluster that the node is to join. A copy in ~/.kube is often left from an earlier cluster."
+	switch failure := a.answer.Failure; {
+	case a.other != "":
+		v.Error(kubejoin.CodeKubeconfigOtherCluster, subject, fmt.Sprintf("the kubeconfig is not of the cluster at %s: %s", address(e.node.server), a.other), fixOther)
+	case failure.Code == kubejoin.CodeClusterInfoCAStale:
+		v.Error(kubejoin.CodeKubeconfigOtherCluster, subject, failure.Text+", which is the kubeconfig's", fixOther)
+	case failure.Code == kubejoin.CodeEndpointUnreachable, failure.Code == kubejoin.CodeEndpointNotAPIServer:
+		v.Error(kubejoin.CodeKubeconfigServerUnreachable, subject, failure.Text+whose(a.server, failure),
+			"Check that the kubeconfig's server is the control plane's present address. On that node, these only look:\n"+
+				"ip -brief address\ncrictl ps -a --name kube-apiserver\njournalctl -u kubelet -n 50 --no-pager")
+	case a.answer.Status == http.StatusUnauthorized:
+		v.Error(kubejoin.CodeKubeconfigRejected, subject, "the server refuses the kubeconfig's credentials", fixFor(kubejoin.CodeKubeconfigRejected))
+	case e.node.server == nil || endpoint.Of(a.server) != endpoint.Of(e.node.server):
+		v.Error(failure.Code, subject, failure.Text, fixFor(failure.Code))
+	}
+	v.Skip(stepKubeconfig, "the admin's checks did not run: %s", cmp.Or(a.other, failureText(a.answer.Failure)))
+}
+
+func failureText(f *transport.Failure) string {
+	if f == nil {
+		return ""
+	}
+	return f.Text
+}
+
+// whose says whether an address is this host's. It looks up no name.
+func whose(server *url.URL, failure error) string {
+	addr, err := netip.ParseAddr(server.Hostname())
+	if op := new(*net.OpError); err != nil && errors.As(failure, op) && (*op).Addr != nil {
+		dialled, _ := netip.ParseAddrPort((*op).Addr.String())
+		addr = dialled.Addr()
+	}
+	own, err := net.InterfaceAddrs()
+	if !addr.IsValid() || err != nil {
+		return ""
+	}
+	if addr.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
+		prefix, err := netip.ParsePrefix(a.String())
+		return err == nil && prefix.Addr() == addr.Unmap()
+	}) {
+		return "; that address is this host's own"
+	}
+	return "; that address is not this host's"
+}
+
+func checkClusterInfo(e *evidence, v *verdict) {
+	failure := e.node.answer.Failure
+	denied := e.rights.anonymous != nil && e.rights.anonymous.Err() != nil
+	switch {
+	case failure != nil && failure.Code == kubejoin.CodeAnonymousAuthDisabled, failure != nil && failure.Code == kubejoin.CodeClusterInfoMissing:
+		v.Error(failure.Code, clusterInfoSubject, failure.Text, fixFor(failure.Code))
+	case denied && e.node.answer.ConfigMap == nil:
+		v.Include(*e.rights.anonymous)
+	case failure != nil && failure.Code == kubejoin.CodeClusterInfoForbidden:
+		grant, _ := rbac.Check(context.Background(), rbac.Offline(rbac.Policy{}), rbac.Discovery()...) // for its fix; it asks no one
+		v.Error(failure.Code, clusterInfoSubject, failure.Text, grant.Findings[0].Fix)
+	case e.node.answer.ConfigMap == nil && (!e.byFile() || failure != nil || !e.node.reached()):
+		v.Skip(stepClusterInfo, "no API server answered the node")
+	case e.node.changed:
+		v.Error(kubejoin.CodeClusterInfoChanged, clusterInfoSubject, "the verified server returned another kubeconfig than the first read did",
+			"Try again. If it lasts, something between this node and the API server alters responses, or the endpoint leads to two clusters.")
+	}
+	if e.admin.usable() && e.admin.answer.Status == http.StatusNotFound && !v.broke(kubejoin.CodeClusterInfoMissing) && !e.byFile() {
+		v.Error(kubejoin.CodeClusterInfoMissing, clusterInfoSubject, e.admin.answer.Failure.Text, fixFor(kubejoin.CodeClusterInfoMissing))
+	}
+	if clusterInfo := e.clusterInfo(); clusterInfo != nil && !e.byFile() {
+		if _, err := clusterinfo.Read(clusterInfo); err != nil {
+			v.Error(kubejoin.CodeClusterInfoMalformed, clusterInfoSubject, err.Error(), fixFor(kubejoin.CodeClusterInfoMalformed))
+		}
+	}
+}
+
+// certificateFault judges a served chain as a joining node would.
+func (e *evidence) certificateFault(p probe, server *url.URL, anchor trust.Anchor) (kubejoin.Code, string) {
+	chain := p.answer.Chain
+	err := anchor.Verify(chain, server.Hostname(), e.Now())
+	if err == nil {
+		return "", ""
+	}
+	if !anchor.Issued(chain) { // crypto/x509 would mention dates and names first
+		return kubejoin.CodeClusterInfoCAStale, fmt.Sprintf("no CA in cluster-info issued the serving certificate, whose issuer is %s",
+			quote.Value(chain[0].Issuer.CommonName))
+	}
+	return trust.Explain(err, chain, e.clocks())
+}
+
+func checkServingCertificate(e *evidence, v *verdict) {
+	n := e.node
+	if failure := n.answer.Failure; e.byFile() && failure != nil && !isConnectionFault(failure.Code) &&
+		failure.Code != kubejoin.CodeClusterInfoMissing && failure.Code != kubejoin.CodeAnonymousAuthDisabled {
+		v.Error(failure.Code, address(n.server), failure.Text, fixFor(failure.Code))
+	}
+	if len(n.answer.Chain) == 0 {
+		v.Skip(stepIdentity, "no server showed a certificate")
+		return
+	}
+	if e.byFile() {
+		return
+	}
+	anchor := trust.Anchor{Roots: e.bundle()}
+	if anchor.Roots == nil {
+		if anchor = n.anchor; !anchor.Issued(n.answer.Chain) {
+			v.Skip(stepIdentity, "without cluster-info there is no CA certificate to verify the server with")
+			return
+		}
+	}
+	code, text := e.certificateFault(n.probe, n.server, anchor)
+	// With pinning waived, kubeadm verifies only the advertised address.
+	unverified := code == kubejoin.CodeServingCertNameMismatch && len(e.Join.Pins) == 0 && n.advertised != nil &&
+		endpoint.Of(e.content().URL) != endpoint.Of(n.server)
+	if code != "" && !unverified {
+		v.Error(code, address(n.server), text, fixFor(code))
+	}
+}
+
+func checkPins(e *evidence, v *verdict) {
+	const fixPin = "Check that the endpoint is the right cluster, and take the pin from one of its control-plane nodes, never from the network:\n" + newToken
+	n, bundle := e.node, e.bundle()
+	chain := n.answer.Chain
+	if len(chain) == 0 {
+		return
+	}
+	issued := func(roots []*x509.Certificate) bool {
+		return trust.Anchor{Roots: roots, Intermediates: bundle}.Issued(chain)
+	}
+	switch pinned := e.pinned(bundle); {
+	case len(e.callerCAs) > 0 && !issued(e.callerCAs):
+		v.Error(kubejoin.CodeCAPinMismatch, address(n.server), "the CA that was given did not issue the serving certificate", fixPin)
+	case e.byFile() || bundle == nil:
+	case len(e.Join.Pins) == 0:
+		if n.target == nil {
+			v.Skip(stepIdentity, "there is no pin, CA or valid signature to verify the server with")
+		}
+	case len(pinned) == 0:
+		v.Error(kubejoin.CodeCAPinMismatch, address(n.server), fmt.Sprintf("no pin matches any of the %d CA certificate(s) in cluster-info", len(bundle)), fixPin)
+	case !issued(pinned) && issued(bundle):
+		v.Warn(kubejoin.CodeCAPinNotIssuer, address(n.server),
+			"the pinned CA is in cluster-info, but another CA there issued the serving certificate; kubeadm goes on, and kubejoin's discovery stops", fixPin)
+	}
+}
+
+func checkAdvertisedServer(e *evidence, v *verdict) {
+	n := e.node
+	if e.byFile() {
+		return
+	}
+	if n.advertised == nil {
+		v.Skip(stepAdvertised, "cluster-info could not be read and verified, so the address in it was not dialled")
+		return
+	}
+	server := e.content().URL
+	same := endpoint.Of(server) == endpoint.Of(n.server)
+	const fix = "Make that address reach an API server. If it is out of date, correct controlPlaneEndpoint and the server in admin.conf, " +
+		"and publish cluster-info again on a control-plane node:\n" + republish
+	switch failure := n.advertised.answer.Failure; {
+	case failure != nil && isConnectionFault(failure.Code) && same && !n.implied:
+		v.Skip(stepAdvertised, "it is the endpoint, which does not answer")
+	case failure != nil && failure.Code == kubejoin.CodeProxyRefused:
+		v.Error(failure.Code, address(server), failure.Text, fixFor(failure.Code))
+	case failure != nil && isConnectionFault(failure.Code):
+		v.Error(kubejoin.CodeAdvertisedServerUnreachable, address(server), "after discovery the join goes on with the address in cluster-info, and "+failure.Text, fix)
+	case !same:
+		if code, text := e.certificateFault(*n.advertised, server, trust.Anchor{Roots: e.bundle()}); code != "" && !v.broke(code) {
+			v.Error(code, address(server), "at the address in cluster-info, "+text, fixFor(code))
+		}
+	}
+}

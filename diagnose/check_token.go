@@ -1,0 +1,110 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/token"
+)
+
+func checkTokenSecrets(e *evidence, v *verdict) {
+	discovery, bootstrap := e.Join.Token, e.Join.BootstrapToken()
+	switch {
+	case e.byFile() || discovery.IsZero():
+		e.checkSecret(v, bootstrap, token.Authentication)
+	case discovery.Equal(bootstrap):
+		e.checkSecret(v, discovery, token.Signing, token.Authentication)
+	default:
+		e.checkSecret(v, discovery, token.Signing)
+		e.checkSecret(v, bootstrap, token.Authentication)
+	}
+}
+
+func (e *evidence) checkSecret(v *verdict, t token.Token, needed ...token.Usage) {
+	secret, subject := e.admin.secrets[t.ID()], "token "+t.ID()
+	switch {
+	case !secret.made:
+	case secret.absent():
+		var ids []string
+		for _, spec := range e.admin.live(needed[0]) {
+			ids = append(ids, spec.Token.ID())
+		}
+		message := "the cluster has no Secret for this token: it expired and was removed, was deleted, or was never made here"
+		if e.admin.tokens.ok() {
+			message += "; the live tokens are: " + quote.List(ids)
+		}
+		v.Error(kubejoin.CodeTokenNotFound, subject, message, "If a controller keeps another token alive for this node, the two have drifted apart. "+fixToken)
+	case !secret.ok():
+		v.Skip(stepToken+"/secret", "the token's Secret could not be read: %s", why(secret.err))
+	default:
+		spec, err := token.FromSecret(secret.value)
+		if err == nil && !spec.Token.Equal(t) {
+			v.Error(kubejoin.CodeTokenSecretWrong, subject, "the cluster has this token ID with another secret: it was mistyped, or the token was made anew", fixToken)
+			return
+		}
+		v.Include(token.Check(secret.value, e.admin.now, needed...))
+		if left := spec.Expires.Sub(e.admin.now); left > 0 && left < time.Minute {
+			v.Warn(kubejoin.CodeTokenExpiresSoon, subject, fmt.Sprintf("it expires in %s, which a join may not meet", left.Round(time.Second)), fixToken)
+		}
+	}
+}
+
+func (v *verdict) blamesToken() bool {
+	return v.broke(kubejoin.CodeTokenNotFound, kubejoin.CodeTokenExpired, kubejoin.CodeTokenMalformed, kubejoin.CodeTokenSecretWrong,
+		kubejoin.CodeTokenUsageMissing, kubejoin.CodeTokenRejected)
+}
+
+const tokenAuthFlag = "enable-bootstrap-token-auth"
+
+// tokenAuthOff says where the API server is seen to lack the flag, if anywhere.
+func (e *evidence) tokenAuthOff() (where string, running bool) {
+	isOff := func(value string, given bool) bool {
+		on, err := strconv.ParseBool(value)
+		return !given || err == nil && !on
+	}
+	pods := e.admin.podsOf(apiServerName)
+	if i := slices.IndexFunc(pods, func(p componentPod) bool { return len(p.args) > 0 && isOff(p.args.Get(tokenAuthFlag)) }); i >= 0 {
+		return "the Pod " + quote.Value(pods[i].Name), true
+	}
+	if cluster := e.kubeadmCluster(); cluster != nil && len(pods) == 0 {
+		if value, given := cluster.Network.APIServerArgs.Get(tokenAuthFlag); given && isOff(value, true) {
+			return "kubeadm-config", false
+		}
+	}
+	return "", false
+}
+
+func checkTokenAuthentication(e *evidence, v *verdict) {
+	const fix = "Set --" + tokenAuthFlag + "=true in " + manifests + "kube-apiserver.yaml on each control-plane node, and in kubeadm-config if it is off there."
+	s := e.session
+	sound, _ := e.admin.vouches(s.token, token.Authentication)
+	where, running := e.tokenAuthOff()
+	switch {
+	case s.accepted:
+	case where != "" && (s.rejected && (sound || e.gate()) || running && !s.rejected):
+		v.Error(kubejoin.CodeTokenAuthDisabled, apiServerName, "--"+tokenAuthFlag+" is off, as seen in "+where+", so every bootstrap token is rejected", fix)
+	case !s.rejected:
+		v.Skip(stepToken, "%s", s.unknown)
+	case sound || e.gate():
+		v.Error(kubejoin.CodeTokenAuthDisabled, apiServerName, fmt.Sprintf(
+			"the Secret of token %s is in order, yet the API server rejects it; that --%s is off is inferred, not seen", s.token.ID(), tokenAuthFlag), fix)
+	case v.blamesToken(), len(e.stale) > 0 && s.token.Equal(e.Join.Token): // a better cause comes first
+	case e.signed > 0 && s.token.Equal(e.Join.Token):
+		v.Error(kubejoin.CodeTokenRejected, "token "+s.token.ID(), "the API server rejects the token, though cluster-info is signed for it: it has expired, "+
+			"lacks the authentication usage or has an invalid group, or the API server runs without --"+tokenAuthFlag, askAdmin+" Or try a new token:\n"+newToken)
+	default:
+		v.Error(kubejoin.CodeTokenRejected, "token "+s.token.ID(), "the API server rejects the token: it has expired, was deleted, is mistyped or is "+
+			"another cluster's; less likely, it lacks the authentication usage, or token authentication is off", fixToken)
+	}
+}
+
+// checkTokenRejectedToo marks the step as broken when the cause was found elsewhere.
+func checkTokenRejectedToo(e *evidence, v *verdict) {
+	if e.session.rejected && !v.blamesToken() && !v.broke(kubejoin.CodeTokenAuthDisabled) {
+		v.Error(kubejoin.CodeTokenRejected, "token "+e.session.token.ID(), "the API server rejects the token", fixAbove)
+	}
+}

@@ -1,0 +1,158 @@
+package diagnose
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubejoin/kubejoin/internal/certkey"
+	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/transport"
+	"github.com/kubejoin/kubejoin/internal/trust"
+)
+
+// A client is a clientset on a transport that it owns.
+type client struct {
+	kubernetes.Interface
+	transport *transport.Transport
+	// raw carries the credentials, and returns errors as they came.
+	raw http.RoundTripper
+}
+
+func (c *client) close() {
+	if c.transport != nil {
+		c.transport.Close()
+	}
+}
+
+// newClient authenticates as config says, and verifies as settings says.
+func (c Config) newClient(config *rest.Config, settings *tls.Config) (client, error) {
+	result := client{transport: c.route().For(config).New(settings)}
+	var base http.RoundTripper = result.transport
+	if config.Transport != nil {
+		base = config.Transport
+	}
+	config = rest.CopyConfig(config)
+	config.UserAgent = transport.UserAgent
+	var err error
+	if result.raw, err = rest.HTTPWrappersForConfig(config, persistent{base}); err != nil {
+		return result, quote.Error(err)
+	}
+	result.Interface, err = kubernetes.NewForConfigAndClient(&rest.Config{
+		Host: config.Host, QPS: -1, UserAgent: transport.UserAgent, WarningHandler: rest.NoWarnings{},
+		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
+	}, transport.Client(bounded{result.raw, c.RequestTimeout, c.Now}))
+	return result, quote.Error(err)
+}
+
+// persistent repeats a request whose connection failed at once, to get past a
+// dead back end. Nothing that diagnosis sends changes anything, so all may be repeated.
+type persistent struct{ next http.RoundTripper }
+
+func (p persistent) RoundTrip(req *http.Request) (*http.Response, error) {
+	const tries = 10
+	for try := 1; ; try++ {
+		resp, err := p.next.RoundTrip(req)
+		if err == nil || try == tries || req.Context().Err() != nil || !transport.Dropped(err) {
+			return resp, err
+		}
+		if req.GetBody != nil {
+			req = req.Clone(req.Context())
+			if req.Body, err = req.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// bounded gives each request its time-out and hands client-go only whole
+// answers, so that it neither logs nor retries by itself.
+type bounded struct {
+	next    http.RoundTripper
+	timeout time.Duration
+	now     func() time.Time
+}
+
+func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithTimeout(req.Context(), b.timeout)
+	defer cancel()
+	resp, err := b.next.RoundTrip(req.WithContext(ctx))
+	var body []byte
+	if err == nil {
+		body, err = io.ReadAll(resp.Body)
+		_ = resp.Body.Close()
+	}
+	if err != nil {
+		failure := transport.Explain(err, req.URL.Host, trust.Clocks{Local: b.now()})
+		if failure.Cause = nil; transport.Silent(err) {
+			failure.Cause = context.DeadlineExceeded
+		}
+		return nil, failure
+	}
+	resp.Header.Del("Retry-After")
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, nil
+}
+
+// why returns an error's text, safe to show.
+func why(err error) string {
+	if failure := new(*transport.Failure); errors.As(err, failure) {
+		return (*failure).Text
+	}
+	return quote.Text(err.Error())
+}
+
+func get[T any](ctx context.Context, request func(context.Context, string, metav1.GetOptions) (T, error), name string) read[T] {
+	value, err := request(ctx, name, metav1.GetOptions{})
+	return read[T]{value, err, true}
+}
+
+func (r read[T]) absent() bool { return apierrors.IsNotFound(r.err) }
+
+// better returns the first read if it settles the question.
+func better[T any](first, second read[T]) read[T] {
+	if first.ok() || first.absent() || !second.made {
+		return first
+	}
+	return second
+}
+
+const clusterConfigurationKey = "ClusterConfiguration"
+
+// objects are what kubeadm join reads after discovery.
+type objects struct {
+	kubeadmConfig, kubeletConfig read[*corev1.ConfigMap]
+	certs                        read[*corev1.Secret]
+	node                         read[*corev1.Node]
+}
+
+func (e *evidence) readObjects(ctx context.Context, c client) (o objects) {
+	configMaps := c.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	together(
+		func() { o.kubeadmConfig = get(ctx, configMaps.Get, "kubeadm-config") },
+		func() { o.kubeletConfig = get(ctx, configMaps.Get, "kubelet-config") },
+		func() {
+			if e.Join.ControlPlane && !e.Join.CertificateKey.IsZero() {
+				o.certs = get(ctx, c.CoreV1().Secrets(metav1.NamespaceSystem).Get, certkey.SecretName)
+			}
+		},
+		func() {
+			if e.Join.NodeName != "" {
+				o.node = get(ctx, c.CoreV1().Nodes().Get, strings.ToLower(e.Join.NodeName))
+			}
+		},
+	)
+	return o
+}

@@ -1,0 +1,157 @@
+// Package diagnose says why a node cannot join its cluster.
+//
+//	report, err := diagnose.Run(ctx, diagnose.Config{Join: params})
+//
+// The first finding is the cause. Diagnosis works from the node's join
+// parameters, from an admin's client configuration, or from both. With an admin
+// alone it is the gate between kubeadm init and the first join.
+//
+// It changes nothing: its requests are reads, reviews and one dry run. A token
+// is sent only to a server that a pin, a signature with pinning waived, or a CA
+// from the caller has verified, and on a transport of its own.
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/internal/transport"
+)
+
+const (
+	defaultTimeout = 5 * time.Second
+	// defaultGrace is just over the two seconds between renewals of the
+	// controller manager's Lease, so that one which has died shows.
+	defaultGrace = 2400 * time.Millisecond
+)
+
+// Config says what diagnosis may use. It needs Admin, or an endpoint or a
+// discovery file in Join.
+type Config struct {
+	// Join is what the node was given. Parts may be missing; the checks that
+	// need them are then skipped.
+	Join joinconfig.Params
+	// CAData is a PEM bundle that the caller trusts to vouch for the cluster.
+	CAData []byte
+	// Admin, if set, is used to read token Secrets, the controller manager's
+	// Lease and Pods, and RBAC, and to dry-run the signer's write as the signer.
+	Admin *rest.Config
+	// ControllerManagerArgs is the controller manager's whole command line, for a
+	// hosted control plane whose Pods the cluster does not show.
+	ControllerManagerArgs []string
+
+	// RequestTimeout bounds each request. Zero is five seconds. A whole diagnosis
+	// ends within twice that, plus the grace and a second.
+	RequestTimeout time.Duration
+	// Grace is how long to wait for a signature whose absence nothing explains.
+	// Zero is 2.4 seconds, and a negative value is no wait.
+	Grace time.Duration
+	// OnWait, if set, is called when that wait begins.
+	OnWait func(atMost time.Duration)
+
+	// Proxy, Dial, Now and Logger are as in discovery.Config. Admin's own proxy
+	// and dialer come first for its requests.
+	Proxy  func(*http.Request) (*url.URL, error)
+	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
+	Now    func() time.Time
+	Logger *slog.Logger
+}
+
+// LogValue logs the configuration without its secrets.
+func (c Config) LogValue() slog.Value {
+	return slog.GroupValue(slog.Any("join", c.Join), slog.Bool("admin", c.Admin != nil))
+}
+
+func (c Config) route() transport.Route { return transport.Route{Proxy: c.Proxy, Dial: c.Dial} }
+
+// Run gathers evidence and judges it. Every fault of the cluster or the network
+// is a finding. The error is for an unusable Config or an ended context.
+func Run(ctx context.Context, config Config) (kubejoin.Report, error) {
+	if err := config.validate(); err != nil {
+		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
+	}
+	config.RequestTimeout, config.Grace = cmp.Or(config.RequestTimeout, defaultTimeout), cmp.Or(config.Grace, defaultGrace)
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	if report := parameters(config.Join); report.Err() != nil {
+		return unreached(config, report), ctx.Err()
+	}
+
+	bounded, cancel := context.WithTimeout(ctx, 2*config.RequestTimeout+max(config.Grace, 0)+time.Second)
+	defer cancel()
+	e, err := gather(bounded, config)
+	if err != nil {
+		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
+	}
+	if ctx.Err() != nil {
+		return kubejoin.Report{}, ctx.Err()
+	}
+	return scrub(e.judge(), config.Join), nil
+}
+
+func (c Config) validate() error {
+	switch join := c.Join; {
+	case c.Admin == nil && join.Endpoint == "" && join.DiscoveryFile == "":
+		return errors.New("there is no endpoint, discovery file or admin configuration to start from")
+	case join.Endpoint != "" && join.DiscoveryFile != "":
+		return errors.New("there are both an endpoint and a discovery file")
+	case c.RequestTimeout < 0:
+		return errors.New("the request time-out is negative")
+	}
+	return nil
+}
+
+// parameters checks what was given, and does not mind what was not.
+func parameters(join joinconfig.Params) (report kubejoin.Report) {
+	for _, f := range join.Check().Findings {
+		if f.Code != kubejoin.CodeJoinParamsIncomplete {
+			report.Findings = append(report.Findings, f)
+		}
+	}
+	return report
+}
+
+// unreached adds a skip for each step after the parameters.
+func unreached(config Config, report kubejoin.Report) kubejoin.Report {
+	for _, step := range Steps(config, report) {
+		if step.State == Passed {
+			report.Skipped = append(report.Skipped, kubejoin.Skip{Check: step.Name, Reason: "the join parameters are malformed"})
+		}
+	}
+	return kubejoin.Merge(report)
+}
+
+// scrub is the last guard against a server that repeats a secret out of context.
+func scrub(report kubejoin.Report, join joinconfig.Params) kubejoin.Report {
+	var pairs []string
+	for _, secret := range []string{join.Token.RevealSecret(), join.TLSBootstrapToken.RevealSecret(), join.CertificateKey.Reveal()} {
+		if secret != "" {
+			pairs = append(pairs, secret, "****************")
+		}
+	}
+	mask := strings.NewReplacer(pairs...).Replace
+	for i := range report.Findings {
+		f := &report.Findings[i]
+		f.Subject, f.Message, f.Fix = mask(f.Subject), mask(f.Message), mask(f.Fix)
+	}
+	for i := range report.Skipped {
+		report.Skipped[i].Reason = mask(report.Skipped[i].Reason)
+	}
+	return report
+}
