@@ -62,7 +62,7 @@ func checkConfiguration(e *evidence, v *verdict) {
 	for _, c := range []struct {
 		name, key string
 		read[*corev1.ConfigMap]
-	}{{"kubeadm-config", clusterConfigurationKey, o.kubeadmConfig}, {"kubelet-config", "kubelet", o.kubeletConfig}} {
+	}{{"kubeadm-config", kubeadm.ClusterKey, o.kubeadmConfig}, {"kubelet-config", "kubelet", o.kubeletConfig}} {
 		subject := "ConfigMap kube-system/" + c.name
 		switch {
 		case !settled(e, v, stepConfiguration, c.read):
@@ -70,7 +70,7 @@ func checkConfiguration(e *evidence, v *verdict) {
 			v.Error(kubejoin.CodeJoinConfigMissing, subject, "it does not exist, and kubeadm join needs it", fix)
 		case c.value.Data[c.key] == "":
 			v.Error(kubejoin.CodeJoinConfigMissing, subject, "it lacks the key "+c.key+", which kubeadm join needs", fix)
-		case c.key == clusterConfigurationKey:
+		case c.key == kubeadm.ClusterKey:
 			if _, err := kubeadm.ReadCluster(c.value.Data[c.key]); err != nil {
 				v.Error(kubejoin.CodeJoinConfigMissing, subject, "it cannot be read: "+err.Error(), fix)
 			}

@@ -79,7 +79,7 @@ func (e *evidence) managerFlag(name, kubeadmDefault, ownDefault string) string {
 	fallback := ownDefault
 	if config := e.admin.objects.kubeadmConfig; source == "" {
 		if fallback = kubeadmDefault; config.ok() {
-			if cluster, err := kubeadm.ReadCluster(config.value.Data[clusterConfigurationKey]); err == nil {
+			if cluster, err := kubeadm.ReadCluster(config.value.Data[kubeadm.ClusterKey]); err == nil {
 				args = cluster.Network.ControllerManagerArgs
 			}
 		}
@@ -95,13 +95,6 @@ func (e *evidence) credentials() rbac.Credentials {
 		return rbac.ControllerManager
 	}
 	return rbac.ServiceAccounts
-}
-
-// fatal returns the findings that stop the controller manager or its signer.
-func fatal(n dualstack.Network) []kubejoin.Finding {
-	return slices.DeleteFunc(dualstack.Check(n).Findings, func(f kubejoin.Finding) bool {
-		return f.Code != kubejoin.CodeSignerDisabled && !strings.HasPrefix(f.Message, managerName+" ")
-	})
 }
 
 // managerFix keeps the ranges, which a running cluster cannot change lightly.
@@ -128,7 +121,7 @@ func checkManagerArguments(e *evidence, v *verdict) {
 		if _, given := args.Get("controllers"); !given && unproven {
 			n.ControllerManagerArgs = append(slices.Clone(args), dualstack.Arg{Name: "controllers", Value: "*"}) // its default
 		}
-		running = fatal(n)
+		running = kubeadm.Fatal(n)
 		for _, f := range running {
 			if harmless := f.Code == kubejoin.CodeSignerDisabled && !e.gate() && !e.signerSuspect(); !harmless || !e.byFile() {
 				v.Add(severity(!harmless), f.Code, source, f.Message, managerFix(n, f))
@@ -144,7 +137,7 @@ func checkManagerArguments(e *evidence, v *verdict) {
 	// known, and the signer is seen not to work.
 	down, _ := e.managerDown()
 	guilty := source == "" && (e.signerSuspect() || e.gate() && e.signed == 0 && down != "")
-	for _, f := range fatal(cluster.Network) {
+	for _, f := range kubeadm.Fatal(cluster.Network) {
 		const subject = "ConfigMap kube-system/kubeadm-config"
 		switch {
 		case guilty:

@@ -129,8 +129,6 @@ func better[T any](first, second read[T]) read[T] {
 	return second
 }
 
-const clusterConfigurationKey = "ClusterConfiguration"
-
 // objects are what kubeadm join reads after discovery.
 type objects struct {
 	kubeadmConfig, kubeletConfig read[*corev1.ConfigMap]

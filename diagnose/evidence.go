@@ -227,7 +227,7 @@ func (e *evidence) kubeadmCluster() *kubeadm.Cluster {
 	if !config.ok() {
 		return nil
 	}
-	cluster, err := kubeadm.ReadCluster(config.value.Data[clusterConfigurationKey])
+	cluster, err := kubeadm.ReadCluster(config.value.Data[kubeadm.ClusterKey])
 	if err != nil {
 		return nil
 	}

@@ -3,13 +3,22 @@ package kubeadm
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/document"
 )
 
 // Group is the API group of kubeadm's documents.
 const Group = "kubeadm.k8s.io"
+
+// Where, in kube-system, a cluster keeps its ClusterConfiguration.
+const (
+	ConfigMap  = "kubeadm-config"
+	ClusterKey = "ClusterConfiguration"
+)
 
 // Arg is an extra argument and where it is written.
 type Arg struct {
@@ -48,7 +57,7 @@ type Cluster struct {
 
 // ReadCluster reads the ClusterConfiguration of the kubeadm-config ConfigMap.
 func ReadCluster(text string) (*Cluster, error) {
-	file, err := document.Parse("ClusterConfiguration", []byte(text))
+	file, err := document.Parse(ClusterKey, []byte(text))
 	if err != nil {
 		return nil, err
 	}
@@ -68,4 +77,11 @@ func ReadCluster(text string) (*Cluster, error) {
 		},
 	}
 	return cluster, file.Err()
+}
+
+// Fatal returns the findings that stop a network's controller manager or its signer.
+func Fatal(n dualstack.Network) []kubejoin.Finding {
+	return slices.DeleteFunc(dualstack.Check(n).Findings, func(f kubejoin.Finding) bool {
+		return f.Code != kubejoin.CodeSignerDisabled && !strings.HasPrefix(f.Message, "kube-controller-manager ")
+	})
 }

@@ -1,0 +1,80 @@
+// Command kubejoin says why a node cannot join its cluster, discovers a cluster
+// as kubeadm does, and checks installer files offline. See docs/command.md.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubejoin/kubejoin/internal/quote"
+)
+
+// An exit is the error of a command that has already said all there is to say.
+type exit int
+
+const (
+	exitFound     exit = 1
+	exitUsage     exit = 2
+	exitUnchecked exit = 3
+)
+
+func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// version is set by make dist.
+var version string
+
+func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(append([]string{}, args...))
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	status := exitUsage
+	if err := root.ExecuteContext(ctx); err == nil {
+		return 0
+	} else if !errors.As(err, &status) {
+		_, _ = fmt.Fprintln(stderr, "kubejoin:", quote.Printable(quote.Redact(err.Error())))
+	}
+	return int(status)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubejoin",
+		Short: "Say why a Kubernetes node cannot join",
+		Long: `kubejoin says why a Kubernetes node cannot join. It changes nothing.
+
+Exit status: 0 no error found; 1 an error found; 2 bad usage or unreadable input;
+3 no check could run or, with --strict, one was skipped.`,
+		Version:            buildVersion(),
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
+		CompletionOptions:  cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cmd.PrintErr(cmd.UsageString())
+			return exitUsage
+		},
+	}
+	out := &output{}
+	out.addFlags(root.PersistentFlags())
+	root.SetVersionTemplate("kubejoin {{.Version}}\n")
+	root.AddCommand(newDiagnose(out), newDiscover(out), newCheck(out))
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return cmp.Or(info.Main.Version, "(devel)")
+	}
+	return cmp.Or(version, "(devel)")
+}

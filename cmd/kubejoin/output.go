@@ -1,0 +1,70 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose"
+)
+
+// A format is the value of --output.
+type format string
+
+const (
+	formatText format = "text"
+	formatJSON format = "json"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if *f = format(value); *f != formatText && *f != formatJSON {
+		return errors.New(`it is "text" or "json"`)
+	}
+	return nil
+}
+
+// output holds the flags that every command shares.
+type output struct {
+	format format
+	strict bool
+}
+
+func (o *output) addFlags(flags *pflag.FlagSet) {
+	o.format = formatText
+	flags.VarP(&o.format, "output", "o", `"text" or "json"`)
+	flags.BoolVar(&o.strict, "strict", false, "exit with status 3 if a check was skipped")
+}
+
+// A view is a report and what the text form shows around it.
+type view struct {
+	kubejoin.Report
+	steps     []diagnose.Step
+	scope     string
+	unchecked bool
+}
+
+// print writes the view, and returns the exit that goes with it.
+func (o *output) print(to io.Writer, v view) (err error) {
+	if o.format == formatJSON {
+		encoder := json.NewEncoder(to)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(v.Report)
+	} else {
+		_, err = io.WriteString(to, render(v, wantsColour(to)))
+	}
+	switch {
+	case err != nil:
+		return err
+	case v.Err() != nil:
+		return exitFound
+	case v.unchecked, o.strict && !v.Complete():
+		return exitUnchecked
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose"
+	"github.com/kubejoin/kubejoin/internal/quote"
+)
+
+// Select Graphic Rendition codes.
+const (
+	bold   = "1"
+	faint  = "2"
+	red    = "1;31"
+	green  = "32"
+	yellow = "1;33"
+)
+
+// A page is the text form of a view.
+type page struct {
+	strings.Builder
+	colour bool
+}
+
+func (p *page) paint(code, text string) string {
+	if !p.colour {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+func (p *page) line(parts ...string) { p.WriteString(strings.Join(parts, "") + "\n") }
+
+func render(v view, colour bool) string {
+	p := &page{colour: colour}
+	stateColours := map[diagnose.State]string{diagnose.Passed: green, diagnose.Warned: yellow, diagnose.Broke: red, diagnose.Skipped: faint}
+	for _, step := range v.steps {
+		p.line(p.paint(stateColours[step.State], fmt.Sprintf("%-7s", step.State)), "  ", step.Name)
+	}
+	if len(v.steps) > 0 {
+		p.line()
+	}
+	fixes := map[string]bool{}
+	for _, f := range v.Findings {
+		p.finding(f, fixes[f.Fix])
+		fixes[f.Fix] = true
+	}
+	if len(v.Skipped) > 0 {
+		p.line(p.paint(bold, "Not checked:"))
+		for _, skip := range v.Skipped {
+			p.line("  ", quote.Printable(skip.Check), ": ", quote.Printable(skip.Reason))
+		}
+		p.line()
+	}
+	p.line(strings.TrimSpace(summary(v) + " " + v.scope))
+	return p.String()
+}
+
+func (p *page) finding(f kubejoin.Finding, fixShown bool) {
+	colour := map[kubejoin.Severity]string{kubejoin.Error: red, kubejoin.Warning: yellow, kubejoin.Info: bold}[f.Severity]
+	p.line(p.paint(colour, f.Severity.String()+": "+string(f.Code)))
+	p.line("  where: ", quote.Printable(f.Subject))
+	p.line("  what:  ", quote.Printable(f.Message))
+	prose, commands, _ := strings.Cut(f.Fix, "\n")
+	if fixShown && (commands != "" || len(prose) > 80) {
+		prose, commands = "As above.", ""
+	}
+	p.line("  fix:   ", quote.Printable(prose))
+	// Commands are not indented: a here-document must end at the margin.
+	if commands != "" {
+		p.line()
+		for command := range strings.SplitSeq(commands, "\n") {
+			p.line(p.paint(bold, quote.Printable(command)))
+		}
+	}
+	p.line()
+}
+
+func summary(v view) string {
+	count := func(severity kubejoin.Severity) string {
+		n := 0
+		for _, f := range v.Findings {
+			if f.Severity == severity {
+				n++
+			}
+		}
+		if n == 1 {
+			return "1 " + severity.String()
+		}
+		return fmt.Sprintf("%d %ss", n, severity)
+	}
+	if v.unchecked && v.Err() == nil {
+		return "No check could run."
+	}
+	return count(kubejoin.Error) + ", " + count(kubejoin.Warning) + "."
+}

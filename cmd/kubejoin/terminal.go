@@ -1,0 +1,46 @@
+package main
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+func wantsColour(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// progress tells the user what a command is waiting for.
+type progress struct {
+	to   io.Writer
+	last string
+}
+
+// show writes a line that clear removes again. Only a terminal gets it.
+func (p *progress) show(line string) {
+	if isTerminal(p.to) {
+		p.last = line
+		_, _ = io.WriteString(p.to, line)
+	}
+}
+
+func (p *progress) clear() {
+	if p.last != "" {
+		_, _ = io.WriteString(p.to, "\r"+strings.Repeat(" ", len(p.last))+"\r")
+	}
+}
+
+// note writes a line that stays, unless it repeats the last.
+func (p *progress) note(line string) {
+	if line != p.last {
+		p.last = line
+		_, _ = io.WriteString(p.to, line+"\n")
+	}
+}

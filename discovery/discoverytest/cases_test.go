@@ -1,0 +1,47 @@
+package discoverytest_test
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kubejoin/kubejoin/discovery/discoverytest"
+	"github.com/kubejoin/kubejoin/internal/cases"
+	"github.com/kubejoin/kubejoin/internal/fault"
+)
+
+// The conformance tests run the same rows on a real control plane.
+func TestCases(t *testing.T) {
+	for _, row := range cases.Rows() {
+		t.Run(row.Name(), func(t *testing.T) {
+			t.Parallel()
+			stage := discoverytest.New(t).Stage()
+			row.Apply(t, stage)
+			row.Discover(t, stage)
+			row.Diagnose(t, stage, -1)
+		})
+	}
+}
+
+func TestEveryFaultHasAConstantAndARow(t *testing.T) {
+	file, err := parser.ParseFile(token.NewFileSet(), "fault.go", nil, 0)
+	require.NoError(t, err)
+	var constants []string
+	for node := range ast.Preorder(file) {
+		if literal, ok := node.(*ast.BasicLit); ok {
+			name, err := strconv.Unquote(literal.Value)
+			require.NoError(t, err)
+			constants = append(constants, name)
+		}
+	}
+	assert.ElementsMatch(t, fault.Names(), constants)
+	for _, name := range fault.Names() {
+		assert.True(t, slices.ContainsFunc(cases.Rows(), func(r cases.Row) bool { return r.Fault == name }), name)
+	}
+}

@@ -1,0 +1,128 @@
+package discoverytest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose"
+	"github.com/kubejoin/kubejoin/discovery"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/internal/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/jws"
+	"github.com/kubejoin/kubejoin/token"
+)
+
+// AssertJoinable fails the test, with the causes, unless a node with the
+// parameters could join the cluster that the clientset holds: [CheckJoin] must
+// find no error, and the node's certificate request must qualify for approval.
+// It reports whether that is so.
+func AssertJoinable(t testing.TB, clientset *fake.Clientset, params joinconfig.Params, options ...Option) bool {
+	t.Helper()
+	report, err := CheckJoin(t.Context(), clientset, params, options...)
+	if err != nil {
+		t.Error(err)
+	}
+	joinable := err == nil
+	for _, f := range report.Findings {
+		if f.Severity == kubejoin.Error || f.Code == kubejoin.CodeCSRNotAutoApproved {
+			t.Errorf("a node could not join: %s\n%s", f, f.Fix)
+			joinable = false
+		}
+	}
+	return joinable
+}
+
+// CheckJoin diagnoses a join of the cluster that the clientset holds, with the
+// admin's view. It works on a copy, and leaves the clientset and its actions as
+// they are. The copy gets a stand-in for the server, so no address is dialled,
+// and pins are compared with the CA in the clientset's cluster-info.
+//
+// Parameters may be missing. Without a token, one that is alive is taken.
+// [WithClock] sets the time, and [WithKubeadmObjects] fills in the objects that
+// are not the business of the code under test.
+func CheckJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig.Params, options ...Option) (kubejoin.Report, error) {
+	if clientset == nil || params.DiscoveryFile != "" {
+		return kubejoin.Report{}, errors.New("discoverytest: a join is checked with a clientset, and without a discovery file")
+	}
+	objects := appendAll[*corev1.Secret](rbacObjects(clientset.Tracker()), clientset.Tracker())
+	objects = appendAll[*corev1.ConfigMap](objects, clientset.Tracker())
+	objects = appendAll[*corev1.Pod](objects, clientset.Tracker())
+	snapshot := fake.NewClientset(appendAll[*corev1.Node](objects, clientset.Tracker())...)
+	c, err := Start(append(slices.Clone(options), WithClientset(snapshot))...)
+	if err != nil {
+		return kubejoin.Report{}, err
+	}
+	defer c.Close()
+
+	var list findings.List
+	params.InsecureSkipPinning = params.InsecureSkipPinning || len(params.Pins) == 0
+	if params.Endpoint == "" {
+		params.Endpoint = c.Endpoint()
+	}
+	if params.Token.IsZero() {
+		params.Token = c.anyToken(c.stage.Now())
+	}
+	if params.Token.IsZero() {
+		list.Error(kubejoin.CodeTokenNotFound, "kube-system", "no live token has both usages", "Create one from token.NodeSpec.")
+	} else if report := params.Check(); report.Err() != nil {
+		return report, nil
+	}
+	if err := c.standIn(ctx, params.Pins, &list); err != nil {
+		return kubejoin.Report{}, fmt.Errorf("discoverytest: %w", err)
+	}
+	config := c.DiagnoseConfig()
+	params.Endpoint, params.Pins = config.Join.Endpoint, config.Join.Pins
+	config.Join, config.Admin, config.Grace = params, c.AdminConfig(), -1
+	report, err := diagnose.Run(ctx, config)
+	return kubejoin.Merge(list.Report(), report), err
+}
+
+func (c *Cluster) anyToken(now time.Time) (best token.Token) {
+	for _, secret := range all[*corev1.Secret](c.clientset.Tracker(), metav1.NamespaceSystem) {
+		t, signs := usable(secret, token.Signing, now)
+		if _, authenticates := usable(secret, token.Authentication, now); signs && authenticates && (best.IsZero() || t.ID() < best.ID()) {
+			best = t
+		}
+	}
+	return best
+}
+
+// standIn compares the pins with cluster-info, and then puts this cluster's
+// server and CA there. A cluster-info that is unusable is left for diagnosis.
+func (c *Cluster) standIn(ctx context.Context, pins []discovery.Pin, list *findings.List) error {
+	clusterInfo := find[*corev1.ConfigMap](c.clientset.Tracker(), metav1.NamespacePublic, api.ConfigMapClusterInfo)
+	if clusterInfo == nil {
+		return nil
+	}
+	content, _ := clusterinfo.Read(clusterInfo)
+	if content == nil {
+		return nil
+	}
+	published, err := discovery.PinsFromPEM(content.CAData)
+	if err != nil {
+		return err
+	}
+	if ours := content.Server == c.Server(); !ours && len(pins) > 0 && !slices.ContainsFunc(pins, func(p discovery.Pin) bool { return slices.Contains(published, p) }) {
+		list.Error(kubejoin.CodeCAPinMismatch, "ConfigMap kube-public/cluster-info", "no pin matches any of its CA certificates",
+			"Make the node's pins from the CA that is published.")
+	}
+	// An installer that runs no signer has signed by itself; that carries over.
+	var signed []token.Token
+	for _, secret := range all[*corev1.Secret](c.clientset.Tracker(), metav1.NamespaceSystem) {
+		if t, ok := usable(secret, token.Signing, c.stage.Now()); ok && jws.VerifyConfigMap(clusterInfo, t) == nil {
+			signed = append(signed, t)
+		}
+	}
+	return discovery.Publish(ctx, c.clientset.CoreV1().ConfigMaps(metav1.NamespacePublic), c.Server(), c.CAData(), signed...)
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/kubejoin/kubejoin/discovery/discoverytest"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/token"
+)
+
+type fixture struct {
+	*reconciler
+	t        *testing.T
+	time     time.Time
+	machine  *corev1.ConfigMap
+	workload *discoverytest.Cluster
+	recorded chan string
+}
+
+func newFixture(t *testing.T, kind string) *fixture {
+	f := &fixture{t: t, time: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC), recorded: make(chan string, 10)}
+	now := func() time.Time { return f.time }
+	f.workload = discoverytest.New(t, discoverytest.WithClock(now))
+	f.machine = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "m", UID: "uid-1", Labels: map[string]string{machineLabel: kind}}}
+	f.reconciler = &reconciler{
+		client: fake.NewClientBuilder().WithObjects(f.machine).Build(), events: &events.FakeRecorder{Events: f.recorded}, now: now,
+		tokens:   token.NewStore(f.workload.Clientset().CoreV1().Secrets("kube-system")).WithClock(now),
+		endpoint: f.workload.Endpoint(), pins: f.workload.Params().Pins,
+	}
+	require.NoError(t, f.tokens.Delete(t.Context(), f.workload.Token().ID()))
+	return f
+}
+
+// runFor reconciles as often as the controller asks to.
+func (f *fixture) runFor(d time.Duration) {
+	for end := f.time.Add(d); ; {
+		result, err := f.Reconcile(f.t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(f.machine)})
+		require.NoError(f.t, err)
+		if result.RequeueAfter == 0 || !f.time.Before(end) {
+			return
+		}
+		f.time = f.time.Add(result.RequeueAfter)
+	}
+}
+
+func (f *fixture) bootstrapData() joinconfig.Params {
+	data := &corev1.Secret{}
+	require.NoError(f.t, f.client.Get(f.t.Context(), client.ObjectKeyFromObject(f.machine), data))
+	params, _, err := joinconfig.Parse(data.Data[dataKey])
+	require.NoError(f.t, err)
+	return params
+}
+
+func (f *fixture) assertJoinable(params joinconfig.Params) {
+	discoverytest.AssertJoinable(f.t, f.workload.Clientset(), params, discoverytest.WithClock(f.now))
+}
+
+// stale writes to the API server, and reads from a cache that never catches up.
+type stale struct {
+	client.Client
+	cache client.Reader
+}
+
+func (s stale) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	return s.cache.Get(ctx, key, object, options...)
+}
+
+func TestStaleCacheLeavesOneToken(t *testing.T) {
+	f := newFixture(t, "single")
+	live := f.client
+	f.client = stale{live, fake.NewClientBuilder().WithObjects(f.machine.DeepCopy()).Build()}
+	f.runFor(time.Hour) // four lifetimes of the token
+	f.client = live
+
+	entries, err := f.tokens.List(t.Context(), nil)
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+	assert.True(t, entries[0].Spec.Token.Equal(f.bootstrapData().Token))
+	f.assertJoinable(f.bootstrapData())
+}
+
+func TestTokenExpiresOnceJoined(t *testing.T) {
+	f := newFixture(t, "single")
+	f.runFor(0)
+	f.machine.Data = map[string]string{"nodeName": "worker-1"}
+	require.NoError(t, f.client.Update(t.Context(), f.machine))
+	f.time = f.time.Add(ttl)
+	f.runFor(0)
+	pruned, err := f.tokens.Prune(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, pruned, 1)
+}
+
+func TestPoolRotatesWithOverlap(t *testing.T) {
+	f := newFixture(t, "pool")
+	f.runFor(0)
+	old := f.bootstrapData()
+	f.runFor(rotation)
+	assert.False(t, old.Token.Equal(f.bootstrapData().Token))
+	f.assertJoinable(old)
+	f.assertJoinable(f.bootstrapData())
+	assert.Empty(t, f.recorded)
+}
+
+func TestDriftIsReported(t *testing.T) {
+	f := newFixture(t, "single")
+	f.runFor(0)
+	require.NoError(t, f.tokens.Delete(t.Context(), f.bootstrapData().Token.ID()))
+	f.runFor(0)
+	require.Len(t, f.recorded, 1)
+	assert.Contains(t, <-f.recorded, "join-token-drift")
+}
