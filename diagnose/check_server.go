@@ -36,7 +36,7 @@ func fixFor(code kubejoin.Code) string {
 		kubejoin.CodeClusterInfoMissing:   "Publish it. On a control-plane node, adding --config if the cluster was made with one:\n" + republish,
 		kubejoin.CodeClusterInfoMalformed: "Publish it again. On a control-plane node, adding --config if the cluster was made with one:\n" + republish,
 		kubejoin.CodeClusterInfoCAStale: "If a load balancer ends TLS, make it pass TCP through. If the CA was replaced, publish cluster-info again " +
-			"from an admin.conf with the new CA, on a control-plane node:\n" + republish,
+			"from an admin.conf with the new CA, and give nodes its pin. On a control-plane node:\n" + republish + "\n" + newToken,
 		kubejoin.CodeServingCertExpired: "On each control-plane node, renew the certificates and then restart the control-plane Pods:\nkubeadm certs renew all",
 		kubejoin.CodeServingCertNameMismatch: "Use one of those names as the address, or add this one to apiServer.certSANs " +
 			"and issue the API server's certificate again.",

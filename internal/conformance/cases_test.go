@@ -1,0 +1,175 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cases"
+	"github.com/kubejoin/kubejoin/internal/controlplane"
+	"github.com/kubejoin/kubejoin/internal/fault"
+	"github.com/kubejoin/kubejoin/internal/transport"
+)
+
+// TestCases runs the table that discoverytest also runs. For each row it checks
+// our discovery, kubeadm's, our three diagnoses, what the audit log saw of
+// those, and that our fix works.
+func TestCases(t *testing.T) {
+	for _, row := range cases.Rows() {
+		t.Run(row.Name(), func(t *testing.T) {
+			s := stage(t)
+			row.Apply(t, s)
+			row.Discover(t, s)
+			if row.Discovery != "" && !row.OursOnly {
+				outcome, log, _ := preflight(t, s)
+				assert.Equal(t, cmp.Or(row.Kubeadm, row.Discovery), outcome, "kubeadm: %s", log)
+			}
+
+			mark := cp.AuditMark()
+			// TestReport runs with the default grace.
+			report := row.Diagnose(t, s, -1)
+			assertOnlyLooked(t, mark)
+
+			if mend := mender(row); mend != nil && !t.Failed() {
+				mend(t, s, report.Findings[0].Fix)
+				assertMended(t, s)
+			}
+		})
+	}
+}
+
+func assertOnlyLooked(t *testing.T, mark int64) {
+	seen := 0
+	for _, e := range must(cp.Audit(mark))(t) {
+		if e.UserAgent != transport.UserAgent {
+			continue
+		}
+		seen++
+		review := e.Verb == "create" && slices.Contains([]string{"subjectaccessreviews", "selfsubjectaccessreviews", "selfsubjectreviews"}, e.ObjectRef.Resource)
+		assert.True(t, e.Verb == "get" || e.Verb == "list" || review || strings.Contains(e.RequestURI, "dryRun=All"), "%s %s", e.Verb, e.RequestURI)
+	}
+	// Where the admin's own connection is refused, only anonymous reads or nothing get through.
+	if !strings.Contains(t.Name(), "serving-cert-expired") {
+		assert.Positive(t, seen, "the audit log shows no request of ours")
+	}
+}
+
+func assertMended(t *testing.T, s *fault.Stage) {
+	require.NoError(t, s.Settle())
+	config := s.Diagnose()
+	config.Admin = s.Admin
+	cases.Want{}.Check(t, "after the fix", must(diagnose.Run(t.Context(), config))(t))
+	requireJoins(t, s)
+}
+
+// mender returns what applies a row's fix, or nil if the fix needs a decision.
+func mender(row cases.Row) func(*testing.T, *fault.Stage, string) {
+	switch row.Admin.Code {
+	case kubejoin.CodeNodeMaskFlagConflict, kubejoin.CodeSignerDisabled:
+		if row.Variant == "" {
+			return setManagerFlags
+		}
+	case kubejoin.CodeControllerManagerDown:
+		return func(t *testing.T, s *fault.Stage, _ string) { require.NoError(t, s.RunManager(fault.Healthy())) }
+	case kubejoin.CodeTokenAuthDisabled:
+		return func(t *testing.T, s *fault.Stage, fix string) { require.NoError(t, s.RunAPIServer(flagsIn(fix)[0])) }
+	case kubejoin.CodeSignerBlockedByAdmission:
+		return func(t *testing.T, s *fault.Stage, fix string) {
+			webhooks := s.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+			config := must(webhooks.Get(t.Context(), fault.DeadWebhook, metav1.GetOptions{}))(t)
+			config.Webhooks[0].NamespaceSelector = must(metav1.ParseToLabelSelector("kubernetes.io/metadata.name notin (kube-public)"))(t)
+			must(webhooks.Update(t.Context(), config, metav1.UpdateOptions{}))(t)
+			require.NoError(t, controlplane.Await("the webhook to leave out kube-public", func() bool {
+				report, _ := command(t, "diagnose", "--kubeconfig", cp.AdminFile(), "--grace=0")
+				return !report.Has(kubejoin.CodeSignerBlockedByAdmission)
+			}))
+			runCommands(t, s, fix)
+		}
+	}
+	if row.Mend {
+		return runCommands
+	}
+	return nil
+}
+
+var flagWithValue = regexp.MustCompile(`--[a-z0-9-]+=[a-z0-9*,]+`)
+
+func flagsIn(fix string) dualstack.Args { return dualstack.ParseArgs(flagWithValue.FindAllString(fix, -1)) }
+
+func setManagerFlags(t *testing.T, s *fault.Stage, fix string) {
+	n := fault.Healthy()
+	if strings.Contains(fix, "mask") {
+		n = fault.MaskConflict()
+	}
+	n.ControllerManagerArgs = flagsIn(fix)
+	require.NoError(t, s.Arrange(func(s *fault.Stage) {
+		s.Record(n)
+		s.Must(s.RunManager(n))
+	}))
+}
+
+// On a control-plane node kubeadm finds its files by itself; here it is told.
+const kubeadmShim = `kubeadm() {
+  case "$1" in
+    init) command kubeadm "$@" --config %[1]q --kubeconfig "$KUBECONFIG" ;;
+    certs) command kubeadm certs renew apiserver --config %[1]q --kubeconfig "$KUBECONFIG" ;;
+    *) command kubeadm "$@" --kubeconfig "$KUBECONFIG" ;;
+  esac
+}
+`
+
+var printedKey = regexp.MustCompile(`(?m)^[0-9a-f]{64}$`)
+
+// runCommands gives a fix's commands to a shell, and the node what they print.
+func runCommands(t *testing.T, s *fault.Stage, fix string) {
+	prose, commands, ok := strings.Cut(fix, "\n")
+	if !ok { // a command that needs the user's file ends the prose
+		commands = strings.TrimSuffix(prose[strings.LastIndex(prose, "kubeadm "):], " --config FILE")
+	}
+	out := must(cp.Run("sh", "-ec", fmt.Sprintf(kubeadmShim, cp.ConfigFile())+commands))(t)
+	if params, _, err := joinconfig.Parse([]byte(out)); err == nil {
+		s.Join = params
+	}
+	if key := printedKey.FindString(out); key != "" {
+		s.Join.CertificateKey = must(joinconfig.ParseCertificateKey(key))(t)
+	}
+	if strings.Contains(commands, "certs renew") { // in place of the restart that the fix asks for
+		require.NoError(t, s.ServeCertificate(must(tls.LoadX509KeyPair(cp.Path("pki/apiserver.crt"), cp.Path("pki/apiserver.key")))(t)))
+	}
+}
+
+func TestAnsibleGate(t *testing.T) {
+	playbook := must(filepath.Abs(root + "/examples/ansible/gate.yml"))(t)
+	inventory := writeFile(t, "hosts.ini", []byte("[kube_control_plane]\nlocalhost ansible_connection=local ansible_python_interpreter='{{ ansible_playbook_python }}'\n"))
+	play := func() (string, error) {
+		cmd := cp.Command(t.Context(), "ansible-playbook", "-i", inventory, "-e", "kubejoin_kubeconfig="+cp.AdminFile(), playbook)
+		cmd.Env = append(cmd.Env, "LC_ALL=C.UTF-8", "PATH="+cp.Dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+		out, err := cmd.CombinedOutput()
+		return string(out), err
+	}
+	s := stage(t)
+	out, err := play()
+	require.NoError(t, err, out)
+	assert.Contains(t, out, "changed=0")
+
+	require.NoError(t, s.Break("signer-forbidden"))
+	out, err = play()
+	require.Error(t, err)
+	assert.Contains(t, out, "signer-forbidden: system:serviceaccount:kube-system:bootstrap-signer may not update")
+}
