@@ -110,7 +110,9 @@ func mender(row cases.Row) func(*testing.T, *fault.Stage, string) {
 
 var flagWithValue = regexp.MustCompile(`--[a-z0-9-]+=[a-z0-9*,]+`)
 
-func flagsIn(fix string) dualstack.Args { return dualstack.ParseArgs(flagWithValue.FindAllString(fix, -1)) }
+func flagsIn(fix string) dualstack.Args {
+	return dualstack.ParseArgs(flagWithValue.FindAllString(fix, -1))
+}
 
 func setManagerFlags(t *testing.T, s *fault.Stage, fix string) {
 	n := fault.Healthy()

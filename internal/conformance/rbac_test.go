@@ -32,7 +32,9 @@ import (
 
 func live() rbac.Authorizer { return rbac.Live(cp.Client.AuthorizationV1().SubjectAccessReviews()) }
 
-func offline(t *testing.T) rbac.Authorizer { return rbac.Offline(must(rbac.Load(t.Context(), cp.Client.RbacV1()))(t)) }
+func offline(t *testing.T) rbac.Authorizer {
+	return rbac.Offline(must(rbac.Load(t.Context(), cp.Client.RbacV1()))(t))
+}
 
 // A drawer draws from small sets of names, so that rules and requests often meet.
 type drawer struct{ *rand.Rand }

@@ -175,8 +175,8 @@ func (c *ControlPlane) loadCredentials() (err error) {
 
 // OtherCluster starts a second control plane, which the next stage stops.
 func (c *ControlPlane) OtherCluster() (_ *rest.Config, err error) {
-	if c.other, err = StartBare(); err != nil {
+	if c.other, err = Start(); err != nil {
 		return nil, err
 	}
-	return c.other.Admin, c.other.Phase("bootstrap-token")
+	return c.other.Admin, c.other.Settle()
 }

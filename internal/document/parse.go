@@ -142,10 +142,16 @@ var (
 	oddIndent   = regexp.MustCompile(`(?m)^ *\x{a0}[ \x{a0}]*`)
 )
 
-func (f *File) decode(text string) ([]*yaml.Node, error) {
-	if strings.Contains(text, "\t") {
-		text = blankLine.ReplaceAllLiteralString(text, "")
+// EmptyBlankLines takes the tabs, which YAML refuses, out of lines that hold nothing else.
+func EmptyBlankLines(text string) string {
+	if !strings.Contains(text, "\t") {
+		return text
 	}
+	return blankLine.ReplaceAllLiteralString(text, "")
+}
+
+func (f *File) decode(text string) ([]*yaml.Node, error) {
+	text = EmptyBlankLines(text)
 	if strings.Contains(text, "\u00a0") {
 		if at := oddIndent.FindStringIndex(text); at != nil {
 			return nil, f.errorAt(1+strings.Count(text[:at[0]], "\n"), "the line is indented with non-breaking spaces (U+00A0); use plain ones")

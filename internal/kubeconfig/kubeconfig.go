@@ -29,7 +29,7 @@ func Load(data []byte) (*api.Config, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	text := charset.Decode(data)
+	text := document.EmptyBlankLines(charset.Decode(data))
 	if err := checkCost(text); err != nil {
 		return nil, err
 	}

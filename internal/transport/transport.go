@@ -3,6 +3,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -136,7 +137,7 @@ func Get(ctx context.Context, rt http.RoundTripper, target string) (*http.Respon
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil { // a server that sees us leave may end the body cleanly
 		return resp, nil, fmt.Errorf("%w: %w", errBody, err)
 	}
 	return resp, body, nil

@@ -1,0 +1,44 @@
+package joinconfig_test
+
+import (
+	"fmt"
+
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/token"
+)
+
+func ExampleParse() {
+	params, report, _ := joinconfig.Parse([]byte(`$ sudo kubeadm join 192.0.2.10:6443 --token abcdef.0123456789abcdef \`))
+	fmt.Println(params.Endpoint, params.Token)
+	fmt.Println(report.Err())
+	// Output:
+	// 192.0.2.10:6443 abcdef.****************
+	// join-command-damaged: line 1, column 69: the command is cut off after a \
+}
+
+func ExampleParams_JoinConfiguration() {
+	t, _ := token.Parse("abcdef.0123456789abcdef")
+	text, _ := joinconfig.Params{DiscoveryFile: "/etc/kubernetes/discovery.conf", TLSBootstrapToken: t}.JoinConfiguration(joinconfig.V1beta4)
+	fmt.Print(string(text))
+	// Output:
+	// apiVersion: kubeadm.k8s.io/v1beta4
+	// discovery:
+	//   file:
+	//     kubeConfigPath: /etc/kubernetes/discovery.conf
+	//   tlsBootstrapToken: abcdef.0123456789abcdef
+	// kind: JoinConfiguration
+}
+
+func ExampleParams_Command() {
+	t, _ := token.Parse("abcdef.0123456789abcdef")
+	fmt.Println(joinconfig.Params{DiscoveryFile: "/etc/my cluster.conf", TLSBootstrapToken: t}.Command())
+	// Output: kubeadm join --discovery-file '/etc/my cluster.conf' --tls-bootstrap-token abcdef.0123456789abcdef <nil>
+}
+
+func ExampleParams_Compare() {
+	booted, _ := token.Parse("aaaaaa.0123456789abcdef")
+	refreshed, _ := token.Parse("bbbbbb.0123456789abcdef")
+	report := joinconfig.Params{Token: booted}.Compare(joinconfig.Held{Tokens: []token.Spec{{Token: refreshed}}})
+	fmt.Println(report.Err())
+	// Output: join-token-drift: token aaaaaa: the node holds token aaaaaa, but its controller keeps alive: bbbbbb
+}
