@@ -170,7 +170,8 @@ func (e *evidence) managerDown() (evidence string, alive bool) {
 	case term <= usualTerm && a.leaseIdle > usualRenewal+usualRenewal/8:
 		return fmt.Sprintf("its Lease, usually renewed every %s, was not renewed in %s of waiting", usualRenewal, a.leaseIdle.Round(100*time.Millisecond)), false
 	}
-	return "", true
+	// A Lease that is overdue but has not run out proves neither.
+	return "", term > usualTerm || age <= 3*usualRenewal
 }
 
 func checkManagerAlive(e *evidence, v *verdict) {
@@ -179,6 +180,8 @@ func checkManagerAlive(e *evidence, v *verdict) {
 		v.Error(kubejoin.CodeControllerManagerDown, managerName, evidence+"; without it nothing signs cluster-info or issues node certificates",
 			"Read why it stopped, and start it again. On a control-plane node:\ncrictl logs --tail 20 \"$(crictl ps -a -q --latest --name kube-controller-manager)\"")
 	case alive:
+	case e.admin.lease.ok() && e.managerFlag("leader-elect", "true", "true") != "false":
+		v.Skip(stepManager, "its Lease is overdue but has not run out; ask again in ten seconds")
 	case e.admin.usable():
 		v.Skip(stepManager, "neither a Lease nor a running Pod is visible, as on a hosted control plane")
 	default:

@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -115,6 +115,10 @@ func NetworkArgs(n dualstack.Network) dualstack.Args {
 	}), n.ControllerManagerArgs...)
 }
 
+// allStarted matches the first sign that every controller has been built. A few
+// informers start before that, but not the one for Deployments.
+var allStarted = regexp.MustCompile(`Caches populated.*\*v1\.Deployment\b`)
+
 // SpawnManager starts a controller manager, and returns when it has started its
 // controllers or exited.
 func (c *ControlPlane) SpawnManager(args ...string) (*Process, error) {
@@ -126,11 +130,7 @@ func (c *ControlPlane) SpawnManager(args ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Shared informers start only after every controller has.
-	err = Await("the controller manager", func() bool {
-		log := p.Log()
-		return p.Exited() || strings.Count(log, "Caches populated") > 2 || strings.Contains(log, "Caches are synced") && strings.Contains(log, "node-ipam")
-	})
+	err = Await("the controller manager", func() bool { return p.Exited() || allStarted.MatchString(p.Log()) })
 	if err != nil {
 		p.Stop()
 	}
