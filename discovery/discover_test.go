@@ -133,7 +133,7 @@ func TestPinsAreEnforcedDespiteTheWaiver(t *testing.T) {
 	config := discoverytest.New(t, discoverytest.PinMismatch).DiscoveryConfig()
 	config.InsecureSkipPinning = true
 	_, err := discovery.Discover(t.Context(), config)
-	failure(t, err, kubejoin.CodeCAPinMismatch)
+	_ = failure(t, err, kubejoin.CodeCAPinMismatch)
 }
 
 func TestSecondReadMustEqualTheFirst(t *testing.T) {
@@ -141,7 +141,7 @@ func TestSecondReadMustEqualTheFirst(t *testing.T) {
 	answers := []http.HandlerFunc{signed(t, append(s.ca.PEM(), pki.New("added", time.Now()).PEM()...)), signed(t, s.ca.PEM())}
 	var turn atomic.Int32
 	_, err := discovery.Discover(t.Context(), s.serve(t, func(w http.ResponseWriter, r *http.Request) { answers[turn.Add(1)-1](w, r) }))
-	failure(t, err, kubejoin.CodeClusterInfoChanged)
+	_ = failure(t, err, kubejoin.CodeClusterInfoChanged)
 }
 
 func TestIPv6Endpoint(t *testing.T) {
@@ -172,10 +172,10 @@ func TestProxyVariables(t *testing.T) {
 	}
 	t.Setenv("HTTPS_PROXY", (&url.URL{Scheme: "http", Host: proxy, User: url.UserPassword("user", secrettest.Secret)}).String())
 	_, err = discovery.DiscoverOnce(t.Context(), config)
-	failure(t, err, kubejoin.CodeProxyRefused)
+	_ = failure(t, err, kubejoin.CodeProxyRefused)
 	t.Setenv("NO_PROXY", ".example.com")
 	_, err = discovery.DiscoverOnce(t.Context(), config)
-	failure(t, err, kubejoin.CodeEndpointUnreachable)
+	_ = failure(t, err, kubejoin.CodeEndpointUnreachable)
 }
 
 func TestBadConfigStopsBeforeAnyDial(t *testing.T) {

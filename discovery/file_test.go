@@ -53,7 +53,7 @@ func TestHTTPSDiscovery(t *testing.T) {
 		config := discovery.FileConfig{Location: "https://" + host + "/conf?signature=" + secrettest.Secret, RootCAs: roots}
 		result, err := discovery.DiscoverFile(t.Context(), config)
 		if says != "" {
-			failure(t, err, kubejoin.CodeDiscoveryFileInvalid)
+			_ = failure(t, err, kubejoin.CodeDiscoveryFileInvalid)
 			assert.ErrorContains(t, err, says)
 			continue
 		}
@@ -61,6 +61,6 @@ func TestHTTPSDiscovery(t *testing.T) {
 		assert.Equal(t, cluster.Server(), result.Server)
 		config.RootCAs = nil
 		_, err = discovery.DiscoverFile(t.Context(), config)
-		failure(t, err, kubejoin.CodeDiscoveryFileInvalid)
+		_ = failure(t, err, kubejoin.CodeDiscoveryFileInvalid)
 	}
 }

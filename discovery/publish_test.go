@@ -40,7 +40,7 @@ func TestPublishWritesOnlyChanges(t *testing.T) {
 func TestWaitSignedNamesWhatItWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		configMaps, ca := fake.NewClientset().CoreV1().ConfigMaps("kube-public"), pki.New("ca", time.Now()).PEM()
-		failure(t, discovery.WaitSigned(t.Context(), configMaps, planted()), kubejoin.CodeClusterInfoMissing)
+		_ = failure(t, discovery.WaitSigned(t.Context(), configMaps, planted()), kubejoin.CodeClusterInfoMissing)
 		require.NoError(t, discovery.Publish(t.Context(), configMaps, "192.0.2.10:6443", ca))
 		err := discovery.WaitSigned(t.Context(), configMaps, planted())
 		assert.ErrorIs(t, err, jws.ErrUnsigned)

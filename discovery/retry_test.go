@@ -65,7 +65,7 @@ func TestZeroScheduleIsKubeadms(t *testing.T) {
 		config, dials := newSite(t).inMemory(unsigned)
 		start := time.Now()
 		_, err := discovery.Discover(t.Context(), config)
-		failure(t, err, kubejoin.CodeSignatureMissing)
+		_ = failure(t, err, kubejoin.CodeSignatureMissing)
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, 5*time.Minute, time.Since(start))
 		assert.Equal(t, []time.Duration{0, 5 * time.Second, 10 * time.Second}, (*dials)[:3])

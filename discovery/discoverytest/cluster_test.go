@@ -28,7 +28,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestMendsTheFakeClientset(t *testing.T) {
 	for _, overHTTP := range []bool{false, true} {
-		for _, clientset := range []*fake.Clientset{fake.NewClientset(), fake.NewSimpleClientset()} {
+		for _, clientset := range []*fake.Clientset{fake.NewClientset(), fake.NewSimpleClientset()} { //nolint:staticcheck // importers still use it
 			cluster := discoverytest.New(t, discoverytest.WithClientset(clientset))
 			var client kubernetes.Interface = clientset
 			if overHTTP {

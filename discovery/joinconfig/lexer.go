@@ -141,9 +141,10 @@ func (l *lexer) near() string { return l.rest[:min(len(l.rest), 512)] }
 func substitution(s string) int {
 	depth := 0
 	for i, r := range s {
-		if r == '(' {
+		switch r {
+		case '(':
 			depth++
-		} else if r == ')' {
+		case ')':
 			if depth--; depth == 0 {
 				return i + 1
 			}

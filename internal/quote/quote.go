@@ -19,13 +19,15 @@ const (
 
 var (
 	// A token, also with a secret that is somewhat damaged or glued to its flag.
-	tokenShape = regexp.MustCompile(`(?i)[a-z0-9]{6}\.[a-z0-9]{14,}`)
+	tokenShape = regexp.MustCompile(`(?i)[a-z0-9]{6}\.([a-z0-9]{14,})`)
 	// A certificate key, or most of one. A pin has its prefix and stays.
 	keyShape = regexp.MustCompile(`(?i)(sha256:)?[0-9a-f]{48,}`)
 	pemKey   = regexp.MustCompile(`(?s)PRIVATE KEY-----.*`)
 	userInfo = regexp.MustCompile(`://[^/\s]*@`)
-	// The one name in Kubernetes' own messages that has the shape of a token.
-	notToken  = regexp.MustCompile(`(?i)\.(certificatesigningrequests|admissionregistration|kubeadmconfigspec|controllermanager[a-z]*|nodecidrmasksize[a-z0-9]*|internaladdress|kubeletconfiguration|kubeproxyconfiguration)$`)
+	// The long words that follow a dot in field paths and in Kubernetes' messages.
+	knownWord = regexp.MustCompile(`(?i)\A(certificatesigningrequests|admissionregistration|kubeadmconfigspec|controllermanager(args)?|` +
+		`nodecidrmasksize(ipv6)?|internaladdress|kubeletconfiguration|kubeproxyconfiguration)\z`)
+	nextLabel = regexp.MustCompile(`\A\.[A-Za-z]`)
 	shellSafe = regexp.MustCompile(`\A[A-Za-z0-9_@%+=:,./-]+\z`)
 )
 
@@ -40,12 +42,21 @@ func Redact(s string) string {
 		}
 		return mask
 	})
-	return tokenShape.ReplaceAllStringFunc(s, func(m string) string {
-		if notToken.MatchString(m) {
-			return m
+	var b strings.Builder
+	done := 0
+	for _, m := range tokenShape.FindAllStringSubmatchIndex(s, -1) {
+		if from, to := m[2], m[3]; !isName(s[from:to], s[to:]) {
+			b.WriteString(s[done:from] + mask)
+			done = to
 		}
-		return m[:strings.IndexByte(m, '.')+1] + mask
-	})
+	}
+	return b.String() + s[done:]
+}
+
+// isName reports whether a word in the place of a token's secret is a known
+// field, or a label inside a host name: letters only, and not of a secret's length.
+func isName(word, rest string) bool {
+	return knownWord.MatchString(word) || len(word) != len(mask) && !strings.ContainsAny(word, "0123456789") && nextLabel.MatchString(rest)
 }
 
 // Text returns s redacted, shortened and on one line, with unprintable

@@ -1,0 +1,27 @@
+version: "2"
+run:
+  build-tags: [conformance]
+  timeout: 15m
+linters:
+  default: standard
+  enable: [errorlint, misspell, nolintlint, revive, unconvert, usetesting]
+  settings:
+    errcheck:
+      exclude-functions:
+        - (io.Closer).Close
+        - (*os.File).Close
+        - (net.Listener).Close
+        - (net.Conn).Close
+        - (*crypto/tls.Conn).Close
+    revive:
+      rules:
+        - name: exported
+          arguments: [disableStutteringCheck]
+        - name: package-comments
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: error-strings
+        - name: unreachable-code
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

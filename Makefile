@@ -1,0 +1,55 @@
+# CONTRIBUTING.md explains these targets.
+
+K8S ?= 1.34.3
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+FUZZTIME ?= 2m
+NEWEST := v0.37.2
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+
+# Each of these is a shell command that prepares the environment of the next.
+kubernetes = KUBEJOIN_K8S_BIN=$${KUBEJOIN_K8S_BIN:-$$(.ci/conda k8s-$(K8S) kubernetes-server=$(K8S) kubernetes-client=$(K8S) etcd)}; \
+	KUBEJOIN_K8S_BIN=$$(cd "$$KUBEJOIN_K8S_BIN" && pwd); export KUBEJOIN_K8S_BIN
+ansible = command -v ansible-playbook >/dev/null || PATH=$$PATH:$$(.ci/conda ansible-core-2.20.3 ansible-core=2.20.3 || true)
+linter = lint=$${GOLANGCI_LINT:-$$(.ci/conda golangci-lint-2.12.2 golangci-lint=2.12.2)/golangci-lint}
+
+.PHONY: test test-newest lint api conformance conformance-subset fuzz figures dist
+
+test:
+	go test ./...
+
+test-newest:
+	dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; cp go.mod go.sum "$$dir"; \
+	export GOFLAGS="$$(go env GOFLAGS) -mod=mod -modfile=$$dir/go.mod"; \
+	go get $(foreach module,api apimachinery client-go cluster-bootstrap component-helpers,k8s.io/$(module)@$(NEWEST)); \
+	go test ./...
+
+lint:
+	unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	$(linter); for module in . examples/controller; do \
+		(cd $$module && go mod tidy -diff && go vet -tags conformance ./... && "$$lint" run --config "$(CURDIR)/.golangci.yml" ./...); \
+	done
+
+api:
+	.ci/api
+
+conformance:
+	@$(kubernetes); $(ansible); go test -tags conformance -count=1 -timeout 25m -v ./internal/conformance $(ARGS)
+
+# The tests whose outcome can depend on the version of Kubernetes.
+conformance-subset:
+	@$(kubernetes); go test -tags conformance -count=1 -timeout 25m -v ./internal/conformance -skip 'TestThousand|TestAnsible|TestConcurrent' -draws 15 $(ARGS)
+
+fuzz:
+	for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+	done; done
+
+figures:
+	go test -p 1 -run '^$$' -bench . -benchmem -count 5 ./token ./jws ./rbac ./internal/inspect
+	@$(kubernetes); go test -tags conformance -run '^$$' -bench . -benchtime 5x -timeout 30m ./internal/conformance
+
+dist:
+	for arch in amd64 arm64; do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/kubejoin-linux-$$arch ./cmd/kubejoin; \
+	done

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/discovery/discoverytest"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/internal/secrettest"
+)
+
+// joinArgs returns what follows "kubeadm join", and then more.
+func joinArgs(t *testing.T, subcommand string, cluster *discoverytest.Cluster, more ...string) []string {
+	command, err := cluster.Params().Command()
+	require.NoError(t, err)
+	return slices.Concat([]string{subcommand}, strings.Fields(command)[2:], more)
+}
+
+func adminFile(t *testing.T, cluster *discoverytest.Cluster) string {
+	kubeconfig, err := cluster.AdminKubeconfig()
+	require.NoError(t, err)
+	return writeFile(t, kubeconfig)
+}
+
+func TestDiagnoseShowsStepsThenTheCause(t *testing.T) {
+	cluster := discoverytest.New(t, discoverytest.NodeMaskFlagConflict)
+	o := invoke(t, "", joinArgs(t, "diagnose", cluster)...)
+	assert.Equal(t, 1, o.status)
+	assert.Regexp(t, `(?s)\Apassed   parameters\n.*broke    controller-manager\n.*skipped  certificate-issuance\n\nerror: node-mask-flag-conflict\n.*  fix: `, o.stdout)
+	assert.NotContains(t, o.stdout, cluster.Token().RevealSecret())
+	assert.Empty(t, o.stderr)
+}
+
+func TestDiagnoseTakesEveryFlagOfKubeadm(t *testing.T) {
+	cluster := discoverytest.New(t, discoverytest.WithControlPlaneJoin())
+	args := joinArgs(t, "diagnose", cluster, strings.Fields(`--v=5 -v 2 -v3 --dry-run --cri-socket unix:///run/x.sock --node-name=w1
+		--ignore-preflight-errors=Swap,NumCPU --apiserver-advertise-address 192.0.2.11 --apiserver-bind-port 6443 --patches dir --skip-phases preflight -o json`)...)
+	o := invoke(t, "", args...)
+	assert.Zero(t, o.status)
+	assert.Empty(t, o.report(t).Findings)
+	assert.Equal(t, 3, invoke(t, "", append(args, "--strict")...).status, "a node cannot see the controller manager")
+	assert.Zero(t, invoke(t, "", append(args, "--strict", "--kubeconfig", adminFile(t, cluster))...).status)
+}
+
+func TestDiagnoseViews(t *testing.T) {
+	cluster := discoverytest.New(t, discoverytest.SignerDisabled)
+	t.Setenv("KUBECONFIG", adminFile(t, cluster)) // which is never used unasked
+	config, err := cluster.Params().JoinConfiguration(joinconfig.V1beta4)
+	require.NoError(t, err)
+	endpoint, bootstrap, pin := cluster.Endpoint(), cluster.Token().Reveal(), cluster.Pin().String()
+	waived := "kubeadm join " + endpoint + " --token " + bootstrap + " --discovery-token-unsafe-skip-ca-verification"
+	for _, row := range []struct {
+		stdin string
+		args  []string
+		want  kubejoin.Code
+	}{
+		{string(config), []string{"--config", "-"}, kubejoin.CodeSignerDisabled},
+		{waived, []string{"--config=-"}, kubejoin.CodeSignatureMissing},
+		{waived, []string{"--config=-", "--discovery-token-ca-cert-hash", pin}, kubejoin.CodeSignerDisabled},
+		{waived, []string{"--config=-", "--ca-file", writeFile(t, cluster.CAData())}, kubejoin.CodeSignerDisabled},
+		{"", []string{"--kubeconfig", adminFile(t, cluster)}, kubejoin.CodeSignerDisabled},
+		{"", []string{"--kubeconfig", adminFile(t, cluster), "--token", secrettest.Token}, kubejoin.CodeTokenNotFound},
+		{"", []string{"https://" + endpoint, "--token", bootstrap}, kubejoin.CodeEndpointMalformed},
+		{"", []string{endpoint, "--token", "--discovery-token-ca-cert-hash", pin}, kubejoin.CodeJoinCommandDamaged},
+		{"", []string{endpoint, "--token", secrettest.Token + "x"}, kubejoin.CodeTokenMalformed},
+	} {
+		o := invoke(t, row.stdin, append([]string{"diagnose", "-ojson", "--grace=0"}, row.args...)...)
+		assert.Equal(t, 1, o.status, row.args)
+		assert.Equal(t, row.want, o.report(t).Findings[0].Code, row.args)
+		secrettest.AssertHidden(t, o.stdout, o.stderr)
+	}
+}
+
+func TestDiagnoseGoesOnAfterReadableDamage(t *testing.T) {
+	cluster := discoverytest.New(t, discoverytest.SignerDisabled)
+	pasted := "kubeadm " + strings.Replace(strings.Join(joinArgs(t, "join", cluster), " "), " --token", "\u00a0--token", 1)
+	report := invoke(t, pasted, "diagnose", "--config", "-", "-o", "json").report(t)
+	assert.Equal(t, kubejoin.CodeJoinCommandDamaged, report.Findings[0].Code)
+	assert.True(t, report.Has(kubejoin.CodeSignerDisabled))
+}
+
+func TestDiagnoseOfTemplatesChecksNothing(t *testing.T) {
+	o := invoke(t, "kubeadm join ${HOST}:6443 --token ${TOKEN} --discovery-token-ca-cert-hash ${PIN}", "diagnose", "--config", "-")
+	assert.Equal(t, 3, o.status)
+	assert.Contains(t, o.stdout, "${TOKEN}")
+}
+
+func TestDiscoverPrintsTheKubeconfig(t *testing.T) {
+	cluster := discoverytest.New(t)
+	byFile := []string{"discover", "--discovery-file", adminFile(t, cluster), "--tls-bootstrap-token", cluster.Token().Reveal()}
+	for _, args := range [][]string{joinArgs(t, "discover", cluster), joinArgs(t, "discover", cluster, "-o", "json"), byFile} {
+		o := invoke(t, "", args...)
+		require.Zero(t, o.status, o.stderr)
+		config, err := clientcmd.RESTConfigFromKubeConfig([]byte(o.stdout))
+		require.NoError(t, err)
+		assert.Equal(t, cluster.Server(), config.Host)
+		assert.Equal(t, cluster.CAData(), config.CAData)
+		assert.Equal(t, cluster.Token().Reveal(), config.BearerToken)
+	}
+}
+
+func TestDiscoverFailure(t *testing.T) {
+	cluster := discoverytest.New(t, discoverytest.PinNotIssuer)
+	o := invoke(t, "", joinArgs(t, "discover", cluster)...)
+	assert.Equal(t, 1, o.status)
+	assert.Empty(t, o.stdout, "it may be redirected into a kubeconfig")
+	assert.Contains(t, o.stderr, "error: ca-pin-not-issuer")
+	assert.True(t, invoke(t, "", joinArgs(t, "discover", cluster, "-o", "json")...).report(t).Has(kubejoin.CodeCAPinNotIssuer))
+	assert.Zero(t, invoke(t, "", joinArgs(t, "discover", cluster, "--insecure-trust-bundle")...).status)
+}

@@ -1,0 +1,49 @@
+package kubejoin_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/kubejoin/kubejoin"
+
+func goTool(t *testing.T, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, stderr.String())
+	return string(out)
+}
+
+func TestWhatImportersLink(t *testing.T) {
+	never := []string{"k8s.io/kubernetes", "controller-runtime", "testify", "/fake", "/discoverytest", "\ntesting\n"}
+	for packages, unwanted := range map[string][]string{
+		".":                         {"k8s.io", "golang.org", "/internal/quote"},
+		"./dualstack":               {"client-go"},
+		"./token ./jws ./discovery": {"cobra", "/installer", "/ansible", "/inspect", "k8s.io/client-go/kubernetes"},
+		"./rbac ./diagnose ./discovery/joinconfig": {"cobra", "/installer"},
+		"./cmd/kubejoin": nil,
+	} {
+		linked := goTool(t, append([]string{"list", "-deps"}, strings.Fields(packages)...)...)
+		require.Contains(t, linked, module+"\n")
+		for _, name := range append(unwanted, never...) {
+			assert.False(t, strings.Contains(linked, name), "%s links %s", packages, name)
+		}
+	}
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	order := []string{"token", "jws", "discovery", "discovery/joinconfig", "rbac", "dualstack", "diagnose", "discovery/discoverytest"}
+	for i, name := range order {
+		linked := goTool(t, "list", "-deps", "./"+name)
+		for _, later := range order[i+1:] {
+			assert.False(t, strings.Contains(linked, module+"/"+later+"\n"), "%s imports %s", name, later)
+		}
+	}
+}
