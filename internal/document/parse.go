@@ -136,10 +136,8 @@ func plainJSON(text string) string {
 }
 
 var (
-	yamlError   = regexp.MustCompile(`(?s)\Ayaml: (?:line (\d+): )?(.*)`)
-	namedAnchor = regexp.MustCompile(`(?s)anchor '(.*)' `)
-	blankLine   = regexp.MustCompile(`(?m)^[ \t]*\t[ \t]*$`)
-	oddIndent   = regexp.MustCompile(`(?m)^ *\x{a0}[ \x{a0}]*`)
+	blankLine = regexp.MustCompile(`(?m)^[ \t]*\t[ \t]*$`)
+	oddIndent = regexp.MustCompile(`(?m)^ *\x{a0}[ \x{a0}]*`)
 )
 
 // EmptyBlankLines takes the tabs, which YAML refuses, out of lines that hold nothing else.
@@ -169,22 +167,6 @@ func (f *File) decode(text string) ([]*yaml.Node, error) {
 		}
 		roots = append(roots, doc.Content...)
 	}
-}
-
-func (f *File) syntaxError(err error, text string) error {
-	line, problem := 1, err.Error()
-	if m := yamlError.FindStringSubmatch(problem); m != nil {
-		line, _ = strconv.Atoi(m[1])
-		problem = m[2]
-	}
-	if m := namedAnchor.FindStringSubmatch(problem); m != nil { // the name could be an unquoted password
-		before, _, _ := strings.Cut(text, "*"+m[1])
-		line, problem = 1+strings.Count(before, "\n"), "a value begins with * but names no anchor; quote it"
-	}
-	if strings.Contains(problem, "max depth") {
-		problem = fmt.Sprintf("nested deeper than the limit of %d", MaxDepth)
-	}
-	return f.errorAt(line, "invalid YAML: %s", quote.Text(problem))
 }
 
 type extent struct{ values, depth int }

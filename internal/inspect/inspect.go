@@ -73,6 +73,9 @@ func Check(ctx context.Context, inputs []Input, groups []string) (Result, error)
 	if err := cmp.Or(x.checkRBAC(ctx, groups), x.err()); err != nil {
 		return Result{}, err
 	}
+	if len(x.checked) == 0 && x.Report().Complete() {
+		x.Skip("network/installer", "the input holds no cluster's ranges; for Cluster API, add the file with the Cluster")
+	}
 	return Result{x.Report(), x.checked}, nil
 }
 
@@ -133,7 +136,7 @@ func (x *inspection) readDocuments(in Input, file *document.File) (known, carrie
 		switch group, _, kind := doc.Type(); {
 		case group == kubeadm.Group && kind == "JoinConfiguration", kind == "Secret":
 			carriesJoin = true
-		case group == rbacv1.GroupName, group == "kubekey.kubesphere.io", strings.HasSuffix(group, "cluster.x-k8s.io"):
+		case group == rbacv1.GroupName && slices.Contains([]string{"Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"}, kind), installer.Reads(group, kind):
 			known, x.objects = true, append(x.objects, doc)
 		}
 	}

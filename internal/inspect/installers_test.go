@@ -65,6 +65,7 @@ var installerRows = []struct{ name, text, first, says string }{
 	{"Cluster API v1beta1", strings.ReplaceAll(clusterAPI+controlPlane, "v1beta2", "v1beta1") +
 		"  kubeadmConfigSpec: {clusterConfiguration: {controllerManager: {extraArgs: {node-cidr-mask-size: '24'}}}}\n",
 		"error node-mask-flag-conflict: f:12: spec.kubeadmConfigSpec.clusterConfiguration.controllerManager.extraArgs.node-cidr-mask-size", ""},
+	{"Cluster API, no Cluster", "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Machine\n", "skip network/installer", "add the file with the Cluster"},
 	{"Cluster API, no control plane", clusterAPI, "skip network/installer", "not in the input"},
 
 	{"kubespray defaults", inventory, "", ""},

@@ -43,6 +43,11 @@ const (
 
 func managerArg(name string) string { return manager + "[" + name + "]" }
 
+// Reads reports whether objects of a kind are for KubeKey3, KubeKey4 or ClusterAPI.
+func Reads(group, kind string) bool {
+	return group == kubeKeyGroup && slices.Contains([]string{"Cluster", "Config", "Inventory"}, kind) || strings.HasSuffix(group, clusterAPIGroup)
+}
+
 // Model is one cluster that the input describes.
 type Model struct {
 	Network dualstack.Network

@@ -37,6 +37,9 @@ func Load(data []byte) (*api.Config, error) {
 	if err == nil {
 		return config, nil
 	}
+	if _, err := document.Parse("", []byte(text)); err != nil { // which names the line and the cause
+		return nil, fmt.Errorf("it does not parse as a kubeconfig (%w)", err)
+	}
 	if hint := harmless.FindString(err.Error()); hint != "" {
 		return nil, fmt.Errorf("it does not parse as a kubeconfig (%s)", hint)
 	}
