@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -245,4 +246,16 @@ func TestUnusableCalls(t *testing.T) {
 	cancel()
 	_, err := diagnose.Run(ctx, asAdmin(discoverytest.New(t)))
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestOverdueLeaseProvesNothing(t *testing.T) {
+	for age, want := range map[time.Duration]diagnose.State{0: diagnose.Passed, 8 * time.Second: diagnose.Skipped, 20 * time.Second: diagnose.Broke} {
+		now := time.Now()
+		cluster := discoverytest.New(t, discoverytest.WithClock(func() time.Time { return now }))
+		cluster.Clientset().PrependReactor("get", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: now.Add(-age)}}}, nil
+		})
+		config := asAdmin(cluster)
+		assert.Contains(t, diagnose.Steps(config, run(t, config)), diagnose.Step{Name: "controller-manager", State: want}, age)
+	}
 }

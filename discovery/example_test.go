@@ -85,3 +85,21 @@ func ExampleParsePin() {
 	fmt.Println(err)
 	// Output: malformed CA pin: it is the SHA-256 of empty input, so the command that made it failed
 }
+
+func ExampleWaitSigned() {
+	cluster := start()
+	defer cluster.Close()
+
+	fmt.Println(discovery.WaitSigned(context.Background(), cluster.Clientset().CoreV1().ConfigMaps("kube-public"), cluster.Token()))
+	// Output: <nil>
+}
+
+func ExamplePinsFromKubeconfig() {
+	cluster := start()
+	defer cluster.Close()
+	admin, _ := cluster.AdminKubeconfig()
+
+	pins, err := discovery.PinsFromKubeconfig(admin)
+	fmt.Println(pins[0] == cluster.Pin(), err)
+	// Output: true <nil>
+}

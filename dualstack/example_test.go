@@ -52,3 +52,8 @@ func ExampleParseRanges() {
 	fmt.Println(dualstack.ParseRanges("010.244.3.7/16,fd00::1/64"))
 	// Output: [10.244.0.0/16 fd00::/64] <nil>
 }
+
+func ExampleNodeCapacity() {
+	fmt.Println(dualstack.NodeCapacity(dualstack.Network{PodSubnet: "10.244.0.0/16,fd00:244::/60"}))
+	// Output: 16 <nil>
+}

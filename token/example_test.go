@@ -67,3 +67,35 @@ func ExampleCheck() {
 	fmt.Println(token.Check(secret, time.Now(), token.Signing).Findings[0].Message)
 	// Output: usage-bootstrap-signing is not exactly "true", so the signer does not sign cluster-info for this token
 }
+
+func ExampleStore_Extend() {
+	ctx, now := context.Background(), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	store := token.NewStore(fake.NewClientset().CoreV1().Secrets("kube-system")).WithClock(func() time.Time { return now })
+	spec, _ := store.Create(ctx, token.NodeSpec(time.Minute))
+	spec, _ = store.Extend(ctx, spec.Token.ID(), time.Hour)
+	fmt.Println(spec.Expires)
+	// Output: 2030-01-01 13:00:00 +0000 UTC
+}
+
+func ExampleStore_List() {
+	ctx := context.Background()
+	store := token.NewStore(fake.NewClientset().CoreV1().Secrets("kube-system"))
+	_, _ = store.Ensure(ctx, "machine-1", token.NodeSpec(time.Hour))
+	_, _ = store.Ensure(ctx, "machine-2", token.NodeSpec(time.Hour))
+
+	entries, _ := store.List(ctx, token.OwnedBy("machine-1"))
+	for _, entry := range entries {
+		fmt.Println(entry.Name, store.Delete(ctx, entry.Spec.Token.ID()))
+	}
+	// Output: bootstrap-token-izl429 <nil>
+}
+
+func ExampleStore_Prune() {
+	ctx := context.Background()
+	store := token.NewStore(fake.NewClientset().CoreV1().Secrets("kube-system"))
+	_, _ = store.Ensure(ctx, "machine-1", token.NodeSpec(time.Minute))
+
+	later := func() time.Time { return time.Now().Add(time.Hour) }
+	fmt.Println(store.WithClock(later).Prune(ctx))
+	// Output: [bootstrap-token-izl429] <nil>
+}

@@ -144,6 +144,7 @@ func runCommands(t *testing.T, s *fault.Stage, fix string) {
 	if !ok { // a command that needs the user's file ends the prose
 		commands = strings.TrimSuffix(prose[strings.LastIndex(prose, "kubeadm "):], " --config FILE")
 	}
+	require.NoError(t, cp.RegisterNode())
 	out := must(cp.Run("sh", "-ec", fmt.Sprintf(kubeadmShim, cp.ConfigFile())+commands))(t)
 	if params, _, err := joinconfig.Parse([]byte(out)); err == nil {
 		s.Join = params

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"slices"
+	"time"
 )
 
 // Event is one line of the audit log.
@@ -13,6 +15,7 @@ type Event struct {
 	User, ImpersonatedUser      struct{ Username string }
 	ObjectRef                   struct{ Resource, Name string }
 	ResponseStatus              struct{ Code int }
+	RequestReceivedTimestamp    time.Time
 }
 
 // AuditMark returns the present end of the audit log.
@@ -24,7 +27,8 @@ func (c *ControlPlane) AuditMark() int64 {
 	return info.Size()
 }
 
-// Audit returns the events after a mark.
+// Audit returns the events after a mark, in the order of their requests. The log
+// has that of the answers, in which a write may follow the signer's reaction to it.
 func (c *ControlPlane) Audit(mark int64) (events []Event, err error) {
 	log, err := os.Open(c.Path("audit.log"))
 	if err != nil {
@@ -38,5 +42,6 @@ func (c *ControlPlane) Audit(mark int64) (events []Event, err error) {
 			events = append(events, event)
 		}
 	}
+	slices.SortStableFunc(events, func(a, b Event) int { return a.RequestReceivedTimestamp.Compare(b.RequestReceivedTimestamp) })
 	return events, err
 }

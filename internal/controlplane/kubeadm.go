@@ -89,10 +89,16 @@ func (c *ControlPlane) phase(words ...string) (string, error) {
 	return c.Run("kubeadm", append(append([]string{"init", "phase"}, words...), "--config", c.ConfigFile(), "--kubeconfig", c.AdminFile())...)
 }
 
-func (c *ControlPlane) upload() error {
-	// The kubelet's phase waits for the Node, in order to annotate it.
+// RegisterNode does what the control plane's own kubelet would. The phase that
+// uploads the kubelet's configuration may wait for the Node, to annotate it.
+func (c *ControlPlane) RegisterNode() error {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "cp1", Labels: map[string]string{corev1.LabelHostname: "cp1"}}}
-	if _, err := c.Client.CoreV1().Nodes().Create(context.Background(), node, metav1.CreateOptions{}); err != nil {
+	_, err := c.Client.CoreV1().Nodes().Create(context.Background(), node, metav1.CreateOptions{})
+	return err
+}
+
+func (c *ControlPlane) upload() error {
+	if err := c.RegisterNode(); err != nil {
 		return err
 	}
 	if err := c.Phase("upload-config", "all"); err != nil {

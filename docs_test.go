@@ -1,0 +1,84 @@
+package kubejoin_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kubejoin/kubejoin/internal/cases"
+)
+
+func matches(t *testing.T, file, pattern string) [][]string {
+	t.Helper()
+	data, err := os.ReadFile(file)
+	require.NoError(t, err)
+	return regexp.MustCompile(pattern).FindAllStringSubmatch(strings.ReplaceAll(string(data), "\r\n", "\n"), -1)
+}
+
+func firstGroups(all [][]string) (groups []string) {
+	for _, m := range all {
+		groups = append(groups, m[1])
+	}
+	return groups
+}
+
+func TestEveryCodeHasAMeaningAConfirmationAndAFix(t *testing.T) {
+	codes := firstGroups(matches(t, "code.go", `Code = "(.*)"`))
+	require.NotEmpty(t, codes)
+	assert.ElementsMatch(t, codes, firstGroups(matches(t, "docs/findings.md", "(?m)^\\| `([a-z-]+)`( \\| [^ |].+){3} \\|$")))
+}
+
+func TestEveryFaultIsListedWithItsCodes(t *testing.T) {
+	shown := func(want cases.Want) string {
+		if want.Code == "" {
+			return "none"
+		}
+		return "`" + string(want.Code) + "`"
+	}
+	var want []string
+	for _, m := range matches(t, "discovery/discoverytest/fault.go", `(\w+) Fault = "(.*)"`) {
+		for _, row := range cases.Rows() {
+			admin := shown(row.Admin)
+			if row.Admin.Code == row.Node.Code {
+				admin = "the same"
+			}
+			if row.Name() == m[2] {
+				want = append(want, "`"+m[1]+"` | "+shown(row.Node)+" | "+admin)
+			}
+		}
+	}
+	require.NotEmpty(t, want)
+	assert.ElementsMatch(t, want, firstGroups(matches(t, "docs/testing.md", "(?m)^\\| (`.*) \\|$")))
+}
+
+func TestCodeInTheREADMECompiles(t *testing.T) {
+	programs := firstGroups(matches(t, "README.md", "(?s)```go\n(.*?)```"))
+	require.NotEmpty(t, programs)
+	for _, program := range programs {
+		dir := t.TempDir()
+		source, overlay := filepath.Join(dir, "main.go"), filepath.Join(dir, "overlay.json")
+		replace, err := json.Marshal(map[string]map[string]string{"Replace": {"examples/readme/main.go": source}})
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(source, []byte(program), 0o600))
+		require.NoError(t, os.WriteFile(overlay, replace, 0o600))
+		goTool(t, "build", "-overlay", overlay, "-o", filepath.Join(dir, "program"), "./examples/readme")
+		assert.FileExists(t, filepath.Join(dir, "program"))
+	}
+}
+
+func TestLinksLeadToFiles(t *testing.T) {
+	pages, err := filepath.Glob("docs/*.md")
+	require.NoError(t, err)
+	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+		for _, target := range firstGroups(matches(t, page, `\]\(([^):#]+)[)#]`)) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), target))
+			assert.NoError(t, err, page)
+		}
+	}
+}
