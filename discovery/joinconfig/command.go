@@ -20,6 +20,8 @@ const (
 	maxCommands = 100
 )
 
+var errTooMany = fmt.Errorf("the text has more than the limit of %d join commands", maxCommands)
+
 const gap = `(?:[\s\p{Zs}\\\x{200b}])+`
 
 var commandStart = regexp.MustCompile(`(kubeadm(?:\.exe)?["']?)(?:` + gap + `-\S+(?:` + gap + `\d+)?)*` + gap + `join(?:[\s\p{Zs}\\]|\z)`)
@@ -32,7 +34,7 @@ func commands(text string, place func(line, column int) string) ([]*written, err
 	}
 	matches := commandStart.FindAllStringSubmatchIndex(text, maxCommands+1)
 	if len(matches) > maxCommands {
-		return nil, fmt.Errorf("the text has more than the limit of %d join commands", maxCommands)
+		return nil, errTooMany
 	}
 	var live, commented []*written
 	line, lineStart, counted := 1, 0, 0

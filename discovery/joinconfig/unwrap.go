@@ -187,10 +187,15 @@ type search struct {
 }
 
 func (s *search) add(found []*written, err error) {
-	s.found, s.err = append(s.found, found...), cmp.Or(s.err, err)
+	if len(s.found) <= maxCommands {
+		s.found, s.err = append(s.found, found...), cmp.Or(s.err, err)
+	}
 }
 
 func (s *search) result() ([]*written, error) {
+	if len(s.found) > maxCommands {
+		return nil, errTooMany
+	}
 	var whole []*written // not merely a pointer to a --config file
 	for _, w := range s.found {
 		if !w.config.given() {

@@ -18,6 +18,9 @@ import (
 // tested to 5,000 nodes.
 const MaxHosts = 100_000
 
+// maxLookups leaves room for 5,000 hosts that are each in 250 groups.
+const maxLookups = 20_000_000
+
 // Vars are variables by name.
 type Vars map[string]document.Value
 
@@ -66,6 +69,7 @@ type Inventory struct {
 	hosts    map[string]*Host
 	groups   map[string]*Group
 	mentions int
+	lookups  int // of a group on behalf of a host
 	lineages map[string][]*Group
 }
 
@@ -84,6 +88,9 @@ func (inv *Inventory) Group(name string) *Group {
 
 // Host returns a host, or nil.
 func (inv *Inventory) Host(name string) *Host { return inv.hosts[name] }
+
+// Len returns the number of hosts.
+func (inv *Inventory) Len() int { return len(inv.hosts) }
 
 // Adopt makes child a member of parent.
 func (inv *Inventory) Adopt(parent, child string) {
@@ -169,7 +176,13 @@ func (inv *Inventory) Var(host *Host, name string) (document.Value, bool) {
 			return v, true
 		}
 	}
+	if host.Name != "" && host.At.Err() != nil {
+		return document.Value{}, false
+	}
 	lineage := inv.lineage(host)
+	if inv.lookups += len(lineage); inv.lookups > maxLookups && host.Name != "" {
+		host.At.Fail("is past the limit for hosts times the groups that they are in")
+	}
 	for _, group := range lineage {
 		if v, ok := group.Files[name]; ok {
 			return v, true
@@ -207,6 +220,7 @@ func (inv *Inventory) lineage(host *Host) []*Group {
 	for _, group := range host.groups {
 		depth(group, 0)
 	}
+	inv.lookups += 10 * len(depths) // walking costs more than reading
 	lineage := slices.DeleteFunc(slices.Collect(maps.Keys(depths)), func(g *Group) bool { return len(g.Files)+len(g.inline) == 0 })
 	slices.SortFunc(lineage, func(a, b *Group) int { return cmp.Or(cmp.Compare(depths[b], depths[a]), cmp.Compare(b.name, a.name)) })
 	if inv.lineages == nil {

@@ -77,6 +77,9 @@ func (v Value) Subject() string {
 
 // Fail records that the value cannot be used, unless an earlier one could not.
 func (v Value) Fail(problem string) {
+	if v.file.err != nil {
+		return
+	}
 	err := v.file.errorAt(v.line, "%s %s", cmp.Or(v.Path(), "the document"), problem)
 	for f := v.file; f != nil; f = f.outer {
 		if f.err == nil {

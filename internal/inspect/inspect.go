@@ -94,7 +94,7 @@ func (x *inspection) read(in Input) error {
 		file := &document.File{Name: in.Name}
 		x.files, x.known = append(x.files, file), x.known+1
 		x.spray.addINI(file, text)
-		return nil
+		return file.Err()
 	}
 	file, syntaxErr := document.Parse(in.Name, in.Data)
 	known, carriesJoin := false, true
@@ -128,7 +128,7 @@ func (x *inspection) readDocuments(in Input, file *document.File) (known, carrie
 	x.files = append(x.files, file)
 	objects := document.Objects(file.Documents)
 	if x.spray.add(in, file, &x.List) {
-		return true, false, nil
+		return true, false, file.Err()
 	}
 	models, err := installer.Kubeadm(objects)
 	x.models, known = append(x.models, models...), len(models) > 0

@@ -125,6 +125,10 @@ func TestUnreadableInput(t *testing.T) {
 	for i := 1; i < 10; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
 	}
+	nested := "[kube_node]\nn[1:9000]\n"
+	for i := range 2500 {
+		nested += fmt.Sprintf("[g%d:children]\nkube_node\n[g%[1]d:vars]\na=1\n", i)
+	}
 	for says, text := range map[string]string{
 		"f: it is empty":          " \n",
 		"f: unknown kind of file": "apiVersion: apps/v1\nkind: Deployment\n",
@@ -144,6 +148,11 @@ func TestUnreadableInput(t *testing.T) {
 		"aliases expanded, the file has more":                bomb,
 		"f:1: the file has more than the limit":              kubeadm4 + "a: [" + strings.Repeat("1,", 2_000_001) + "]",
 		"f:2: the line is past the limit of 1000":            "[kube_node]\nnode[1:999999999]\n",
+		"limit of 1000 arguments":                            kubeadm4 + "apiServer:\n  extraArgs:\n" + strings.Repeat("  - {name: a}\n", 1001),
+		"selectors times ClusterRoles":                       strings.Repeat("---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: a}\naggregationRule: {clusterRoleSelectors: [{}]}\n", 1001),
+		"limit of 100 join commands":                         "#cloud-config\nruncmd:\n" + strings.Repeat("- kubeadm join a:1\n", 101),
+		"with the inventories before it":                     strings.Repeat("---\nkube_node: {hosts: 'n[1:60000]'}\n", 2),
+		"hosts times the groups":                             nested,
 		"replicas is past the limit":                         "apiVersion: controlplane.cluster.x-k8s.io/v1beta2\nkind: KubeadmControlPlane\nspec: {replicas: 2000000000}\n",
 	} {
 		_, err := check(text)

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,12 +64,20 @@ type kubespray struct {
 	inventories []*inventory
 	owned       []ownedVars
 	loose       []document.Value
+	hosts       int
 }
 
 func (k *kubespray) addINI(file *document.File, text string) {
 	inv := &inventory{root: document.Scalar(file, 1, "", "")}
 	inv.AddINI(file, text)
+	k.keep(inv)
+}
+
+func (k *kubespray) keep(inv *inventory) {
 	k.inventories = append(k.inventories, inv)
+	if k.hosts += inv.Len(); k.hosts > ansible.MaxHosts {
+		inv.root.Fail(fmt.Sprintf("is, with the inventories before it, past the limit of %d hosts", ansible.MaxHosts))
+	}
 }
 
 // add takes the file if it is an inventory or holds variables.
@@ -83,8 +92,10 @@ func (k *kubespray) add(in Input, file *document.File, list *findings.List) (tak
 			k.owned = append(k.owned, ownedVars{o, doc})
 		case installer.IsYAMLInventory(doc):
 			inv := &inventory{root: doc}
-			inv.AddYAML(doc)
-			k.inventories = append(k.inventories, inv)
+			if file.Err() == nil {
+				inv.AddYAML(doc)
+				k.keep(inv)
+			}
 		case installer.IsVars(doc):
 			k.loose = append(k.loose, doc)
 		default:

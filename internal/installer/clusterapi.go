@@ -114,6 +114,9 @@ func (c *clusterAPI) cluster(cluster document.Value) *Model {
 	}
 	key := keyOf(cluster, "Cluster", cluster.Get("metadata", "name").Text())
 	for _, machine := range c.machines[key] {
+		if c.replicas > maxHosts {
+			break
+		}
 		if len(c.objects[key]) == 1 || machine.FileName() == cluster.FileName() {
 			c.machine(m, cluster, machine)
 		}
@@ -177,7 +180,7 @@ func (c *clusterAPI) addMachines(m *Model, replicas document.Value, configuratio
 		replicas.Fail("must be a whole number")
 		return
 	}
-	if c.replicas += min(count, maxHosts+1); c.replicas > maxHosts {
+	if c.replicas += min(max(count, 1), maxHosts+1); c.replicas > maxHosts {
 		replicas.Fail(fmt.Sprintf("is past the limit of %d hosts", maxHosts))
 		return
 	}

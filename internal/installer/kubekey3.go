@@ -113,7 +113,7 @@ func internalAddress(host document.Value) document.Value {
 func (k *kubeKey3) readArgs(list string, v document.Value) dualstack.Args {
 	var args []kubeadm.Arg
 	last := map[string]int{}
-	for _, item := range v.Items() {
+	for _, item := range kubeadm.Bounded(v, v.Items()) {
 		name, value, ok := strings.Cut(item.Text(), "=")
 		arg := kubeadm.Arg{Arg: dualstack.Arg{Name: name, Value: value}, At: item}
 		if i, repeated := last[name]; repeated && ok {

@@ -2,6 +2,7 @@ package installer
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,10 +34,14 @@ func KubeKey4(objects []document.Value) (models []*Model) {
 		}
 		return candidates[i], i
 	}
-	used := map[int]bool{}
+	used, hosts := map[int]bool{}, 0
 	for _, config := range configs {
 		inventory, i := partner(config, inventories, "Inventory")
 		used[i], models = true, append(models, kubeKey4Model(config, inventory))
+		if hosts += len(models[len(models)-1].Network.Hosts); hosts > maxHosts { // one Inventory may serve many
+			config.Fail(fmt.Sprintf("is past the limit of %d hosts", maxHosts))
+			return nil
+		}
 	}
 	for i, inventory := range inventories {
 		if !used[i] {

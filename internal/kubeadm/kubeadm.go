@@ -3,6 +3,7 @@ package kubeadm
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,13 +31,24 @@ type Arg struct {
 // (v1beta4). A template in place of either is an argument of that name.
 func ExtraArgs(v document.Value) (args []Arg) {
 	if v.IsMap() {
-		for _, e := range v.Entries() {
+		for _, e := range Bounded(v, v.Entries()) {
 			args = append(args, Arg{dualstack.Arg{Name: e.Key, Value: e.Value.Text()}, e.Value})
 		}
 		return args
 	}
-	for _, item := range v.Items() {
+	for _, item := range Bounded(v, v.Items()) {
 		args = append(args, Arg{dualstack.Arg{Name: item.Get("name").Text(), Value: item.Get("value").Text()}, item})
+	}
+	return args
+}
+
+// Bounded returns one component's arguments, or fails their place if there are
+// many more than any component has flags.
+func Bounded[T any](at document.Value, args []T) []T {
+	const most = 1000
+	if len(args) > most {
+		at.Fail(fmt.Sprintf("is past the limit of %d arguments", most))
+		return nil
 	}
 	return args
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/kubejoin/kubejoin/internal/document"
 )
 
-// MaxAggregated bounds the aggregation selectors of one input, since each is
-// matched against every other role.
-const MaxAggregated = 500
+// maxMatches bounds aggregation selectors times ClusterRoles, since each of the
+// one is matched against each of the other.
+const maxMatches = 1_000_000
 
 // RBAC returns the RBAC objects among documents, and the values in them that
 // are still templates. A value of the wrong type fails its file.
@@ -39,8 +39,8 @@ func RBAC(documents []document.Value) (objects []runtime.Object, templates []doc
 }
 
 type reader struct {
-	templates  []document.Value
-	aggregated int
+	templates               []document.Value
+	selectors, clusterRoles int
 }
 
 func (r *reader) text(v document.Value) string {
@@ -90,14 +90,16 @@ func (r *reader) rules(doc document.Value) (rules []rbacv1.PolicyRule) {
 
 func (r *reader) aggregation(doc document.Value) *rbacv1.AggregationRule {
 	v := doc.Get("aggregationRule")
+	selectors := v.Get("clusterRoleSelectors").Items()
+	r.selectors, r.clusterRoles = r.selectors+len(selectors), r.clusterRoles+1
+	if r.selectors > maxMatches/r.clusterRoles {
+		doc.Fail(fmt.Sprintf("is past the limit of %d for aggregation selectors times ClusterRoles", maxMatches))
+	}
 	if !v.Exists() {
 		return nil
 	}
 	rule := &rbacv1.AggregationRule{}
-	for _, s := range v.Get("clusterRoleSelectors").Items() {
-		if r.aggregated++; r.aggregated > MaxAggregated {
-			s.Fail(fmt.Sprintf("is past the limit of %d aggregation selectors", MaxAggregated))
-		}
+	for _, s := range selectors {
 		selector := metav1.LabelSelector{MatchLabels: pairs(s.Get("matchLabels"))}
 		for _, e := range s.Get("matchExpressions").Items() {
 			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{

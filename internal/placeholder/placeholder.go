@@ -1,10 +1,13 @@
 // Package placeholder recognises values that a template engine has yet to fill.
 package placeholder
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 var pattern = regexp.MustCompile(`\{\{|\{%|\$[({A-Za-z_]|<%|\A<[^<>]+>|:<[^<>]+>\z`)
 
 // In reports whether s holds a Jinja, Go, shell or envsubst template, or a
 // <placeholder> from a manual.
-func In(s string) bool { return pattern.MatchString(s) }
+func In(s string) bool { return strings.ContainsAny(s, "{$<") && pattern.MatchString(s) }
