@@ -76,8 +76,10 @@ func (d drawer) subjects(cluster bool) (subjects []rbacv1.Subject) {
 	return subjects
 }
 
-func (d drawer) policy() (p rbac.Policy) {
-	name := func(i int) string { return fmt.Sprint("drawn-", i) }
+// Names differ by round, since the aggregation controller may still write to a
+// role of the round before.
+func (d drawer) policy(round int) (p rbac.Policy) {
+	name := func(i int) string { return fmt.Sprint("drawn-", round, "-", i) }
 	for i := range 5 {
 		meta := metav1.ObjectMeta{Name: name(i), Namespace: one(d, "default", "kube-public")}
 		p.Roles = append(p.Roles, rbacv1.Role{ObjectMeta: meta, Rules: d.rules(false)})
@@ -131,9 +133,9 @@ func aggregated(t *testing.T) bool {
 func TestOfflineEqualsAccessReview(t *testing.T) {
 	const policies, requests = 25, 120
 	d, allowed := drawer{rand.New(rand.NewPCG(seed(t), 0))}, 0
-	for range policies {
+	for round := range policies {
 		stage(t)
-		policy := d.policy()
+		policy := d.policy(round)
 		require.NoError(t, rbac.Ensure(t.Context(), cp.Client.RbacV1(), policy))
 		require.NoError(t, controlplane.Await("aggregation", func() bool { return aggregated(t) }))
 		require.NoError(t, cp.SyncRBAC())
