@@ -136,7 +136,7 @@ func BenchmarkCheckOffline(b *testing.B) {
 		for i := range n {
 			meta := metav1.ObjectMeta{Namespace: fmt.Sprint("team-", i%100), Name: fmt.Sprint("binding-", i)}
 			subjects := []rbacv1.Subject{{Kind: "Group", Name: []string{meta.Name, "system:authenticated"}[i%2]}}
-			policy.Roles = append(policy.Roles, rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"pods"}}}})
+			policy.Roles = append(policy.Roles, rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"pods", "configmaps", "secrets"}}}})
 			policy.RoleBindings = append(policy.RoleBindings, rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}})
 		}
 		b.Run(fmt.Sprint(n), func(b *testing.B) {

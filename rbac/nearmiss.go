@@ -1,42 +1,40 @@
 package rbac
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubejoin/kubejoin/internal/quote"
 )
 
 // nearMiss names what comes closest to allowing a denied request. own holds the
-// bindings that name its identity.
-func (o *offline) nearMiss(r Request, own []*binding) string {
+// bindings that name one of its principals and reach its namespace.
+func (o *offline) nearMiss(r Request, principals []principal, own []*binding) string {
 	var hints []string
 	for _, b := range own {
-		if o.roles[b.role] == nil && b.reaches(r.Action) && len(hints) < 3 {
-			hints = append(hints, fmt.Sprintf("%s names this identity, but its %s%s", b.describe("RoleBinding"), b.role.describe("Role"), notFound))
+		if b.role == nil && len(hints) < 3 {
+			hints = append(hints, fmt.Sprintf("%s names this identity, but its %s%s", b.describe("RoleBinding"), b.ref.describe("Role"), notFound))
 		}
 	}
 	if len(hints) > 0 {
 		return strings.Join(hints, "; ")
 	}
 
-	// A role that was written for this action, not one that allows everything.
-	meant := map[key]bool{}
-	for k, role := range o.roles {
-		if role.meantFor(r.Action) {
-			meant[k] = true
-		}
-	}
-	for _, b := range own {
-		if meant[b.role] {
-			return fmt.Sprintf("%s grants it, but only in its own namespace", b.describe("RoleBinding"))
-		}
-	}
+	meant := o.meantFor(r.Action)
 	var closest *binding
 	most := -1
-	for i := range o.bindings {
-		if b := &o.bindings[i]; len(meant) > 0 && meant[b.role] && b.reaches(r.Action) {
+	for _, role := range meant {
+		for _, b := range role.bindings {
+			if !b.reaches(r.Action) && b.names(principals) {
+				return fmt.Sprintf("%s grants it, but only in its own namespace", b.describe("RoleBinding"))
+			}
+			if !b.reaches(r.Action) {
+				continue
+			}
 			if score := b.likeness(r.Identity); score > most {
 				closest, most = b, score
 			}
@@ -49,24 +47,38 @@ func (o *offline) nearMiss(r Request, own []*binding) string {
 		}
 		return fmt.Sprintf("%s grants it, but to %s", closest.describe("RoleBinding"), quote.List(subjects))
 	}
-	return o.unbound(meant, r.Action)
-}
-
-// unbound names the narrowest role that would do, and that nothing binds.
-func (o *offline) unbound(meant map[key]bool, a Action) string {
-	for i := range o.bindings {
-		delete(meant, o.bindings[i].role)
-	}
-	var best []key
-	for k := range meant {
-		if k.namespace == a.Namespace && len(o.roles[k].rules) <= 3 && k.name != "view" && k.name != "edit" && k.name != "admin" {
-			best = append(best, k)
+	for _, role := range meant {
+		narrow := len(role.rules) <= 3 && role.name != "view" && role.name != "edit" && role.name != "admin"
+		if narrow && len(role.bindings) == 0 && role.namespace == r.Action.Namespace {
+			return role.describe("Role") + " would allow it, but nothing binds it"
 		}
 	}
-	if len(best) == 0 {
-		return ""
+	return ""
+}
+
+// meantFor returns, by name, the roles that were written for an action, and not
+// those that allow everything.
+func (o *offline) meantFor(a Action) (meant []*role) {
+	resource := a.resource()
+	if a.Path != "" {
+		resource = ""
 	}
-	return slices.MinFunc(best, func(a, b key) int { return strings.Compare(a.name, b.name) }).describe("Role") + " would allow it, but nothing binds it"
+	for _, r := range o.naming[resource] {
+		if r.meantFor(a) {
+			meant = append(meant, r)
+		}
+	}
+	slices.SortFunc(meant, func(a, b *role) int {
+		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.namespace, b.namespace))
+	})
+	return meant
+}
+
+func (b *binding) names(principals []principal) bool {
+	return slices.ContainsFunc(b.subjects, func(s rbacv1.Subject) bool {
+		who, ok := b.principal(s)
+		return ok && slices.Contains(principals, who)
+	})
 }
 
 func (r *role) meantFor(a Action) bool {

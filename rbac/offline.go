@@ -30,15 +30,18 @@ func (k key) describe(kind string) string {
 }
 
 type role struct {
-	rules   []rbacv1.PolicyRule
-	labels  labels.Set
-	selects *rbacv1.AggregationRule
-	members []*role // of an aggregated role
+	key
+	rules    []rbacv1.PolicyRule
+	labels   labels.Set
+	selects  *rbacv1.AggregationRule
+	members  []*role // of an aggregated role
+	bindings []*binding
 }
 
 type binding struct {
 	key
-	role     key
+	ref      key
+	role     *role // nil when ref dangles
 	subjects []rbacv1.Subject
 }
 
@@ -48,10 +51,19 @@ type principal struct {
 	name  string
 }
 
+type scoped struct {
+	principal
+	namespace string
+}
+
 type offline struct {
 	roles    map[key]*role
 	bindings []binding
-	bound    map[principal][]*binding
+	// bound holds the bindings that name a principal, by their namespace.
+	bound map[scoped][]*binding
+	// naming holds the roles with a rule that spells a resource out, or, under
+	// "", that has URLs.
+	naming map[string][]*role
 }
 
 // Offline answers as the API server's RBAC authorizer would from the policy,
@@ -63,14 +75,14 @@ type offline struct {
 // extension-apiserver-authentication-reader, so a built-in role that was
 // deleted from a cluster is seen to be missing.
 func Offline(policy Policy) Authorizer {
-	o := &offline{roles: map[key]*role{}}
+	o := &offline{roles: make(map[key]*role, len(policy.Roles)+len(policy.ClusterRoles))}
 	o.bindings = make([]binding, 0, len(policy.RoleBindings)+len(policy.ClusterRoleBindings)+16)
 	position := make(map[key]int, cap(o.bindings))
 	bind := func(b binding, ref rbacv1.RoleRef) {
-		if b.role.name = ref.Name; ref.Kind == "Role" {
-			b.role.namespace = cmp.Or(b.namespace, "(none)") // a ClusterRoleBinding cannot refer to a Role
+		if b.ref.name = ref.Name; ref.Kind == "Role" {
+			b.ref.namespace = cmp.Or(b.namespace, "(none)") // a ClusterRoleBinding cannot refer to a Role
 		} else if ref.Kind != "ClusterRole" {
-			b.role.namespace = "(unknown kind)"
+			b.ref.namespace = "(unknown kind)"
 		}
 		if i, seen := position[b.key]; seen { // applying a later object replaces the earlier
 			o.bindings[i] = b
@@ -81,11 +93,12 @@ func Offline(policy Policy) Authorizer {
 	}
 	for _, p := range []Policy{assumed(policy), policy} {
 		for i := range p.Roles {
-			o.roles[namespaced(&p.Roles[i].ObjectMeta)] = &role{rules: p.Roles[i].Rules}
+			k := namespaced(&p.Roles[i].ObjectMeta)
+			o.roles[k] = &role{key: k, rules: p.Roles[i].Rules}
 		}
 		for i := range p.ClusterRoles {
 			r := &p.ClusterRoles[i]
-			o.roles[key{name: r.Name}] = &role{rules: r.Rules, labels: r.Labels, selects: r.AggregationRule}
+			o.roles[key{name: r.Name}] = &role{key: key{name: r.Name}, rules: r.Rules, labels: r.Labels, selects: r.AggregationRule}
 		}
 		for i := range p.RoleBindings {
 			b := &p.RoleBindings[i]
@@ -147,19 +160,42 @@ func (o *offline) aggregate() {
 }
 
 func (o *offline) index() {
-	o.bound = make(map[principal][]*binding, len(o.bindings))
-	for i := range o.bindings {
-		b := &o.bindings[i]
-		for _, s := range b.subjects {
-			who := principal{s.Kind == rbacv1.GroupKind, s.Name}
-			if namespace := cmp.Or(s.Namespace, b.namespace); s.Kind == rbacv1.ServiceAccountKind && namespace != "" {
-				who.name = ServiceAccount(namespace, s.Name).User
-			} else if s.Kind != rbacv1.GroupKind && s.Kind != rbacv1.UserKind || s.Name == "" {
-				continue
-			}
-			o.bound[who] = append(o.bound[who], b)
+	o.naming = map[string][]*role{}
+	name := func(resource string, r *role) {
+		if roles := o.naming[resource]; len(roles) == 0 || roles[len(roles)-1] != r {
+			o.naming[resource] = append(roles, r)
 		}
 	}
+	for _, r := range o.roles {
+		for i := range r.rules {
+			for _, resource := range r.rules[i].Resources {
+				name(resource, r)
+			}
+			if len(r.rules[i].NonResourceURLs) > 0 {
+				name("", r)
+			}
+		}
+	}
+	o.bound = make(map[scoped][]*binding, len(o.bindings))
+	for i := range o.bindings {
+		b := &o.bindings[i]
+		if b.role = o.roles[b.ref]; b.role != nil {
+			b.role.bindings = append(b.role.bindings, b)
+		}
+		for _, s := range b.subjects {
+			if who, ok := b.principal(s); ok {
+				at := scoped{who, b.namespace}
+				o.bound[at] = append(o.bound[at], b)
+			}
+		}
+	}
+}
+
+func (b *binding) principal(s rbacv1.Subject) (principal, bool) {
+	if namespace := cmp.Or(s.Namespace, b.namespace); s.Kind == rbacv1.ServiceAccountKind && namespace != "" {
+		return principal{name: ServiceAccount(namespace, s.Name).User}, true
+	}
+	return principal{s.Kind == rbacv1.GroupKind, s.Name}, (s.Kind == rbacv1.GroupKind || s.Kind == rbacv1.UserKind) && s.Name != ""
 }
 
 func (b *binding) reaches(a Action) bool {
@@ -174,17 +210,24 @@ func (o *offline) Allowed(ctx context.Context, r Request) (Decision, error) {
 	if slices.Contains(groups, mastersGroup) {
 		return Decision{true, "members of " + mastersGroup + " pass every check"}, nil
 	}
-	own := slices.Clone(o.bound[principal{name: r.Identity.User}])
+	principals := []principal{{name: r.Identity.User}}
 	for _, group := range groups {
-		own = append(own, o.bound[principal{true, group}]...)
+		principals = append(principals, principal{true, group})
+	}
+	var own []*binding
+	for _, who := range principals {
+		own = append(own, o.bound[scoped{who, ""}]...)
+		if r.Action.Namespace != "" && r.Action.Path == "" {
+			own = append(own, o.bound[scoped{who, r.Action.Namespace}]...)
+		}
 	}
 	refused := map[*role]bool{}
 	for _, b := range own {
-		if b.reaches(r.Action) && o.roles[b.role].grants(r.Action, refused) {
-			return Decision{true, fmt.Sprintf("allowed by %s of %s", b.describe("RoleBinding"), b.role.describe("Role"))}, nil
+		if b.role.grants(r.Action, refused) {
+			return Decision{true, fmt.Sprintf("allowed by %s of %s", b.describe("RoleBinding"), b.ref.describe("Role"))}, nil
 		}
 	}
-	return Decision{Reason: o.nearMiss(r, own)}, nil
+	return Decision{Reason: o.nearMiss(r, principals, own)}, nil
 }
 
 // grants follows aggregation. The controller replaces an aggregated role's own
