@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -136,10 +137,13 @@ func (s Spec) validate() error {
 	return checkGroups(s.Groups)
 }
 
+// longWord may be a secret under the wrong key. "bootstrappers" is just shorter.
+var longWord = regexp.MustCompile(`[A-Za-z0-9]{14,}`)
+
 func checkGroups(groups []string) error {
 	for _, group := range groups {
 		if util.ValidateBootstrapGroupName(group) != nil {
-			return fmt.Errorf(`the group %s is not "system:bootstrappers:" followed by a-z, 0-9, ":" or "-"`, quote.Value(group))
+			return fmt.Errorf(`the group %s is not "system:bootstrappers:" followed by a-z, 0-9, ":" or "-"`, quote.Value(longWord.ReplaceAllLiteralString(group, "...")))
 		}
 	}
 	return nil
