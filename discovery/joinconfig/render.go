@@ -73,9 +73,9 @@ type APIVersion string
 
 const (
 	// V1beta3 is read by kubeadm 1.22 to 1.36.
-	V1beta3 APIVersion = kubeadmGroup + "/v1beta3"
+	V1beta3 APIVersion = "kubeadm.k8s.io/v1beta3"
 	// V1beta4 is read by kubeadm from 1.31.
-	V1beta4 APIVersion = kubeadmGroup + "/v1beta4"
+	V1beta4 APIVersion = "kubeadm.k8s.io/v1beta4"
 )
 
 // JoinConfiguration returns the YAML for kubeadm join --config. It holds the secrets.
