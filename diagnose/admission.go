@@ -128,7 +128,6 @@ func selects(selector *metav1.LabelSelector, set labels.Set) bool {
 var admitter = regexp.MustCompile(`webhook "[^"]*"|ValidatingAdmissionPolicy '[^']*'`)
 
 func checkAdmission(e *evidence, v *verdict) {
-	const subject = "ConfigMap kube-public/cluster-info"
 	const fix = "Bring the webhook back, or make it or the policy leave out the namespace kube-public. Then wake the signer, which never retries:\n" + wakeSigner
 	d := e.admin.dryRun
 	blocked := severity(e.gate() || e.signed == 0)
@@ -142,18 +141,18 @@ func checkAdmission(e *evidence, v *verdict) {
 	switch {
 	case !d.made:
 	case d.err != nil && admitter.MatchString(d.err.Error()):
-		v.Add(blocked, kubejoin.CodeSignerBlockedByAdmission, subject,
+		v.Add(blocked, kubejoin.CodeSignerBlockedByAdmission, clusterInfoSubject,
 			fmt.Sprintf("%s stops the signer's write; a dry run as the signer got: %s", quote.Text(admitter.FindString(d.err.Error())), why(d.err)), fix)
 	case timedOut && len(strict) > 0 && e.signerSuspect():
-		v.Error(kubejoin.CodeSignerBlockedByAdmission, subject, fmt.Sprintf(
+		v.Error(kubejoin.CodeSignerBlockedByAdmission, clusterInfoSubject, fmt.Sprintf(
 			"a dry run of the signer's write got no answer in %s; these webhooks match it and fail closed: %s", d.took.Round(time.Second), quote.List(strict)), fix)
 	case d.slow && len(names) > 0:
-		v.Warn(kubejoin.CodeAdmissionSlow, subject, fmt.Sprintf(
+		v.Warn(kubejoin.CodeAdmissionSlow, clusterInfoSubject, fmt.Sprintf(
 			"a dry run of the signer's write took at least %s, so each new token is signed late; these webhooks match it: %s",
 			d.took.Round(100*time.Millisecond), quote.List(names)), "Bring the webhook back, or make it leave out the namespace kube-public.")
 	case d.err == nil:
 	case apierrors.IsInvalid(d.err) && strings.Contains(d.err.Error(), "immutable"):
-		v.Add(blocked, kubejoin.CodeSignerBlockedByAdmission, subject, "cluster-info is marked immutable, so the signer cannot write to it",
+		v.Add(blocked, kubejoin.CodeSignerBlockedByAdmission, clusterInfoSubject, "cluster-info is marked immutable, so the signer cannot write to it",
 			"Create cluster-info anew with the same kubeconfig and without the immutable field.")
 	case !v.Report().Has(kubejoin.CodeSignerForbidden):
 		v.Skip(stepSignature+"/dry-run", "the signer's write could not be tried: %s", why(d.err))

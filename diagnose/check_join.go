@@ -62,7 +62,7 @@ func checkConfiguration(e *evidence, v *verdict) {
 	for _, c := range []struct {
 		name, key string
 		read[*corev1.ConfigMap]
-	}{{"kubeadm-config", kubeadm.ClusterKey, o.kubeadmConfig}, {"kubelet-config", "kubelet", o.kubeletConfig}} {
+	}{{kubeadm.ConfigMap, kubeadm.ClusterKey, o.kubeadmConfig}, {"kubelet-config", "kubelet", o.kubeletConfig}} {
 		subject := "ConfigMap kube-system/" + c.name
 		switch {
 		case !settled(e, v, stepConfiguration, c.read):

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubejoin/kubejoin/internal/certkey"
+	"github.com/kubejoin/kubejoin/internal/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/quote"
 	"github.com/kubejoin/kubejoin/internal/transport"
 	"github.com/kubejoin/kubejoin/internal/trust"
@@ -139,7 +140,7 @@ type objects struct {
 func (e *evidence) readObjects(ctx context.Context, c client) (o objects) {
 	configMaps := c.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	together(
-		func() { o.kubeadmConfig = get(ctx, configMaps.Get, "kubeadm-config") },
+		func() { o.kubeadmConfig = get(ctx, configMaps.Get, kubeadm.ConfigMap) },
 		func() { o.kubeletConfig = get(ctx, configMaps.Get, "kubelet-config") },
 		func() {
 			if e.Join.ControlPlane && !e.Join.CertificateKey.IsZero() {

@@ -29,14 +29,12 @@ func (o *offline) nearMiss(r Request, principals []principal, own []*binding) st
 	most := -1
 	for _, role := range meant {
 		for _, b := range role.bindings {
-			if !b.reaches(r.Action) && b.names(principals) {
+			if b.reaches(r.Action) {
+				if score := b.likeness(r.Identity); score > most {
+					closest, most = b, score
+				}
+			} else if b.names(principals) {
 				return fmt.Sprintf("%s grants it, but only in its own namespace", b.describe("RoleBinding"))
-			}
-			if !b.reaches(r.Action) {
-				continue
-			}
-			if score := b.likeness(r.Identity); score > most {
-				closest, most = b, score
 			}
 		}
 	}

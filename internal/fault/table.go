@@ -16,6 +16,7 @@ import (
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/builtin"
 	"github.com/kubejoin/kubejoin/internal/certkey"
+	"github.com/kubejoin/kubejoin/internal/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/pki"
 	"github.com/kubejoin/kubejoin/token"
 )
@@ -84,7 +85,7 @@ func faults() map[string]func(*Stage) {
 
 		"join-permission-missing": func(s *Stage) { s.DeleteBinding(system, "kubeadm:nodes-kubeadm-config") },
 		"csr-not-approved":        func(s *Stage) { s.DeleteBinding("", "kubeadm:node-autoapprove-bootstrap") },
-		"kubeadm-config-missing":  func(s *Stage) { s.deleteConfigMap(system, "kubeadm-config") },
+		"kubeadm-config-missing":  func(s *Stage) { s.deleteConfigMap(system, kubeadm.ConfigMap) },
 		"kubelet-config-missing":  func(s *Stage) { s.deleteConfigMap(system, "kubelet-config") },
 		"node-name-taken": func(s *Stage) {
 			s.Join.NodeName = "worker-1"
