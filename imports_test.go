@@ -24,7 +24,7 @@ func goTool(t *testing.T, args ...string) string {
 func TestWhatImportersLink(t *testing.T) {
 	never := []string{"k8s.io/kubernetes", "controller-runtime", "testify", "/fake", "/discoverytest", "\ntesting\n"}
 	for packages, unwanted := range map[string][]string{
-		".":           {"k8s.io", "golang.org", "/internal/quote"},
+		".":           {"k8s.io", "golang.org", "/internal/text/quote"},
 		"./dualstack": {"client-go"},
 		"./token ./jws ./discovery ./discovery/clientcert": {"cobra", "kubejoin/check", "k8s.io/client-go/kubernetes"},
 		"./rbac ./diagnose ./discovery/joinconfig":         {"cobra", "kubejoin/check"},

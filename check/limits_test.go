@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kubejoin/kubejoin/check"
-	"github.com/kubejoin/kubejoin/internal/budget"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
 	"github.com/kubejoin/kubejoin/rbac"
 )
 

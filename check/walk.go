@@ -13,8 +13,8 @@ import (
 
 	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/internal/charset"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 const maxFiles = 100_000

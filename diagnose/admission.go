@@ -16,8 +16,8 @@ import (
 	"k8s.io/cluster-bootstrap/token/api"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubejoin/kubejoin/internal/quote"
-	"github.com/kubejoin/kubejoin/internal/refusal"
+	"github.com/kubejoin/kubejoin/internal/conn/refusal"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/rbac"
 )
 

@@ -13,10 +13,10 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/clientcert"
-	"github.com/kubejoin/kubejoin/internal/controllers"
-	"github.com/kubejoin/kubejoin/internal/csr"
-	"github.com/kubejoin/kubejoin/internal/quote"
-	"github.com/kubejoin/kubejoin/internal/refusal"
+	"github.com/kubejoin/kubejoin/internal/conn/refusal"
+	"github.com/kubejoin/kubejoin/internal/kube/controllers"
+	"github.com/kubejoin/kubejoin/internal/kube/csr"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 const (

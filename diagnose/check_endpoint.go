@@ -16,9 +16,9 @@ import (
 	"k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/clusterinfo"
-	"github.com/kubejoin/kubejoin/internal/transport"
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
 	"github.com/kubejoin/kubejoin/jws"
 	"github.com/kubejoin/kubejoin/token"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/controllers"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/controllers"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // fatalProblems returns what stops a network's controller manager or its signer.

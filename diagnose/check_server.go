@@ -9,12 +9,12 @@ import (
 	"net/url"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/clusterinfo"
-	"github.com/kubejoin/kubejoin/internal/discoveryfile"
-	"github.com/kubejoin/kubejoin/internal/endpoint"
-	"github.com/kubejoin/kubejoin/internal/quote"
-	"github.com/kubejoin/kubejoin/internal/transport"
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/kube/discoveryfile"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/rbac"
 )
 

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/jws"
 	"github.com/kubejoin/kubejoin/rbac"
 )

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/rbac"
 )
 

@@ -29,9 +29,9 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/builtinrbac"
-	"github.com/kubejoin/kubejoin/internal/kubeconfig"
-	"github.com/kubejoin/kubejoin/internal/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/rbac"
 	"github.com/kubejoin/kubejoin/token"
 )

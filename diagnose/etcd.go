@@ -16,10 +16,10 @@ import (
 	"sync"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/certkey"
-	"github.com/kubejoin/kubejoin/internal/charset"
-	"github.com/kubejoin/kubejoin/internal/csr"
-	"github.com/kubejoin/kubejoin/internal/etcd"
+	"github.com/kubejoin/kubejoin/internal/conn/etcd"
+	"github.com/kubejoin/kubejoin/internal/kube/certkey"
+	"github.com/kubejoin/kubejoin/internal/kube/csr"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
 )
 
 // etcdView is what etcd says of itself.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
-	"github.com/kubejoin/kubejoin/internal/clusterinfo"
-	"github.com/kubejoin/kubejoin/internal/discoveryfile"
-	"github.com/kubejoin/kubejoin/internal/endpoint"
-	"github.com/kubejoin/kubejoin/internal/transport"
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/kube/discoveryfile"
 )
 
 // nodeView is what a node sees without sending its token.

@@ -21,7 +21,7 @@ import (
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/kubeconfig"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/internal/testing/cases"
 )
 

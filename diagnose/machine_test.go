@@ -12,7 +12,7 @@ import (
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
 // recorded is a machine of plain facts.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/clusterinfo"
-	"github.com/kubejoin/kubejoin/internal/transport"
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
 )
 
 // A probe is the outcome of several connections to one address.

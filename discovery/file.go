@@ -15,12 +15,12 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/apicall"
-	"github.com/kubejoin/kubejoin/internal/clusterinfo"
-	"github.com/kubejoin/kubejoin/internal/discoveryfile"
-	"github.com/kubejoin/kubejoin/internal/endpoint"
-	"github.com/kubejoin/kubejoin/internal/quote"
-	"github.com/kubejoin/kubejoin/internal/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
+	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/kube/discoveryfile"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // FileConfig describes file or HTTPS discovery.

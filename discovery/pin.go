@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/charset"
-	"github.com/kubejoin/kubejoin/internal/kubeconfig"
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
 )
 
 // Pin is the SHA-256 of a CA certificate's public key. It is public and

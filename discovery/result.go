@@ -8,9 +8,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubejoin/kubejoin/internal/endpoint"
-	"github.com/kubejoin/kubejoin/internal/kubeconfig"
-	"github.com/kubejoin/kubejoin/internal/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/token"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	netutils "k8s.io/utils/net"
 
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // A family is what differs between IPv4 and IPv6.

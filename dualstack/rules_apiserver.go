@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 func apiServerFlagSyntax(v *view) []hit { return dashed(fieldAPIServer, v.APIServerArgs) }

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubejoin/kubejoin/internal/placeholder"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/placeholder"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 func kubeadmPods(v *view) list     { return v.kubeadmPods }

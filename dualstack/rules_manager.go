@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/controllers"
-	"github.com/kubejoin/kubejoin/internal/placeholder"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/controllers"
+	"github.com/kubejoin/kubejoin/internal/text/placeholder"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 func dashed(field string, args Args) (hits []hit) {

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 
-	"github.com/kubejoin/kubejoin/internal/apicall"
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 	"github.com/kubejoin/kubejoin/internal/testing/secrettest"
 	"github.com/kubejoin/kubejoin/rbac"
 )

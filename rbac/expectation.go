@@ -6,7 +6,7 @@ import (
 	"k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
 	"github.com/kubejoin/kubejoin/token"
 )
 

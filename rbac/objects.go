@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
-	"github.com/kubejoin/kubejoin/internal/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
 )
 
 // Objects returns the roles and bindings that satisfy the expectations and grant

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubejoin/kubejoin/internal/builtinrbac"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // A key names an object. The namespace is empty for the cluster-wide kinds.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cluster-bootstrap/token/api"
 
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // ErrOwned is wrapped by the error of [Store.Apply] for a token of [Store.Ensure].

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // Check says why the signer or the API server would ignore a Secret at the

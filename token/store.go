@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cluster-bootstrap/token/util"
 
-	"github.com/kubejoin/kubejoin/internal/apicall"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // SecretClient reads and writes the Secrets of kube-system.

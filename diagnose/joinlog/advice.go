@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	k "github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // clues are what a log shows of the join's parameters, ready for a shell.

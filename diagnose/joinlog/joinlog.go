@@ -24,8 +24,8 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/charset"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // maxSize bounds the logs of one call together, after decompression.

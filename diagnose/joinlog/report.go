@@ -9,9 +9,9 @@ import (
 	"unicode"
 
 	k "github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // startUp is for how many seconds a healthy kubelet may be anonymous, or miss its Node.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 func (x *examination) readLeftovers() {

@@ -13,10 +13,10 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 const defaultSocket = "unix:///var/run/containerd/containerd.sock"

@@ -32,9 +32,9 @@ import (
 	"sync"
 
 	"github.com/kubejoin/kubejoin/diagnose"
+	"github.com/kubejoin/kubejoin/internal/conn/program"
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/program"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // Local returns this machine, for diagnose.Config.

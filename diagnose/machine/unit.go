@@ -12,9 +12,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 const unitName = "kubelet.service"

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
 const (

@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubejoin/kubejoin/internal/apicall"
-	"github.com/kubejoin/kubejoin/internal/csr"
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
+	"github.com/kubejoin/kubejoin/internal/kube/csr"
 )
 
 // Request describes the certificate to ask for.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubejoin/kubejoin/internal/kubeconfig"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // Credential is a client certificate with its key. The key prints as a mask.

@@ -21,13 +21,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubejoin/kubejoin/internal/apicall"
-	"github.com/kubejoin/kubejoin/internal/csr"
-	"github.com/kubejoin/kubejoin/internal/execplugin"
-	"github.com/kubejoin/kubejoin/internal/quote"
-	"github.com/kubejoin/kubejoin/internal/refusal"
-	"github.com/kubejoin/kubejoin/internal/transport"
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
+	"github.com/kubejoin/kubejoin/internal/conn/execplugin"
+	"github.com/kubejoin/kubejoin/internal/conn/refusal"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/kube/csr"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 const resource = "/apis/certificates.k8s.io/v1/certificatesigningrequests"

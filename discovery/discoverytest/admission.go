@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubejoin/kubejoin/internal/apicall"
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/rbac"
 )

@@ -32,7 +32,7 @@ import (
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/kubeconfig"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testcluster/loopback"
 	"github.com/kubejoin/kubejoin/internal/testcluster/pki"

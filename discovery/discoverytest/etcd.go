@@ -8,7 +8,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/kubejoin/kubejoin/internal/etcd"
+	"github.com/kubejoin/kubejoin/internal/conn/etcd"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testcluster/pki"
 )

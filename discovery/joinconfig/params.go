@@ -22,7 +22,7 @@ import (
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/token"
 )
 

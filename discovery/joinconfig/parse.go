@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/budget"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
 )
 
 // ErrNoJoin means that the input is none of the forms that [Parse] reads, or

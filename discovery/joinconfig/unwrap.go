@@ -16,11 +16,11 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/budget"
-	"github.com/kubejoin/kubejoin/internal/charset"
-	"github.com/kubejoin/kubejoin/internal/commandline"
-	"github.com/kubejoin/kubejoin/internal/document"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/commandline"
+	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // maxLayers bounds wrappings within wrappings. A gzipped, base64 file in

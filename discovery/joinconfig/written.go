@@ -10,11 +10,11 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
-	"github.com/kubejoin/kubejoin/internal/endpoint"
+	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/placeholder"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/placeholder"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/token"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubejoin/kubejoin/internal/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
 // Query is what the join and the cluster tell the machine.

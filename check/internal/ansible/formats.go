@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/document"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 // AddYAML reads an inventory in YAML.

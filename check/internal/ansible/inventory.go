@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/document"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 // Vars are variables by name.

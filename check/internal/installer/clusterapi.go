@@ -11,9 +11,9 @@ import (
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/budget"
-	"github.com/kubejoin/kubejoin/internal/document"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 const (

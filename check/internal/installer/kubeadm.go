@@ -8,11 +8,11 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/internal/budget"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 // Kubeadm returns the reader of kubeadm's own documents.

@@ -10,12 +10,12 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/internal/commandline"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/placeholder"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/commandline"
+	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/placeholder"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // KubeadmInit returns the reader of kubeadm init's command lines.

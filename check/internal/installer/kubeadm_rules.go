@@ -11,10 +11,10 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 const refusal = "kubeadm refuses this: "

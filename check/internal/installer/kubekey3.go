@@ -14,10 +14,10 @@ import (
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/document"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/placeholder"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/placeholder"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 const (

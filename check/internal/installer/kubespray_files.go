@@ -10,9 +10,9 @@ import (
 
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // InVarsFolder reports whether a path is group_vars or host_vars, or lies in one.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/document"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 // releases is a run of kubespray's minor releases: 28 is 2.28.

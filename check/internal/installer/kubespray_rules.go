@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
-	"github.com/kubejoin/kubejoin/internal/document"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 // validate applies the assertions of kubespray's role validate_inventory. Where that asks

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // An objectReader is the reader of an installer whose files are Kubernetes-style

@@ -7,9 +7,9 @@ import (
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/commandline"
-	"github.com/kubejoin/kubejoin/internal/document"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/commandline"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 // StaticPods returns the reader of the control plane's own manifests.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/diagnose/joinlog"
-	"github.com/kubejoin/kubejoin/internal/budget"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/quote"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // Log returns the reader that knows the log of a failed join, and points to the

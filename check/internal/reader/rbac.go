@@ -8,9 +8,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
-	"github.com/kubejoin/kubejoin/internal/manifest"
+	"github.com/kubejoin/kubejoin/internal/kube/manifest"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/rbac"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/budget"
-	"github.com/kubejoin/kubejoin/internal/document"
 	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
+	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
 // Reader reads one family of files. It is offered every file of a run, and then

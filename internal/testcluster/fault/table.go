@@ -16,9 +16,9 @@ import (
 
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/builtinrbac"
-	"github.com/kubejoin/kubejoin/internal/certkey"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/kube/certkey"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/testcluster/pki"
 	"github.com/kubejoin/kubejoin/token"
 )

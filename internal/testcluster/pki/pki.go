@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
 )
 
 // Year is how long certificates are valid before and after their making, so

@@ -6,7 +6,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	k "github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 )
 

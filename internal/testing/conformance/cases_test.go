@@ -24,11 +24,11 @@ import (
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testing/cases"
 	"github.com/kubejoin/kubejoin/internal/testing/controlplane"
 	"github.com/kubejoin/kubejoin/internal/testing/sandbox"
-	"github.com/kubejoin/kubejoin/internal/transport"
 )
 
 var versionedOnly = flag.Bool("versioned", false, "leave out the rows that do not depend on the version")

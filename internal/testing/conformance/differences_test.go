@@ -21,8 +21,8 @@ import (
 
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
-	"github.com/kubejoin/kubejoin/internal/clusterinfo"
-	"github.com/kubejoin/kubejoin/internal/kubeconfig"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/jws"
 )
 

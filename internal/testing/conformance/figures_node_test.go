@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	k "github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/apicall"
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 	"github.com/kubejoin/kubejoin/internal/testing/cases"
 )
 

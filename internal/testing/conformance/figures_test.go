@@ -20,10 +20,10 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
-	"github.com/kubejoin/kubejoin/internal/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testing/cases"
-	"github.com/kubejoin/kubejoin/internal/trust"
 )
 
 // These benchmarks give the figures of docs/performance.md. Each measures its

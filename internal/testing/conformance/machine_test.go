@@ -23,7 +23,7 @@ import (
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testcluster/pki"
 	"github.com/kubejoin/kubejoin/internal/testing/sandbox"

@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testing/controlplane"
 	"github.com/kubejoin/kubejoin/internal/testing/sandbox"

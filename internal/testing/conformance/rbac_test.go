@@ -23,7 +23,7 @@ import (
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/clientcert"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testing/cases"
 	"github.com/kubejoin/kubejoin/internal/testing/controlplane"

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/trust"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
 )
 
 const managerName = "kube-controller-manager"

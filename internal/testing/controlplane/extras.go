@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testcluster/pki"
-	"github.com/kubejoin/kubejoin/internal/trust"
 )
 
 func (c *ControlPlane) stopExtras() {

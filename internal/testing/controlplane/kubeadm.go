@@ -16,7 +16,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/internal/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/rbac"
 )

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/cluster-bootstrap/token/api"
 
-	"github.com/kubejoin/kubejoin/internal/controllers"
-	"github.com/kubejoin/kubejoin/internal/csr"
+	"github.com/kubejoin/kubejoin/internal/kube/controllers"
+	"github.com/kubejoin/kubejoin/internal/kube/csr"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/jws"
 	"github.com/kubejoin/kubejoin/rbac"

@@ -1,0 +1,35 @@
+package kubeconfig_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
+	"github.com/kubejoin/kubejoin/internal/testing/secrettest"
+)
+
+func TestOpenTakesTheCurrentContextAndItsFiles(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "token"), []byte("secret\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "config"), []byte(`
+clusters: [{name: a, cluster: {server: "https://a"}}, {name: b, cluster: {server: "https://b"}}]
+users: [{name: a, user: {token: other}}, {name: b, user: {tokenFile: token}}]
+contexts: [{name: a, context: {cluster: a, user: a}}, {name: b, context: {cluster: b, user: b}}]
+current-context: b`), 0o600))
+	config, err := kubeconfig.Open(filepath.Join(dir, "config"), "")
+	require.NoError(t, err)
+	assert.Equal(t, "https://b secret", config.Host+" "+config.BearerToken)
+}
+
+func TestErrorsRepeatNoCredentials(t *testing.T) {
+	user := "{name: a, user: {token: " + secrettest.Secret + "}}"
+	for _, text := range []string{"users: [" + user + "," + user + "]", "users: " + user, "kind: " + secrettest.Secret} {
+		_, err := kubeconfig.Load([]byte(text))
+		require.Error(t, err, text)
+		secrettest.AssertHidden(t, err)
+	}
+}
