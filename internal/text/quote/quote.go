@@ -16,52 +16,9 @@ import (
 const (
 	maxText  = 600
 	maxValue = 120
-	mask     = "****************"
 )
 
-var (
-	// A token, also with a secret that is somewhat damaged or glued to its flag.
-	tokenShape = regexp.MustCompile(`(?i)[a-z0-9]{6}\.([a-z0-9]{14,})`)
-	// A certificate key, or most of one. A pin has its prefix and stays.
-	keyShape = regexp.MustCompile(`(?i)(sha256:)?[0-9a-f]{48,}`)
-	pemKey   = regexp.MustCompile(`(?s)PRIVATE KEY-----.*`)
-	userInfo = regexp.MustCompile(`://[^/\s]*@`)
-	// The long words that follow a dot in field paths and in Kubernetes' messages.
-	knownWord = regexp.MustCompile(
-		`(?i)\A(certificatesigningrequests|admissionregistration|kubeadmconfigspec|controllermanager(args)?|` +
-			`nodecidrmasksize(ipv6)?|internaladdress|kubeletconfiguration|kubeproxyconfiguration)\z`)
-	nextLabel = regexp.MustCompile(`\A\.[A-Za-z]`)
-	shellSafe = regexp.MustCompile(`\A[A-Za-z0-9_@%+=:,./-]+\z`)
-)
-
-// Redact masks whatever has the shape of a token secret, a certificate key, a
-// private key or a URL's password.
-func Redact(s string) string {
-	s = pemKey.ReplaceAllLiteralString(s, "PRIVATE KEY-----"+mask)
-	s = userInfo.ReplaceAllLiteralString(s, "://****@")
-	s = keyShape.ReplaceAllStringFunc(s, func(m string) string {
-		if strings.Contains(m, ":") {
-			return m
-		}
-		return mask
-	})
-	var b strings.Builder
-	done := 0
-	for _, m := range tokenShape.FindAllStringSubmatchIndex(s, -1) {
-		if from, to := m[2], m[3]; !isName(s[from:to], s[to:]) {
-			b.WriteString(s[done:from] + mask)
-			done = to
-		}
-	}
-	return b.String() + s[done:]
-}
-
-// isName reports whether a word in the place of a token's secret is a known
-// field, or a label inside a host name: letters only, and not of a secret's length.
-func isName(word, rest string) bool {
-	return knownWord.MatchString(word) || len(word) != len(mask) && !strings.ContainsAny(word, "0123456789") &&
-		nextLabel.MatchString(rest)
-}
+var shellSafe = regexp.MustCompile(`\A[A-Za-z0-9_@%+=:,./-]+\z`)
 
 // Text returns s redacted, shortened and on one line, with unprintable
 // characters escaped. It adds no quotation marks.
@@ -153,3 +110,14 @@ type quotedError struct {
 
 func (e *quotedError) Error() string { return e.text }
 func (e *quotedError) Unwrap() error { return e.cause() }
+
+// A name has no digit and no dot, and is not as long as a token's secret.
+var plainName = regexp.MustCompile(`\A([A-Za-z]{1,15}|[A-Za-z-]*[A-Z-][A-Za-z-]*)\z`)
+
+// Name returns a flag's or a key's name in double quotes, unless it could be a stray secret.
+func Name(s string) string {
+	if len(s) > 48 || !plainName.MatchString(s) {
+		return "(not shown)"
+	}
+	return Value(s)
+}
