@@ -1,7 +1,6 @@
 package kubejoin
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,6 +63,8 @@ type Finding struct {
 	// Fix says what to do. Its first line is prose; any further lines are
 	// shell commands, to be run as they stand.
 	Fix string `json:"fix"`
+	// Check is the check that found it, as in a [Skip]. Only a diagnosis sets it.
+	Check string `json:"check,omitempty"`
 }
 
 // String returns the finding on one line, without its fix.
@@ -93,30 +94,8 @@ type Report struct {
 	Skipped  []Skip    `json:"skipped"`
 	// Checked says what a diagnosis, or a check of files, did look at.
 	Checked []Observation `json:"checked,omitempty"`
-}
-
-// Merge joins reports into one, most severe findings first. Within a severity
-// the order of the arguments holds. Exact repeats are dropped.
-func Merge(reports ...Report) Report {
-	merged := Report{Findings: []Finding{}, Skipped: []Skip{}}
-	findings, skips, seen := map[Finding]bool{}, map[Skip]bool{}, map[Observation]bool{}
-	for _, r := range reports {
-		merged.Findings = appendNew(merged.Findings, r.Findings, findings)
-		merged.Skipped = appendNew(merged.Skipped, r.Skipped, skips)
-		merged.Checked = appendNew(merged.Checked, r.Checked, seen)
-	}
-	slices.SortStableFunc(merged.Findings, func(a, b Finding) int { return cmp.Compare(b.Severity, a.Severity) })
-	return merged
-}
-
-func appendNew[T comparable](to, from []T, seen map[T]bool) []T {
-	for _, v := range from {
-		if !seen[v] {
-			seen[v] = true
-			to = append(to, v)
-		}
-	}
-	return to
+	// NotCovered is what needs an option that was not given. It is no skip.
+	NotCovered []Skip `json:"notCovered,omitempty"`
 }
 
 // Has reports whether a finding of any severity has the code.
@@ -147,8 +126,17 @@ func (e *FindingError) Error() string {
 // Complete reports whether nothing was skipped.
 func (r Report) Complete() bool { return len(r.Skipped) == 0 }
 
+// Conclusive reports whether the report has a verdict. It has none if it found no
+// error, and nothing was checked, time ran out, a server failed a read, or the
+// admin's credentials could not read what a verdict needs.
+func (r Report) Conclusive() bool {
+	cutShort := slices.ContainsFunc(r.Skipped, func(s Skip) bool { return s.Check == "diagnosis" })
+	return r.Err() != nil || len(r.Checked) > 0 && !cutShort
+}
+
 // MarshalJSON writes empty lists as [], never as null.
 func (r Report) MarshalJSON() ([]byte, error) {
 	type plain Report
-	return json.Marshal(plain{append([]Finding{}, r.Findings...), append([]Skip{}, r.Skipped...), r.Checked})
+	r.Findings, r.Skipped = append([]Finding{}, r.Findings...), append([]Skip{}, r.Skipped...)
+	return json.Marshal(plain(r))
 }

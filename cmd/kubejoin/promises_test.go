@@ -66,7 +66,7 @@ func surface(t *testing.T) (lines []string) {
 	}
 	for _, severity := range []kubejoin.Severity{kubejoin.Info, kubejoin.Warning, kubejoin.Error} {
 		report := kubejoin.Report{Findings: []kubejoin.Finding{{Severity: severity}}, Skipped: []kubejoin.Skip{{}},
-			Checked: []kubejoin.Observation{{}}}
+			Checked: []kubejoin.Observation{{Check: "a"}}}
 		text, err := json.Marshal(view{Report: report, steps: []diagnose.Step{{}}, notCovered: report.Skipped}.json())
 		require.NoError(t, err)
 		var lists map[string][]map[string]string
