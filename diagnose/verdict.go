@@ -144,3 +144,17 @@ func machineFix(code kubejoin.Code) string {
 	}
 	return ""
 }
+
+func (v *verdict) Add(severity kubejoin.Severity, code kubejoin.Code, subject, message, fix string) {
+	v.Include(kubejoin.Report{Findings: []kubejoin.Finding{
+		{Code: code, Severity: severity, Subject: subject, Message: message, Fix: fix},
+	}})
+}
+
+func (v *verdict) Error(code kubejoin.Code, subject, message, fix string) {
+	v.Add(kubejoin.Error, code, subject, message, fix)
+}
+
+func (v *verdict) Warn(code kubejoin.Code, subject, message, fix string) {
+	v.Add(kubejoin.Warning, code, subject, message, fix)
+}

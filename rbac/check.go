@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -110,13 +111,12 @@ func (j judgement) report(list *findings.List) {
 	for i, action := range e.Actions {
 		actions[i] = action.String()
 	}
-	verb, severity, code := "may not", kubejoin.Error, kubejoin.CodePermissionMissing
-	fix := "Take this identity out of the binding that allows it, or narrow that role."
-	if e.Forbidden {
-		verb, severity, code = "may", kubejoin.Warning, kubejoin.CodePermissionTooBroad
-	} else {
-		fix = "Grant it:\nkubectl auth reconcile -f - <<'EOF'\n" + string(Objects(e).YAML()) + "EOF"
+	verb, c := "may", cause.PermissionTooBroad
+	if !e.Forbidden {
+		verb, c = "may not", cause.PermissionMissing.FixedBy(
+			"Grant it:\nkubectl auth reconcile -f - <<'EOF'\n"+string(Objects(e).YAML())+"EOF")
 	}
+	c.Code, c.Severity = cmp.Or(e.Code, c.Code), cmp.Or(e.Severity, c.Severity)
 	message := fmt.Sprintf("%s %s %s", e.Identity, verb, quote.List(actions))
 	if e.Breaks != "" {
 		message += ", so " + e.Breaks
@@ -124,5 +124,5 @@ func (j judgement) report(list *findings.List) {
 	if j.reason != "" {
 		message += " (" + quote.Text(j.reason) + ")"
 	}
-	list.Add(cmp.Or(e.Severity, severity), cmp.Or(e.Code, code), e.Identity.String(), message, fix)
+	list.Found(c, e.Identity.String(), message)
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -16,23 +17,22 @@ import (
 // given time. The lack of a needed usage is an error. With none named, the lack
 // of either is a warning, since a join may use one token for each.
 func Check(secret *corev1.Secret, now time.Time, needed ...Usage) kubejoin.Report {
-	const replace = "Give the node a new token:\nkubeadm token create --print-join-command"
 	var list findings.List
 	if secret == nil {
-		list.Error(kubejoin.CodeTokenNotFound, "Secret", "there is no Secret", replace)
+		list.Found(cause.TokenNotFound, "Secret", "there is no Secret")
 		return list.Report()
 	}
 	subject := "Secret kube-system/" + quote.Text(secret.Name)
 	spec, flaws := read(secret)
 	for _, f := range flaws {
-		list.Error(kubejoin.CodeTokenMalformed, subject, f.what+", so "+f.effect, replace)
+		list.Found(cause.TokenMalformed, subject, f.what+", so "+f.effect)
 	}
 	if secret.DeletionTimestamp != nil {
-		list.Error(kubejoin.CodeTokenMalformed, subject, "it is being deleted, so the API server rejects it", replace)
+		list.Found(cause.TokenMalformed, subject, "it is being deleted, so the API server rejects it")
 	}
 	if !spec.Expires.IsZero() && !spec.Expires.After(now) {
-		list.Error(kubejoin.CodeTokenExpired, subject, fmt.Sprintf("the token expired at %s, %s ago",
-			spec.Expires.UTC().Format(time.RFC3339), now.Sub(spec.Expires).Round(time.Second)), replace)
+		list.Found(cause.TokenExpired, subject, fmt.Sprintf("the token expired at %s, %s ago",
+			spec.Expires.UTC().Format(time.RFC3339), now.Sub(spec.Expires).Round(time.Second)))
 	}
 
 	severity := kubejoin.Error
@@ -48,9 +48,9 @@ func Check(secret *corev1.Secret, now time.Time, needed ...Usage) kubejoin.Repor
 			continue
 		}
 		key := api.BootstrapTokenUsagePrefix + quote.Text(string(usage))
-		list.Add(severity, kubejoin.CodeTokenUsageMissing, subject, key+` is not exactly "true"`+effects[usage],
-			"If this token is meant for joining nodes, add the usage:\nkubectl -n kube-system patch secret "+
-				quote.Shell(quote.Text(secret.Name))+" -p "+quote.Shell(fmt.Sprintf(`{"stringData":{%q:"true"}}`, key)))
+		list.Found(cause.TokenUsageMissing.As(severity).FixedBy("If this token is meant for joining nodes, add the usage:\nkubectl -n kube-system patch secret "+
+			quote.Shell(quote.Text(secret.Name))+" -p "+quote.Shell(fmt.Sprintf(`{"stringData":{%q:"true"}}`, key))),
+			subject, key+` is not exactly "true"`+effects[usage])
 	}
 	return list.Report()
 }

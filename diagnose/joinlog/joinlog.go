@@ -16,12 +16,13 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
-	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/text/charset"
@@ -47,16 +48,9 @@ func Explain(log io.Reader) (kubejoin.Report, error) { return ExplainFiles(File{
 // ExplainFiles reads the logs of one join together, such as kubeadm's and the
 // kubelet's, so that a cause in one comes before its symptom in another.
 func ExplainFiles(files ...File) (kubejoin.Report, error) {
-	m, left := newMatcher(), int64(maxSize)
+	m, left := newMatcher(), &allowance{bytes: maxSize, work: baseWork}
 	for _, f := range files {
-		text, err := open(f.Content)
-		if err == nil {
-			m.startFile(f.Name)
-			limited := &io.LimitedReader{R: text, N: left + 1}
-			if err, left = split(limited, m.piece), limited.N-1; left < 0 {
-				err = ErrTooLarge
-			}
-		}
+		err := m.read(f, left)
 		if err != nil && f.Name != "" {
 			err = quote.FileError(f.Name, err)
 		}
@@ -67,25 +61,49 @@ func ExplainFiles(files ...File) (kubejoin.Report, error) {
 	return m.report(), nil
 }
 
-// open undoes gzip and UTF-16.
-func open(content io.Reader) (io.Reader, error) {
-	if content == nil {
-		return nil, errors.New("no log was given")
+// Work is bounded by the size of the input as it was given, so that a small archive cannot take long.
+const baseWork, workPerByte = 40_000_000, 60
+
+var errPacked = errors.New("it unpacks to too much for its size; unpack it first, and give the part around the join")
+
+// An allowance is what is left of the limits. It grows with what is written to it.
+type allowance struct{ bytes, work int }
+
+func (a *allowance) Write(given []byte) (int, error) {
+	a.work += workPerByte * len(given)
+	return len(given), nil
+}
+
+func (m *matcher) read(f File, left *allowance) error {
+	if f.Content == nil {
+		return errors.New("no log was given")
 	}
-	r := bufio.NewReader(content)
-	if head, _ := r.Peek(2); bytes.Equal(head, []byte{0x1f, 0x8b}) {
-		plain, err := gzip.NewReader(r)
-		if err != nil {
-			return nil, fmt.Errorf("the gzip data is damaged: %w", err)
+	r := bufio.NewReader(io.TeeReader(f.Content, left))
+	head, _ := r.Peek(8)
+	var text io.Reader = r
+	err := charset.RefuseArchive(head)
+	isPacked := bytes.HasPrefix(head, []byte{0x1f, 0x8b})
+	if isPacked {
+		if text, err = gzip.NewReader(r); err != nil {
+			err = fmt.Errorf("the gzip data is damaged: %w", err)
 		}
-		r = bufio.NewReader(plain)
 	}
-	head, _ := r.Peek(4)
-	switch order := charset.UTF16Order(head); order {
-	case nil:
-		return r, nil
-	case binary.BigEndian:
-		return textunicode.UTF16(textunicode.BigEndian, textunicode.UseBOM).NewDecoder().Reader(r), nil
+	if err != nil {
+		return err
 	}
-	return textunicode.UTF16(textunicode.LittleEndian, textunicode.UseBOM).NewDecoder().Reader(r), nil
+	m.startFile(f.Name)
+	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(make([]byte, 4*maxLine), 4*maxLine)
+	lines.Split(splitLines)
+	for number := 1; lines.Scan(); {
+		line := lines.Text()
+		m.readLine(line, number)
+		number += max(strings.Count(line, "\n"), min(strings.Count(line, "\r"), 1))
+		if left.bytes -= len(line); left.bytes < 0 {
+			return ErrTooLarge
+		} else if isPacked && m.work > left.work {
+			return errPacked
+		}
+	}
+	return lines.Err()
 }

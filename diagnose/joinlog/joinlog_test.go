@@ -1,6 +1,7 @@
 package joinlog
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -14,8 +15,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	k "github.com/kubejoin/kubejoin"
 	textunicode "golang.org/x/text/encoding/unicode"
+
+	k "github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
 func samples(t testing.TB) map[string]string {
@@ -161,7 +164,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it reads up to the limit")
 	}
-	_, err := Explain(&repeated{text: strings.Repeat("\n", 64<<10)})
+	_, err := Explain(&repeated{text: strings.Repeat(" ", 64<<10)})
 	require.ErrorIs(t, err, ErrTooLarge)
 }
 
@@ -211,9 +214,113 @@ func BenchmarkJournal(b *testing.B) {
 	}
 }
 
-func TestEverySignatureHasAdvice(t *testing.T) {
-	for _, row := range signatures() {
-		meaning, fix := adviceFor(row.code, row.kind, clues{})
-		assert.True(t, row.code == "" || meaning != "" && fix != "", row.code)
+func TestEverySampleOfTheCatalogueGivesItsCause(t *testing.T) {
+	for _, c := range cause.All() {
+		for _, line := range c.Lines {
+			if report := explain(t, line.Sample); assert.NotEmpty(t, report.Findings, line.Sample) {
+				assert.Equal(t, c.Code, report.Findings[0].Code, line.Sample)
+				assert.Contains(t, report.Findings[0].Message, c.Means, line.Sample)
+				assert.NotRegexp(t, `\{\w+\}`, report.Findings[0].Fix)
+			}
+		}
 	}
+	for _, line := range cause.Progress {
+		m := newMatcher()
+		m.startFile("")
+		m.readLine(line.Sample, 1)
+		require.Len(t, m.hits, 1, line.Sample)
+		assert.Equal(t, line.Reaches, m.hits[0].Reaches)
+	}
+}
+
+func onHost(host, stamp, line string) string { return stamp + " " + host + " kubelet[7]: " + line }
+
+func TestOnlyItsOwnMachineHealsAnError(t *testing.T) {
+	const (
+		begin   = "[preflight] Running pre-flight checks\n"
+		refused = `error execution phase preflight: Get "https://cp:6443/api/v1/namespaces/kube-public/configmaps/` +
+			`cluster-info": connection refused` + "\n"
+		good = begin + "[preflight] Reading configuration from the cluster\nThis node has joined the cluster\n" + registeredLine
+	)
+	record := func(host, line string) map[string]string {
+		return map[string]string{"MESSAGE": line, "_HOSTNAME": host}
+	}
+	pretty := func(host, line string) string {
+		text, _ := json.MarshalIndent(record(host, line), "", "\t")
+		return string(text) + "\n"
+	}
+	var crowd strings.Builder
+	for n := range maxHits + 1 {
+		crowd.WriteString(onHost(fmt.Sprint("n", n), "Jan 02 03:04:09", registeredLine))
+	}
+	for name, c := range map[string]struct {
+		logs []string
+		want k.Code
+	}{
+		"a good run after a bad one": {[]string{begin + refused + good}, k.CodeEndpointUnreachable},
+		"with the kubelet's line":    {[]string{begin + swapLine + good}, k.CodeSwapEnabled},
+		"in another file":            {[]string{swapLine, registeredLine}, k.CodeSwapEnabled},
+		"of the same host":           {[]string{onHost("a", "Jan 02 03:04:05", swapLine), onHost("a", "Jan 02 03:04:09", registeredLine)}, ""},
+		"of another host": {
+			[]string{onHost("a", "Jan 02 03:04:05", swapLine) + onHost("b", "Jan 02 03:04:09", registeredLine)}, k.CodeSwapEnabled,
+		},
+		"of another host, in JSON": {[]string{pretty("a", swapLine) + pretty("b", registeredLine)}, k.CodeSwapEnabled},
+		"newest first, months apart": {
+			[]string{onHost("a", "Nov 02 03:04:05", swapLine) + onHost("a", "Jun 02 03:04:09", registeredLine)}, k.CodeSwapEnabled,
+		},
+		"newest first, and healed": {[]string{registeredLine + swapLine}, ""},
+		"over New Year":            {[]string{onHost("a", "Dec 31 23:59:59", swapLine) + onHost("a", "Jan 01 00:00:09", registeredLine)}, ""},
+		"it came back":             {[]string{swapLine + registeredLine + strings.Replace(swapLine, "03:04", "05:04", 1)}, k.CodeSwapEnabled},
+		"after many hosts":         {[]string{crowd.String() + onHost("z", "Jan 02 03:04:05", swapLine)}, k.CodeSwapEnabled},
+		"a warning of kubeadm":     {[]string{"W0102 03:04:01.000000 8 common.go:1] WARNING: no default routes found in a\n" + good}, ""},
+	} {
+		var files []File
+		for _, log := range c.logs {
+			files = append(files, File{"log", strings.NewReader(log)})
+		}
+		report, err := ExplainFiles(files...)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, append(report.Findings, k.Finding{})[0].Code, name)
+	}
+}
+
+func TestWhatIsHarmlessAtFirstIsAnErrorWhenItLasts(t *testing.T) {
+	for later, want := range map[string]k.Severity{"03:04:16": k.Warning, "03:05:06": k.Error} {
+		report := explain(t, anonymousLine+strings.Replace(anonymousLine, "03:04:06", later, 1))
+		require.Len(t, report.Findings, 1)
+		assert.Equal(t, want, report.Findings[0].Severity)
+	}
+	assert.NoError(t, explain(t, "[WARNING CRI]: container runtime is not running: dial unix").Err())
+}
+
+func TestSecretsAreMasked(t *testing.T) {
+	for _, line := range []string{
+		"--password " + secret, "Authorization: Basic " + secret, "ansible_ssh_pass=" + secret, "a:" + secret + "@proxy:3128",
+		"--token abcdef." + secret[:7] + "\n" + secret[7:] + " running with swap on is not supported",
+	} {
+		report := explain(t, "error execution phase preflight: at node01.k8sprod1.example.com "+line)
+		require.NotEmpty(t, report.Findings)
+		assert.NotContains(t, fmt.Sprint(report), secret[8:], line)
+	}
+}
+
+func TestRepeatedFindingsAreCounted(t *testing.T) {
+	var log strings.Builder
+	for n := range 300 {
+		log.WriteString(onHost(fmt.Sprint("n", n), "Jan 02 03:04:05", swapLine))
+	}
+	report := explain(t, log.String())
+	require.Len(t, report.Findings, 20)
+	assert.Contains(t, report.Findings[19].Message, "and 280 more")
+}
+
+func TestASmallArchiveIsNotUnpackedWithoutEnd(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = io.CopyN(w, &repeated{text: "ERROR Swap\n"}, 4<<20)
+	require.NoError(t, w.Close())
+	_, err := Explain(&packed)
+	require.ErrorIs(t, err, errPacked)
+	_, err = Explain(strings.NewReader("PK\x03\x04...."))
+	require.ErrorContains(t, err, "zip")
 }

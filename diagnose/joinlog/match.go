@@ -1,209 +1,204 @@
 package joinlog
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
 const (
 	// reach is over how many pieces a wrapped message may spread.
 	reach = 5
-	// Bounds on what is kept: the different wordings of one row on one host, all of
-	// them, and the text of each.
+	// Bounds on what is kept: the wordings of one row in one scope, all hits, and the text of each.
 	maxWordings = 8
-	maxHits     = 4000
+	maxHits     = 20_000
 	maxKept     = 1500
 )
 
 // A hit is a row that matched, with its repeats.
 type hit struct {
-	row        *signature
-	index      int // of the row
-	file, host string
-	line       int
-	// text is the message, and at where in it the match ended.
-	text string
-	at   int
-	// place counts pieces over all files.
-	place, count int
-	// warning says that kubeadm printed it as one.
-	warning bool
-	// first and last are times of day in seconds, or -1.
-	first, last int
-	// dropped says that the join got past it, or that a better row took the same message.
+	*row
+	scope
+	file string
+	line int
+	// text is the message, at where in it the match ended, and before the end of the piece above.
+	text, before string
+	at           int
+	first, last  moment
+	count        int
+	// warning says that kubeadm printed it as one, and final that kubeadm ended with it.
+	warning, final bool
+	// dropped says that a better row took the same message.
 	dropped bool
 }
 
-type rowOnHost struct {
-	row  int
-	host string
+type rowInScope struct {
+	row *row
+	scope
+	warning, final bool
 }
 
 type matcher struct {
 	*table
 	state uint16
 	file  string
-	// host is the one that an installer last named.
-	host string
+	// scope has the host that an installer last named.
+	scope
 	// place numbers the pieces. message is the place at which the present message began.
 	place, message int
-	warning        bool
-	recent         [reach][]byte
-	// seen has the last place of each phrase, and tried that of each row.
-	seen, tried, ended []int
+	warning, final bool
+	recent         [reach + 1]string
+	// seen has the last place of each phrase.
+	seen []int
+	// work counts steps of some ten nanoseconds.
+	work int
 
 	hits     []*hit
-	wordings map[rowOnHost][]*hit
-	// open are the hits that progress may yet drop, and unknown the last fatal line that no row knew.
-	open    []*hit
+	wordings map[rowInScope][]*hit
+	// unknown is the last fatal line that no row knew.
 	unknown *hit
-	// knownAt is the place of the last hit that was no such line.
-	knownAt int
+	// overflowed says that lines were left out, or put together with other hosts'.
+	overflowed bool
 }
 
 func newMatcher() *matcher {
 	t := compiled()
-	return &matcher{
-		table: t, seen: make([]int, len(t.rowsOf)), tried: make([]int, len(t.rows)), wordings: map[rowOnHost][]*hit{},
-	}
+	return &matcher{table: t, seen: make([]int, len(t.rowsOf)), wordings: map[rowInScope][]*hit{}}
 }
 
 func (m *matcher) startFile(name string) {
-	m.file, m.host, m.state, m.place = name, "", 0, m.place+10*reach
-	m.message = m.place
+	m.file, m.scope, m.place = name, scope{section: m.section + 1}, m.place+10*reach
+	m.open("")
 }
 
-func (m *matcher) piece(p piece) {
-	if m.place++; p.opens {
-		m.message, m.state, m.warning = m.place, 0, bytes.HasPrefix(p.text, []byte("[WARNING "))
+func (m *matcher) open(piece string) {
+	head := piece[:min(len(piece), 80)]
+	m.message, m.state, m.final = m.place, 0, strings.HasPrefix(piece, lastWords) || strings.HasPrefix(piece, "[ERROR ")
+	m.warning = !m.final && (strings.Contains(head, "WARNING") || strings.Contains(head, "] Warning:"))
+}
+
+func (m *matcher) readLine(text string, number int) {
+	m.work += len(text) + 10
+	if strings.Contains(text, "\x1b") {
+		m.work += 5 * len(text)
 	}
-	m.recent[m.place%reach] = append(m.recent[m.place%reach][:0], p.text...)
-	m.noteHost(p.text)
-	state, next, at := m.state, m.next, 0
-	m.ended = m.ended[:0]
-	for i, c := range p.text {
-		symbol := symbolOf[c]
+	if text = plain(text); len(text) < 2 {
+		return
+	}
+	origin := sync.OnceValues(func() (string, moment) { return hostOf(text), moment{time: timeOf(text)} })
+	for piece, opens := range pieces(text) {
+		if m.place++; opens {
+			m.open(piece)
+		} else if m.place-m.message >= reach {
+			m.warning, m.final = false, false
+		}
+		m.recent[m.place%len(m.recent)], m.host = piece, cmp.Or(hostNamedIn(piece), m.host)
+		rows, at := m.scan(piece)
+		m.work += 30 + 20*len(rows)
+		named := false // of the causes that a piece matches, the first counts
+		for _, i := range rows {
+			r := m.rows[i]
+			if from, ok := m.matches(r); ok && (r.Reaches != 0 || !named) {
+				named, m.work = named || r.Reaches == 0, m.work+800
+				host, when := origin()
+				when.place = m.place
+				m.record(&hit{row: r, scope: scope{host: host}, line: number, first: when, at: at}, from)
+			}
+		}
+	}
+}
+
+// scan returns the rows of which a piece has a phrase, and where the first phrase ends.
+func (m *matcher) scan(piece string) (rows []int, at int) {
+	state, next := m.state, m.next
+	for i := range len(piece) {
+		symbol := symbolOf[piece[i]]
 		if state = next[state][symbol]; symbol != 0 && len(m.ends[state]) > 0 {
 			for _, phrase := range m.ends[state] {
 				if m.seen[phrase] != m.place {
-					m.seen[phrase], m.ended, at = m.place, append(m.ended, phrase), cmp.Or(at, i)
+					m.seen[phrase], rows, at = m.place, append(rows, m.rowsOf[phrase]...), cmp.Or(at, i)
 				}
 			}
 		}
 	}
 	m.state = state
-	for _, phrase := range m.ended {
-		for _, row := range m.rowsOf[phrase] {
-			if from, ok := m.matches(row); ok {
-				m.record(row, p, from, at)
-			}
-		}
-	}
+	slices.Sort(rows)
+	return slices.Compact(rows), at
 }
 
-// matches reports whether the recent pieces of this message have all of a row's phrases, and from which place.
-func (m *matcher) matches(row int) (from int, ok bool) {
-	if m.tried[row] == m.place {
-		return 0, false
+// matches reports whether the recent pieces of this message have a row's phrases, and from which place.
+func (m *matcher) matches(r *row) (from int, ok bool) {
+	from = m.place
+	for _, phrase := range r.needs {
+		from = min(from, m.seen[phrase])
 	}
-	m.tried[row], from = m.place, m.place
-	earliest := max(m.message, m.place-reach+1)
-	if m.rows[row].program == kubectl { // a table's lines are no wrapped message
-		earliest = m.place
-	}
-	for _, phrase := range m.needs[row] {
-		if from = min(from, m.seen[phrase]); from < earliest {
-			return 0, false
-		}
-	}
-	return from, !slices.ContainsFunc(m.vetoes[row], func(phrase int) bool { return m.seen[phrase] >= from })
+	inReach := from >= max(m.message, m.place-reach+1) && (r.From != cause.Kubectl || from == m.place)
+	return from, inReach && m.seen[r.veto] < from
 }
 
-func (m *matcher) record(index int, p piece, from, at int) {
-	row, host := &m.rows[index], cmp.Or(hostOfLine(p.prefix), m.host)
-	if row.reaches != 0 {
-		m.progress(row.reaches, host)
+func (m *matcher) record(h *hit, from int) {
+	if h.Reaches == cause.Begun {
+		m.section++
 	}
-	if row.kind == unknownFatal && m.knownAt == m.place {
-		return
+	if h.host = cmp.Or(h.host, m.host); h.host == "" {
+		h.section = m.section
 	}
-	if row.code != "" && row.kind != harmlessAtFirst && row.kind != trailer {
-		m.explainUnknown(row, from)
+	if h.Reaches == 0 && h.Kind < cause.HarmlessAtFirst {
+		m.explainUnknown(from)
 	}
-	key, now, tail := rowOnHost{index, host}, timeOfDay(p.text, p.prefix), p.text[min(at, len(p.text)):]
+	if len(m.hits) >= maxHits && m.wordings[rowInScope{h.row, h.scope, m.warning, m.final}] == nil {
+		if m.overflowed, h.scope = true, (scope{section: -1}); h.Reaches != 0 || h.Kind == cause.HarmlessAtFirst {
+			return
+		}
+	}
+	key, piece := rowInScope{h.row, h.scope, m.warning, m.final}, m.recent[m.place%len(m.recent)]
 	wordings := m.wordings[key]
-	i := slices.IndexFunc(wordings, func(h *hit) bool {
-		return len(tail) < maxKept/2 && h.text[min(h.at, len(h.text)):] == string(tail)
-	})
-	if i < 0 && (len(wordings) >= maxWordings || len(m.hits) >= maxHits) {
-		i = len(wordings) - 1
-	} else if i < 0 {
-		h := &hit{row: row, index: index, file: m.file, host: host, line: p.line, place: m.place, warning: m.warning,
-			first: now, dropped: true}
-		h.text, h.at = m.window(from, at)
-		i, wordings, m.hits = len(wordings), append(wordings, h), append(m.hits, h)
-		m.wordings[key] = wordings
-	}
-	if i < 0 {
-		return
-	}
-	h := wordings[i]
-	if h.dropped { // it is new, or has come back
-		h.dropped, h.count, h.first, h.file, h.line, h.place = false, 0, now, m.file, p.line, m.place
-		if row.clearedBy != 0 {
-			m.open = append(m.open, h)
+	i := slices.IndexFunc(wordings, func(o *hit) bool { return h.Reaches != 0 || o.text[o.at:] == piece[h.at:] })
+	if i < 0 && len(wordings) < maxWordings {
+		h.file, h.last, h.warning, h.final = m.file, h.first, m.warning, m.final
+		m.keepText(h, from)
+		m.wordings[key], m.hits = append(wordings, h), append(m.hits, h)
+		if h.count = 1; h.Kind == cause.UnknownFatal {
+			m.unknown = h
 		}
-	}
-	if h.count, h.last = h.count+1, now; row.kind == unknownFatal && h.count == 1 {
-		m.unknown = h
-	}
-}
-
-// explainUnknown drops the last unknown fatal line if this match says more: it is of
-// the same message, or that line is a heading, with its cause below.
-func (m *matcher) explainUnknown(row *signature, from int) {
-	if row.kind != unknownFatal {
-		m.knownAt = m.place
-	}
-	u := m.unknown
-	if u == nil || u.row == row || u.place < from-reach {
 		return
 	}
-	isHeading := u.row.program == kubeadm && strings.HasPrefix(u.text, "error execution phase") &&
-		bytes.HasPrefix(m.recent[m.place%reach], []byte("[ERROR "))
-	if isHeading || u.place >= m.message && row.kind != unknownFatal {
-		u.dropped = true
+	same := wordings[(i+len(wordings))%len(wordings)]
+	if same.count++; same.first.after(h.first) {
+		same.first.time = h.first.time
+	} else if !same.last.after(h.first) {
+		same.last, same.dropped = h.first, false
+	}
+	if h.Kind == cause.UnknownFatal {
+		m.unknown = same
 	}
 }
 
-// window returns the text of the pieces from a place on, cut at spaces to what is kept.
-func (m *matcher) window(from, at int) (string, int) {
-	var text []byte
-	if from == m.place && from > m.message && at < 60 { // the phrase may have begun on the line before
-		from--
+// explainUnknown drops the last unknown fatal line if the present match says more: it is
+// of the same message, or that line is a heading, with its cause below.
+func (m *matcher) explainUnknown(from int) {
+	if u := m.unknown; u != nil && u.last.place >= from-reach {
+		isHeading := strings.HasPrefix(u.text, lastWords) && strings.HasPrefix(m.recent[m.place%len(m.recent)], "[ERROR ")
+		u.dropped = u.dropped || isHeading || u.last.place >= m.message
 	}
+}
+
+// keepText gives a hit the text of the pieces from a place on, cut at spaces to what is kept.
+func (m *matcher) keepText(h *hit, from int) {
+	tail := func(text string) string { return text[max(0, len(text)-maxKept/2):] }
+	text := ""
 	for place := from; place < m.place; place++ {
-		text = append(append(text, m.recent[place%reach]...), ' ')
+		text += tail(m.recent[place%len(m.recent)]) + " "
 	}
-	at += len(text)
-	text = append(text, m.recent[m.place%reach]...)
-	start, end := max(0, at-maxKept/2), min(len(text), at+maxKept/2)
-	if start > 0 {
-		start += max(0, bytes.IndexByte(text[start:at], ' '))
+	piece := m.recent[m.place%len(m.recent)]
+	text += tail(piece[:h.at])
+	if len(text) >= maxKept/2 {
+		text = tail(text)[max(0, strings.IndexByte(tail(text), ' ')):]
+	} else if from > m.message {
+		h.before = strings.Clone(tail(m.recent[(from-1)%len(m.recent)]))
 	}
-	return string(text[start:end]), at - start
+	h.text, h.at = strings.Clone(text+piece[h.at:min(len(piece), h.at+maxKept/2)]), len(text)
 }
-
-// progress drops what a host has got past.
-func (m *matcher) progress(reached milestone, host string) {
-	m.open = slices.DeleteFunc(m.open, func(h *hit) bool {
-		if h.row.clearedBy&reached != 0 && sameHost(h.host, host) {
-			h.dropped = true
-		}
-		return h.dropped
-	})
-}
-
-func sameHost(a, b string) bool { return a == b || a == "" || b == "" }

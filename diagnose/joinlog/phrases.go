@@ -1,9 +1,13 @@
 package joinlog
 
 import (
-	"strings"
+	"cmp"
+	"regexp"
+	"slices"
 	"sync"
 	"unicode"
+
+	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
 // Phrases are matched on letters and digits alone, without case. So quoting,
@@ -65,35 +69,42 @@ func (a *automaton) link() {
 	}
 }
 
-// A table is the signatures, ready for matching.
+// A row is a line of the catalogue. That of a milestone has no cause.
+type row struct {
+	cause.Line
+	cause cause.Cause
+	names *regexp.Regexp
+	// needs and veto are the numbers of its phrases.
+	needs []int
+	veto  int
+}
+
+// A table is the rows, ready for matching. Those that prove most come first.
 type table struct {
 	automaton
-	rows []signature
-	// needs and vetoes are each row's phrases, and rowsOf the rows that need a phrase.
-	needs, vetoes, rowsOf [][]int
+	rows []*row
+	// rowsOf has the indexes of the rows that need a phrase.
+	rowsOf [][]int
 }
 
 var compiled = sync.OnceValue(func() *table {
-	t := &table{rows: signatures()}
-	numbers := map[string]int{}
-	number := func(phrase string) int {
-		if _, known := numbers[phrase]; !known {
-			numbers[phrase], t.rowsOf = len(numbers), append(t.rowsOf, nil)
-			for spelling := range strings.SplitSeq(phrase, "|") {
-				t.add(spelling, numbers[phrase])
-			}
+	t := &table{}
+	for _, c := range append(cause.All(), cause.Cause{Lines: cause.Progress}) {
+		for _, line := range c.Lines {
+			t.rows = append(t.rows, &row{Line: line, cause: c, names: regexp.MustCompile(line.Names)})
 		}
-		return numbers[phrase]
 	}
-	t.needs, t.vetoes = make([][]int, len(t.rows)), make([][]int, len(t.rows))
-	for i, row := range t.rows {
-		for phrase := range strings.SplitSeq(row.text, " & ") {
-			if unwanted, vetoes := strings.CutPrefix(phrase, "!"); vetoes {
-				t.vetoes[i] = append(t.vetoes[i], number(unwanted))
-			} else {
-				n := number(phrase)
-				t.needs[i], t.rowsOf[n] = append(t.needs[i], n), append(t.rowsOf[n], i)
-			}
+	slices.SortStableFunc(t.rows, func(a, b *row) int { return cmp.Compare(a.Kind, b.Kind) })
+	number := func(phrases cause.Phrases, neededBy ...int) int {
+		for _, phrase := range phrases {
+			t.add(phrase, len(t.rowsOf))
+		}
+		t.rowsOf = append(t.rowsOf, neededBy)
+		return len(t.rowsOf) - 1
+	}
+	for i, r := range t.rows {
+		if r.needs, r.veto = []int{number(r.Has, i)}, number(r.Not); r.And != nil {
+			r.needs = append(r.needs, number(r.And, i))
 		}
 	}
 	t.link()

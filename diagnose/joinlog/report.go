@@ -2,213 +2,182 @@ package joinlog
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
+	"context"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	k "github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// startUp is for how many seconds a healthy kubelet may be anonymous, or miss its Node.
-const startUp = 20
+// startUp is for how long a healthy kubelet may be anonymous, or miss its Node.
+const startUp = 20 * time.Second
 
 // A result is a hit that is reported.
 type result struct {
 	*hit
-	k.Finding
-	detail string
+	severity k.Severity
+	detail   string
+	rank     int
 }
 
-func (m *matcher) reached(want milestone, host string) bool {
-	return slices.ContainsFunc(m.hits, func(h *hit) bool { return h.row.reaches&want != 0 && sameHost(h.host, host) })
-}
+// A story is the hits of a log, by scope.
+type story map[scope][]*hit
 
-// severityOf is zero for a hit that is no finding.
-func (m *matcher) severityOf(h *hit) k.Severity {
-	switch {
-	case h.dropped || h.row.code == "" || h.warning && h.row.kind == unknownFatal:
-		return 0
-	case h.warning &&
-		slices.Contains([]k.Code{k.CodeSwapEnabled, k.CodeRuntimeUnreachable, k.CodeRuntimeCRIUnavailable}, h.row.code):
-		return k.Warning
-	case h.warning && h.row.kind != fatal:
-		return 0
-	case h.row.kind == advice:
-		return k.Warning
-	case h.row.kind != harmlessAtFirst:
-		return k.Error
+// reached reports whether a scope, or with anywhere any, has a milestone that counts.
+func (s story) reached(want cause.Milestone, in scope, anywhere bool, counts func(*hit) bool) bool {
+	has := func(hits []*hit) bool {
+		return slices.ContainsFunc(hits, func(h *hit) bool { return h.Reaches&want != 0 && (counts == nil || counts(h)) })
 	}
-	first, last, count := h.first, h.last, 0
-	for _, other := range m.hits {
-		if other.row.kind == harmlessAtFirst && other.row.code == h.row.code && other.host == h.host && !other.dropped {
-			first, last, count = min(first, other.first), max(last, other.last), count+other.count
+	return has(s[in]) || anywhere && has(s[scope{}])
+}
+
+// severityOf is zero for a hit that is no finding. An error has healed only if its own machine
+// got past it later. For a lesser line, it is enough that a machine did which may be the same.
+func (s story) severityOf(h *hit) k.Severity {
+	isLesser := h.warning || h.Kind == cause.Advice || h.Kind == cause.HarmlessAtFirst
+	mayBeSame := func(o *hit) bool { return h.host == "" || o.host == "" || h.host == o.host }
+	until := h.Until
+	if h.warning {
+		until |= cause.Joined | cause.Registered
+	}
+	switch {
+	case h.dropped, h.Reaches != 0, h.warning && h.Kind != cause.Fatal && h.Kind != cause.Advice:
+		return 0
+	case !h.final && s.reached(until, h.scope, isLesser, func(o *hit) bool { return mayBeSame(o) && o.last.after(h.last) }):
+		return 0
+	case !isLesser:
+		return k.Error
+	case h.Kind != cause.HarmlessAtFirst:
+		return k.Warning
+	}
+	count := 0
+	for _, o := range s[h.scope] {
+		if o.Kind == cause.HarmlessAtFirst && o.cause.Code == h.cause.Code {
+			if count += o.count; o.first.time != 0 && h.last.time != 0 && h.last.since(o.first) > startUp {
+				return k.Error
+			}
 		}
 	}
 	switch {
-	case first >= 0 && last-first > startUp:
-		return k.Error
-	case m.reached(h.row.clearedBy, h.host):
+	case s.reached(until, h.scope, true, mayBeSame):
 		return 0
-	case first < 0 && count > 2:
+	case h.first.time == 0 && count > 2:
 		return k.Error
 	}
 	return k.Warning
 }
 
 func (m *matcher) report() k.Report {
-	var results []*result
-	same := map[[3]string]*result{}
+	s, milestones := story{}, map[*row]int{}
 	for _, h := range m.hits {
-		severity := m.severityOf(h)
-		if severity == 0 {
-			continue
-		}
-		r := &result{hit: h, Finding: k.Finding{Code: h.row.code, Severity: severity}, detail: detailOf(h)}
-		key := [3]string{string(r.Code), h.host, r.detail}
-		if h.row.kind == unknownFatal {
-			key[2] = strings.Join(strings.FieldsFunc(h.text[min(h.at, len(h.text)):],
-				func(c rune) bool { return !unicode.IsLetter(c) }), "")
-			key[2] = key[2][:min(len(key[2]), 40)]
-		}
-		switch earlier := same[key]; {
-		case earlier == nil:
-			same[key], results = r, append(results, r)
-		case r.Severity > earlier.Severity || r.Severity == earlier.Severity && r.row.kind < earlier.row.kind:
-			*earlier = *r
+		if s[h.scope] = append(s[h.scope], h); h.Reaches != 0 && milestones[h.row] < 20 { // the zero scope has some of all
+			s[scope{}], milestones[h.row] = append(s[scope{}], h), milestones[h.row]+1
 		}
 	}
-	results = withoutVaguer(results)
-	ranks := map[*result]int{}
-	for _, r := range results {
-		ranks[r] = r.rank(results)
-	}
-	slices.SortStableFunc(results, func(a, b *result) int { return cmp.Or(ranks[a]-ranks[b], a.place-b.place) })
-
-	const most = 50
+	results := s.results(m.hits)
 	var list findings.List
-	for _, r := range results[:min(len(results), most)] {
+	for _, r := range results[:min(len(results), findings.MostInAll)] {
 		subject := document.Place(r.file, r.line)
 		if r.host != "" {
 			subject += " (host " + quote.Text(r.host) + ")"
 		}
-		meaning, fix := adviceFor(r.Code, r.row.kind, m.clues(r.host))
-		if r.detail != "" {
-			meaning += ": " + r.detail
+		c := r.cause.As(r.severity).Naming(r.detail)
+		if c.Ask != 0 {
+			c.Fix = nextStep(c.Ask, slices.Concat(s[r.scope], s[scope{}]), r.host)
 		}
-		list.Add(r.Severity, r.Code, subject,
-			fmt.Sprintf("%s. From %s: %s", meaning, r.row.program, excerpt(r.text, r.at)), fix)
+		c.Fix = cause.Options(cause.InCommand(context.Background())).Replace(c.Fix)
+		list.Add(c.At(subject, "%s. From %s: %s", strings.TrimSuffix(c.Means+": "+r.detail, ": "), r.From, r.excerpt()))
 	}
-	if len(results) > most {
-		list.Skip("log", "%d more findings are left out", len(results)-most)
+	if left := len(results) - findings.MostInAll; left > 0 {
+		list.Skip("log/more", "%d more findings are left out", left)
 	}
-	if m.reached(registered, "") {
+	if m.overflowed {
+		list.Skip("diagnosis", "the log has too many hosts and kinds of lines to keep them apart; give a part of it")
+	}
+	if s.reached(cause.Registered, scope{}, true, nil) {
 		list.Saw("log", "a kubelet registered its Node")
 	} else if len(results) == 0 {
 		list.Skip("log",
 			"no line of a failed join was recognised; give kubeadm's output with --v=5, and: journalctl -u kubelet")
 	}
-	return list.Report()
+	return findings.Counted(list.Report())
 }
 
-// withoutVaguer drops a result that names nothing where another of its code does, and
-// one whose message a row further up the table has matched too.
-func withoutVaguer(results []*result) []*result {
-	all := slices.Clone(results[:min(len(results), 1000)])
-	return slices.DeleteFunc(slices.Clone(all), func(r *result) bool {
-		return slices.ContainsFunc(all, func(other *result) bool {
-			named := other.Code == r.Code && other.host == r.host && r.detail == "" && other.detail != "" &&
-				other.Severity >= r.Severity
-			return named || r.row.kind == trailer && other.row.kind != trailer && other.Severity == k.Error ||
-				other.place == r.place && other.index < r.index
-		})
+// results returns one result for each cause, host and detail, in order.
+func (s story) results(hits []*hit) (all []*result) {
+	same, byHost, detailed := map[[3]string]*result{}, map[string][]*result{}, 0
+	for _, h := range hits {
+		r := &result{hit: h, severity: s.severityOf(h)}
+		if r.severity == 0 {
+			continue
+		}
+		if detailed++; h.Names != "" && detailed < 1000 { // masking is costly, and only the first are shown
+			r.detail = quote.Text(strings.Trim(find(h.names, h.masked()), ` "',.:`))
+		}
+		key := [3]string{h.cause.Means, h.host, r.detail}
+		if h.Kind == cause.UnknownFatal {
+			key[2] = strings.Join(strings.FieldsFunc(h.text[h.at:], func(c rune) bool { return !unicode.IsLetter(c) }), "")
+			key[2] = key[2][:min(len(key[2]), 40)]
+		}
+		switch earlier := same[key]; {
+		case earlier == nil && len(byHost[h.host]) < 200, earlier == nil && h.Kind < cause.Symptom && len(all) < 1000:
+			same[key], all, byHost[h.host] = r, append(all, r), append(byHost[h.host], r)
+		case earlier != nil && cmp.Or(cmp.Compare(r.severity, earlier.severity), cmp.Compare(earlier.Kind, r.Kind)) > 0:
+			*earlier = *r
+		}
+	}
+	unnamed := byHost[""][:min(len(byHost[""]), 20)]
+	all = slices.DeleteFunc(all, func(r *result) bool {
+		near := slices.Concat(byHost[r.host], unnamed)
+		r.rank = r.rankAmong(near)
+		return slices.ContainsFunc(near, r.isVaguerThan)
 	})
+	slices.SortStableFunc(all, func(a, b *result) int {
+		return cmp.Or(cmp.Compare(b.severity, a.severity), a.rank-b.rank, a.first.place-b.first.place)
+	})
+	return all
 }
 
-// rank puts fatal causes first, then causes that were retried, then symptoms. What
-// a retry finds in its way comes after the failure that it repeats.
-func (r *result) rank(all []*result) int {
-	const lastCause, retry = 2, 20
+// isVaguerThan reports whether another result names what this one does not.
+func (r *result) isVaguerThan(o *result) bool {
+	isSameCause := o.cause.Means == r.cause.Means && o.host == r.host
+	return isSameCause && r.detail == "" && o.detail != "" && o.severity >= r.severity ||
+		r.Kind == cause.Trailer && o.Kind != cause.Trailer && o.severity == k.Error
+}
+
+// rankAmong puts fatal causes first, then causes that were retried, then symptoms. What
+// is explained, and what a retry finds in its way, come after the failure behind them.
+func (r *result) rankAmong(near []*result) int {
+	const lastCause, explained, retry = 2, 8, 30
 	symptoms := []k.Code{k.CodeSignatureMissing, k.CodeJoinFailed, k.CodeNodeCertificateMissing,
 		k.CodeNodeNotRegistered, k.CodeKubeletNotRunning}
 	inTheWay := []k.Code{k.CodeLeftoverFiles, k.CodePortInUse, k.CodeNodeNameTaken}
-	if i := slices.Index(inTheWay, r.Code); i >= 0 {
-		if slices.ContainsFunc(all, func(o *result) bool {
-			return o.place < r.place && o.Severity == k.Error && sameHost(o.host, r.host) &&
-				!slices.Contains(inTheWay, o.Code) && !strings.HasPrefix(o.text, "[ERROR")
-		}) {
-			return retry + i
-		}
-		return lastCause + i
+	isEarlierFailure := func(o *result) bool {
+		return o.first.place < r.first.place && o.severity == k.Error && !slices.Contains(inTheWay, o.cause.Code) &&
+			!strings.HasPrefix(o.text, "[ERROR")
 	}
-	switch i := slices.Index(symptoms, r.Code); {
-	case r.row.kind == unknownFatal && r.row.program == kubelet:
-		return 9
-	case r.row.kind == unknownFatal, r.row.kind == trailer:
-		return 16
-	case r.Code == k.CodeNodeNotRegistered && r.row.program == kubeadm: // as it is whenever the kubelet does not run
-		return 15
-	case i >= 0:
-		return 10 + i
-	case r.row.kind == fatal:
-		return 0
+	explains := func(o *result) bool { return o.row != r.row && slices.Contains(o.cause.Explains, r.cause.Code) }
+	switch way, symptom := slices.Index(inTheWay, r.cause.Code), slices.Index(symptoms, r.cause.Code); {
+	case way >= 0 && slices.ContainsFunc(near, isEarlierFailure):
+		return retry + way
+	case way >= 0:
+		return lastCause + way
+	case r.Kind == cause.UnknownFatal && r.From != cause.Kubeadm:
+		return explained + 1
+	case r.Kind >= cause.UnknownFatal:
+		return retry - 1
+	case r.cause.Code == k.CodeNodeNotRegistered && r.From == cause.Kubeadm: // as it is whenever the kubelet does not run
+		return retry - 2
+	case symptom >= 0:
+		return explained + 2 + symptom
+	case slices.ContainsFunc(near, explains):
+		return explained
 	}
-	return 1
-}
-
-var (
-	afterKeyword = regexp.MustCompile(`(?i)((?:token|certificate-?key|password|passwd|secret|key-data)["']?(?:[=:] *|-? ` +
-		`+)["']?(?:[a-z0-9]{6}\.)?|[Bb]earer +)([^\s"',]+)`)
-	longRun      = regexp.MustCompile(`(sha256:)?[A-Za-z0-9+_=]{32,}`)
-	tokenPart    = regexp.MustCompile(`\b([a-z0-9]{6}\.)[a-z]*[0-9][a-z0-9]{5,}`)
-	ordinaryWord = regexp.MustCompile(`\A[A-Za-z]{1,15}[.:]?\z`)
-)
-
-// mask hides more than package quote does, since a log may hold any credential, whole or cut.
-func mask(text string) string {
-	const stars = "****************"
-	text = afterKeyword.ReplaceAllStringFunc(quote.Redact(text), func(match string) string {
-		m := afterKeyword.FindStringSubmatch(match)
-		if prose := !strings.ContainsAny(m[1], "=:.") && !strings.HasPrefix(strings.ToLower(m[1]), "bearer"); prose &&
-			(ordinaryWord.MatchString(m[2]) || len(m[2]) <= 13) {
-			return match
-		}
-		return m[1] + stars
-	})
-	text = longRun.ReplaceAllStringFunc(text, func(run string) string {
-		if strings.HasPrefix(run, "sha256:") || !strings.ContainsAny(run, "0123456789") {
-			return run
-		}
-		return stars
-	})
-	return tokenPart.ReplaceAllString(text, "${1}"+stars)
-}
-
-// excerpt returns the part of a message around its match, safe to show.
-func excerpt(text string, at int) string {
-	const before, most = 200, 480
-	if words := strings.IndexByte(text[max(0, at-before):min(at, len(text))], ' '); at > before && words >= 0 {
-		text = "..." + mask(text)[min(at-before+words, len(mask(text))):]
-	} else {
-		text = mask(text)
-	}
-	if text = strings.Join(strings.Fields(text), " "); len(text) > most {
-		text = text[:most] + "..."
-	}
-	return quote.Printable(strings.ToValidUTF8(text, ""))
-}
-
-func detailOf(h *hit) string {
-	if h.row.names == "" {
-		return ""
-	}
-	m := regexp.MustCompile(h.row.names).FindStringSubmatch(mask(h.text))
-	if m == nil {
-		return ""
-	}
-	return quote.Text(strings.Trim(strings.Join(m[1:], ""), ` "',.:`))
+	return min(int(r.Kind), 1)
 }

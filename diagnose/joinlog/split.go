@@ -2,151 +2,91 @@ package joinlog
 
 import (
 	"bytes"
-	"errors"
-	"io"
-	"strconv"
-	"unicode/utf8"
+	"iter"
+	"regexp"
+	"strings"
 )
 
-// A piece is a line as its program printed it, as far as that can be told: without
-// colour codes and escapes, and apart from others that were run together with it.
-// Its slices are valid only during the call that gets it.
-type piece struct {
-	text []byte
-	// line is the number of the line in the file, and prefix how that begins.
-	line   int
-	prefix []byte
-	// opens says that it begins a new message. Otherwise it may continue a wrapped one.
-	opens bool
-}
+// maxLine is how much of a line is read at once.
+const maxLine = 32 << 10
 
-const (
-	maxPiece  = 4 << 10
-	maxPrefix = 160
-)
-
-type splitter struct {
-	emit         func(piece)
-	text, prefix []byte
-	line         int
-	lineBegun    bool
-}
-
-// What the bytes before the next one began.
-const (
-	inText = iota
-	afterBackslash
-	inUnicodeEscape
-	afterEscape
-	inColour
-	afterReturn
-)
-
-// split streams text into pieces.
-func split(r io.Reader, emit func(piece)) error {
-	s := &splitter{emit: emit, line: 1}
-	state, digits := inText, []byte{}
-	for chunk := make([]byte, 64<<10); ; {
-		n, err := r.Read(chunk)
-		for _, c := range chunk[:n] {
-			if state != inText || c < ' ' || c == '\\' {
-				state, digits = s.special(state, digits, c)
-			} else if s.text = append(s.text, c); len(s.text) >= maxPiece {
-				s.cut()
-			}
-		}
-		if err != nil {
-			if s.flush(); errors.Is(err, io.EOF) {
-				return nil
-			}
-			return err
-		}
+// splitLines is a bufio.SplitFunc that keeps line ends. It cuts a long line at a space,
+// and takes an object of journalctl's json-pretty as one line.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, _ error) {
+	head := data[:min(len(data), maxLine)]
+	end := bytes.IndexAny(head, "\r\n")
+	if bytes.HasPrefix(head, []byte("{\n\t\"")) {
+		end = bytes.Index(head, []byte("\n}"))
 	}
-}
-
-// special takes a control character, or a byte of an escape or a colour code, and returns the next state.
-func (s *splitter) special(state int, digits []byte, c byte) (int, []byte) {
+	for end >= 0 && end+1 < len(head) && (head[end] == '\r' || head[end] == 0) && bytes.IndexByte([]byte("\r\n\x00"), head[end+1]) >= 0 {
+		end++
+	}
 	switch {
-	case c == '\n' && state == afterReturn:
-	case c == '\r' && state == afterReturn:
-		return afterReturn, digits
-	case c == '\n' || c == '\r':
-		s.flush()
-		if s.line, s.lineBegun = s.line+1, false; c == '\r' {
-			return afterReturn, digits
-		}
-	case state == inColour && c < '@', state == afterEscape && c == '[':
-		return inColour, digits
-	case state == inColour:
-	case state == inUnicodeEscape && len(digits) < 3:
-		return inUnicodeEscape, append(digits, c)
-	case state == inUnicodeEscape:
-		r, _ := strconv.ParseUint(string(append(digits, c)), 16, 16)
-		if r == 0x1b {
-			return afterEscape, digits
-		}
-		s.text = utf8.AppendRune(s.text, max(rune(r), ' '))
-	case c == '\\': // an escape may be escaped again
-		return afterBackslash, digits
-	case c == 0x1b, state == afterBackslash && c == 'e':
-		return afterEscape, digits
-	case state == afterBackslash && c == 'u':
-		return inUnicodeEscape, digits[:0]
-	case state == afterBackslash && c == 'n':
-		s.flush()
-	case state == afterBackslash && (c == 't' || c == 'r'), c < ' ':
-		s.text = append(s.text, ' ')
+	case end >= 0 && (end+1 < len(data) || atEOF):
+	case len(data) > maxLine:
+		end = maxLine - 1 - 256 + bytes.LastIndexByte(head[maxLine-256:], ' ') + 1
+	case atEOF && len(data) > 0:
+		end = len(data) - 1
 	default:
-		s.text = append(s.text, c)
+		return 0, nil, nil
 	}
-	if len(s.text) >= maxPiece {
-		s.cut()
-	}
-	return inText, digits
+	return end + 1, data[:end+1], nil
 }
 
-// cut ends a long piece at a space, so that no word is split.
-func (s *splitter) cut() {
-	const longestWord = 256
-	end := len(s.text) - longestWord
-	end += bytes.LastIndexByte(s.text[end:], ' ') + 1
-	rest := bytes.Clone(s.text[end:])
-	s.text = s.text[:end]
-	s.flush()
-	s.text = append(s.text, rest...)
+var (
+	// unescape takes escapes of any depth, and the zeros of UTF-16 that has no mark.
+	unescape = strings.NewReplacer(`\n`, "\n", `\t`, " ", `\r`, " ", `\e[`, "\x1b[", `\u001b`, "\x1b", `\u003c`, "<",
+		`\u003e`, ">", `\u0026`, "&", `\u0027`, "'", `\u0022`, `"`, `\`, "", "\x00", "")
+	colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
+)
+
+// plain returns a line without escapes and colour codes.
+func plain(line string) string {
+	if strings.Contains(line, `\`) || strings.Contains(line, "\x00") {
+		line = unescape.Replace(line)
+	}
+	if strings.Contains(line, "\x1b") {
+		line = colour.ReplaceAllLiteralString(line, "")
+	}
+	return line
 }
 
-func (s *splitter) flush() {
-	text := s.text
-	if s.text = s.text[:0]; !s.lineBegun {
-		s.prefix, s.lineBegun = append(s.prefix[:0], text[:min(len(text), maxPrefix)]...), true
-	}
-	start, opens := 0, false
-	for i := 0; i <= len(text); i++ {
-		if i < len(text) && (!mayOpen[text[i]] || !opensMessage(text[i:])) {
-			continue
+// pieces returns the lines that programs printed, also where they were escaped or run
+// together. opens says that one begins a message; otherwise it may continue a wrapped one.
+func pieces(text string) iter.Seq2[string, bool] {
+	return func(yield func(piece string, opens bool) bool) {
+		start, opens := 0, false
+		for i := 0; i <= len(text); i++ {
+			if i < len(text) && (!mayOpen[text[i]] || text[i] != '\n' && !opensMessage(text[i:], i == start)) {
+				continue
+			}
+			if piece := strings.TrimSpace(text[start:i]); piece != "" && !yield(piece, opens) {
+				return
+			}
+			if start, opens = i, true; i < len(text) && text[i] == '\n' {
+				start, opens = i+1, false
+			}
 		}
-		if part := bytes.TrimSpace(text[start:i]); len(part) > 0 {
-			s.emit(piece{part, s.line, s.prefix, opens})
-		}
-		start, opens = i, true
 	}
 }
 
-var mayOpen = [256]bool{'[': true, '{': true, 'I': true, 'W': true, 'E': true, 'F': true, 'e': true}
+var mayOpen = [256]bool{'\n': true, '[': true, '{': true, 'I': true, 'W': true, 'E': true, 'F': true, 'e': true}
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
+// lastWords begins the error with which kubeadm ends.
+const lastWords = "error execution phase"
+
 // opensMessage reports whether a text begins as a message of klog or kubeadm does.
-func opensMessage(text []byte) bool {
-	has := func(prefix string) bool { return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix }
+func opensMessage(text string, atLineStart bool) bool {
+	has := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
 	switch text[0] {
 	case '[':
 		return has("[ERROR ") || has("[WARNING ") || has("[preflight] ") || has("[kubelet-")
 	case '{':
-		return has(`{"ts"`) || has(`{"level"`)
+		return has(`{"ts"`) || has(`{"level"`) || atLineStart
 	case 'e':
-		return has("error execution phase")
+		return has(lastWords) || atLineStart && has("error: ")
 	}
 	return len(text) > 9 && text[5] == ' ' && text[8] == ':' && isDigit(text[1]) && isDigit(text[4])
 }

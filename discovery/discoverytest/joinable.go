@@ -19,6 +19,7 @@ import (
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
@@ -84,8 +85,8 @@ func CheckJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig
 		params.Token = c.anyToken(c.stage.Now())
 	}
 	if params.Token.IsZero() {
-		list.Error(kubejoin.CodeTokenNotFound, "kube-system", "no live token has both usages",
-			"Create one from token.NodeSpec.")
+		list.Found(cause.TokenNotFound.FixedBy("Create one from token.NodeSpec."), "kube-system",
+			"no live token has both usages")
 	} else if report := params.Check(); report.Err() != nil {
 		return report, nil
 	}
@@ -136,10 +137,10 @@ func (c *Cluster) checkLoopback(given string, list *findings.List) {
 	if given == "" {
 		severity = kubejoin.Warning
 	}
-	list.Add(severity, kubejoin.CodeClusterInfoLoopback, "ConfigMap kube-public/cluster-info",
+	list.Found(cause.ClusterInfoLoopback.As(severity).FixedBy("Publish the address at which nodes reach the cluster."),
+		"ConfigMap kube-public/cluster-info",
 		"after discovery the join goes on with its server, "+quote.Value(content.Server)+
-			", which leads each machine to itself",
-		"Publish the address at which nodes reach the cluster.")
+			", which leads each machine to itself")
 }
 
 // standIn compares the pins with cluster-info, and then puts this cluster's
@@ -159,9 +160,8 @@ func (c *Cluster) standIn(ctx context.Context, pins []discovery.Pin, list *findi
 	}
 	if ours := content.Server == c.Server(); !ours && len(pins) > 0 &&
 		!slices.ContainsFunc(pins, func(p discovery.Pin) bool { return slices.Contains(published, p) }) {
-		list.Error(kubejoin.CodeCAPinMismatch, "ConfigMap kube-public/cluster-info",
-			"--discovery-token-ca-cert-hash matches none of its CA certificates",
-			"Make the node's pins from the CA that is published.")
+		list.Found(cause.CAPinMismatch.FixedBy("Make the node's pins from the CA that is published."),
+			"ConfigMap kube-public/cluster-info", "--discovery-token-ca-cert-hash matches none of its CA certificates")
 	}
 	// An installer that runs no signer has signed by itself; that carries over.
 	var signed []token.Token

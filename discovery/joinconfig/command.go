@@ -2,7 +2,6 @@ package joinconfig
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -10,12 +9,11 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/budget"
 	"github.com/kubejoin/kubejoin/internal/text/commandline"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
-	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // commands returns the join commands in a text. Those in comments count only if
@@ -28,20 +26,15 @@ func (u *unwrapper) commands(text string, from source) ([]*written, error) {
 	var live, commented []*written
 	for _, c := range found {
 		w := &written{at: from.place(c.Line, 0)}
-		words := w.take(c)
-		if !w.cutOff && !hasParameter(words) {
+		if !c.CutOff && !hasParameter(c.Words) {
 			continue // prose about kubeadm join
 		}
-		if n := len(words); n > 0 && len(words[n-1].Text) > 20 { // the sentence around it may end here
-			words[n-1].Text = strings.TrimRight(words[n-1].Text, ".,")
+		if n := len(c.Words); n > 0 && len(c.Words[n-1].Text) > 20 { // the sentence around it may end here
+			c.Words[n-1].Text = strings.TrimRight(c.Words[n-1].Text, ".,")
 		}
-		w.readFlags(words)
+		kubeadm.JudgeBesideConfig(cause.FlagBesideConfig, w.read(c), &w.List)
 		if w.inPhase && !w.endpoint.given() && !w.file.given() && !w.config.given() && !w.token.given() {
 			continue // a later phase needs no discovery
-		}
-		if len(w.notWithConfig) > 0 && w.config.given() {
-			w.Error(kubejoin.CodeJoinCommandDamaged, w.config.at, "kubeadm refuses this beside "+quote.List(w.notWithConfig),
-				"Move those settings into the file.")
 		}
 		if w.config.given() { // kubeadm then ignores it
 			w.endpoint = field{}
@@ -58,30 +51,18 @@ func (u *unwrapper) commands(text string, from source) ([]*written, error) {
 	return live, nil
 }
 
-// take reports a command's damage, and returns its words.
-func (w *written) take(c commandline.Command) []commandline.Word {
-	for _, d := range c.Damage {
-		w.Error(kubejoin.CodeJoinCommandDamaged, d.At, d.Message, fixReprint)
-	}
-	w.cutOff, w.badDashes = w.cutOff || c.CutOff, w.badDashes || c.BadDashes
-	return c.Words
-}
-
-var hostAndPort = regexp.MustCompile(`.:[0-9]`)
-
 func hasParameter(words []commandline.Word) bool {
-	known := flags()
 	return slices.ContainsFunc(words, func(w commandline.Word) bool {
 		flag, _, _ := strings.Cut(strings.TrimLeft(w.Text, "-"), "=")
-		_, ok := known[flag]
-		return ok && w.Text[0] == '-' || hostAndPort.MatchString(w.Text) || strings.HasPrefix(w.Text, "$")
+		return kubeadm.Join.Has(flag) && w.Text[0] == '-' || kubeadm.HostAndPort.MatchString(w.Text) ||
+			strings.HasPrefix(w.Text, "$")
 	})
 }
 
 // fromArguments reads words that a shell has already split.
 func fromArguments(args []string) *written {
 	w := &written{at: "the command line"}
-	var words []commandline.Word
+	var line commandline.Command
 	pasted := 0 // the words of "sudo kubeadm join" before its arguments
 	if i := slices.Index(args, "join"); i > 0 && path.Base(args[i-1]) == "kubeadm" {
 		pasted = i + 1
@@ -102,54 +83,20 @@ func fromArguments(args []string) *written {
 		switch {
 		case !isPath && len(arg) <= commandline.MaxSize &&
 			strings.ContainsFunc(arg, func(r rune) bool { return r > unicode.MaxASCII }):
-			words = append(words, w.take(commandline.Split(arg, at))...)
+			part := commandline.Split(arg, at)
+			line.Words, line.Damage = append(line.Words, part.Words...), append(line.Damage, part.Damage...)
+			line.CutOff, line.BadDashes = line.CutOff || part.CutOff, line.BadDashes || part.BadDashes
 		case strings.HasPrefix(arg, " ") && (strings.TrimSpace(arg) == "" || strings.HasPrefix(strings.TrimSpace(arg), "-")):
-			w.Error(kubejoin.CodeJoinCommandDamaged, at, `the argument begins with a space, as when a space follows a \`,
-				fixReprint)
+			w.Found(cause.JoinCommandDamaged, at, `the argument begins with a space, as when a space follows a \`)
 			if arg = strings.TrimSpace(arg); arg != "" {
-				words = append(words, commandline.Word{Text: arg, At: at})
+				line.Words = append(line.Words, commandline.Word{Text: arg, At: at})
 			}
 		default:
-			words = append(words, commandline.Word{Text: strings.TrimSuffix(arg, "\r"), At: at})
+			line.Words = append(line.Words, commandline.Word{Text: strings.TrimSuffix(arg, "\r"), At: at})
 		}
 	}
-	w.readFlags(words)
+	w.read(line)
 	return w
-}
-
-// A flag of kubeadm join. Those that do not concern us have no store.
-type flag struct {
-	boolean bool
-	store   func(*written, field)
-	number  bool
-}
-
-func flags() map[string]flag {
-	value, boolean := flag{}, flag{boolean: true}
-	return map[string]flag{
-		"token":                        {store: func(w *written, f field) { w.sharedToken = f }},
-		"discovery-token":              {store: func(w *written, f field) { w.token = f }},
-		"tls-bootstrap-token":          {store: func(w *written, f field) { w.bootstrapToken = f }},
-		"discovery-token-ca-cert-hash": {store: (*written).addPins},
-		"discovery-token-unsafe-skip-ca-verification": {boolean: true, store: func(w *written, f field) { w.unsafeSkip = f }},
-		"discovery-file":  {store: func(w *written, f field) { w.file = f }},
-		"node-name":       {store: func(w *written, f field) { w.nodeName = f }},
-		"control-plane":   {boolean: true, store: func(w *written, f field) { w.controlPlane = f }},
-		"certificate-key": {store: func(w *written, f field) { w.key = f }},
-		"config":          {store: func(w *written, f field) { w.config = f }},
-
-		"apiserver-advertise-address": {store: func(w *written, f field) { w.advertise = f }},
-		"apiserver-bind-port":         {number: true, store: func(w *written, f field) { w.bindPort = f }},
-		"cri-socket":                  {store: func(w *written, f field) { w.criSocket = f }},
-		"dry-run":                     {boolean: true, store: func(w *written, f field) { w.dryRun = f }},
-		"patches":                     {store: func(w *written, f field) { w.plain.PatchesDirectory = f.text }},
-		"rootfs":                      {store: func(w *written, f field) { w.plain.RootFS = f.text }},
-		"skip-phases":                 {store: func(w *written, f field) { f.appendTo(&w.plain.SkipPhases) }},
-		"ignore-preflight-errors":     {store: func(w *written, f field) { f.appendTo(&w.plain.IgnorePreflightErrors) }},
-
-		"v": {number: true}, "vmodule": value, "log-dir": value, "log-file": value, "log-file-max-size": value,
-		"add-dir-header": boolean, "one-output": boolean, "skip-headers": boolean, "skip-log-headers": boolean,
-	}
 }
 
 func (f field) appendTo(list *[]string) {
@@ -168,98 +115,48 @@ func (w *written) addPins(f field) {
 	}
 }
 
-var (
-	verbosity      = regexp.MustCompile(`\A-v[0-9]+\z`)
-	isArgumentList = regexp.MustCompile(`\A\$\{?([@*]|\w+\[[@*]\])`)
-)
+var isArgumentList = regexp.MustCompile(`\A\$\{?([@*]|\w+\[[@*]\])`)
 
-func (w *written) readFlags(words []commandline.Word) {
-	known := flags()
-	w.inPhase = len(words) > 0 && words[0].Text == "phase"
-	for len(words) > 0 {
-		word := words[0]
-		words = words[1:]
-		switch {
-		case verbosity.MatchString(word.Text), word.Text == "--":
-		case strings.HasPrefix(word.Text, "-"):
-			words = w.readFlag(known, word, words)
-		case commandline.IsProse(word.Text) && (w.inPhase || w.endpoint.given() || w.file.given()):
+// read takes the parameters of a command line, and returns its flags.
+func (w *written) read(line commandline.Command) []kubeadm.Flag {
+	flags, others := kubeadm.Join.Read(line, &w.List)
+	fields := map[string]*field{
+		"token": &w.sharedToken, "discovery-token": &w.token, "tls-bootstrap-token": &w.bootstrapToken,
+		"discovery-token-unsafe-skip-ca-verification": &w.unsafeSkip, "discovery-file": &w.file, "node-name": &w.nodeName,
+		"control-plane": &w.controlPlane, "certificate-key": &w.key, "config": &w.config, "cri-socket": &w.criSocket,
+		"apiserver-advertise-address": &w.advertise, "apiserver-bind-port": &w.bindPort, "dry-run": &w.dryRun,
+	}
+	for _, flag := range flags {
+		switch f := (field{flag.Value, flag.At, flag.Lost}); flag.Name {
+		case "discovery-token-ca-cert-hash":
+			w.addPins(f)
+		case "patches":
+			w.plain.PatchesDirectory = f.text
+		case "rootfs":
+			w.plain.RootFS = f.text
+		case "skip-phases":
+			f.appendTo(&w.plain.SkipPhases)
+		case "ignore-preflight-errors":
+			f.appendTo(&w.plain.IgnorePreflightErrors)
+		default:
+			*cmp.Or(fields[flag.Name], new(field)) = f
+		}
+	}
+	w.cutOff, w.inPhase = line.CutOff, len(line.Words) > 0 && line.Words[0].Text == "phase"
+	for _, word := range others {
+		switch isLocated := w.endpoint.given() || w.file.given(); {
+		case commandline.IsProse(word.Text) && (w.inPhase || isLocated):
 		case strings.HasPrefix(word.Text, "{%"), isArgumentList.MatchString(word.Text), placeholder.In(word.Text) &&
-			(w.endpoint.given() || w.file.given() || w.config.given()):
+			(isLocated || w.config.given()):
 			w.cutOff = true // it may hold what seems to be missing
 			w.Skip("join/arguments", "%s is a variable or a branch, which may add arguments", word.At)
 		case !w.endpoint.given():
-			w.cutOff = w.cutOff || len(words) == 0 && !w.sharedToken.given() && placeholder.In(word.Text)
+			w.cutOff = w.cutOff || word == line.Words[len(line.Words)-1] && !w.sharedToken.given() && placeholder.In(word.Text)
 			w.endpoint = field{text: word.Text, at: word.At + ": the endpoint"}
 		default:
-			w.Error(kubejoin.CodeJoinCommandDamaged, word.At,
-				"a word belongs to no flag; a value may have been split, or its flag lost", fixReprint)
+			w.Found(cause.JoinCommandDamaged, word.At, kubeadm.StrayWord)
 		}
 	}
 	w.token, w.bootstrapToken = cmp.Or(w.token, w.sharedToken), cmp.Or(w.bootstrapToken, w.sharedToken)
-}
-
-// readFlag reads one flag and returns the words after it.
-func (w *written) readFlag(known map[string]flag, first commandline.Word, rest []commandline.Word) []commandline.Word {
-	flagName, value, hasValue := strings.Cut(strings.TrimLeft(first.Text, "-"), "=")
-	plain := strings.ReplaceAll(flagName, "_", "-")
-	if _, ok := known[plain]; ok && plain != flagName {
-		w.Error(kubejoin.CodeUnknownField, first.At, "kubeadm refuses _ in a flag's name", "Write --"+plain+".")
-	} else if minor := kubeadm.LostFlag(plain); minor > 0 {
-		w.Warn(kubejoin.CodeUnknownField, first.At, fmt.Sprintf("kubeadm 1.%d and newer have no --%s", minor, plain),
-			"Remove it.")
-	}
-	flagName = plain
-	valueFollows := len(rest) > 0 && !strings.HasPrefix(rest[0].Text, "-")
-	spec, ok := known[flagName]
-	if !ok {
-		if placeholder.In(flagName) {
-			w.Skip("join/arguments", "%s is still a template", first.At)
-		} else {
-			w.Error(kubejoin.CodeUnknownField, first.At, "kubeadm join has no flag "+name(flagName),
-				"Check its spelling against kubeadm join --help.")
-		}
-		if !hasValue && valueFollows && (w.endpoint.given() || !hostAndPort.MatchString(rest[0].Text)) {
-			return rest[1:]
-		}
-		return rest
-	}
-	if !kubeadm.MayGoWithConfig(flagName) {
-		w.notWithConfig = append(w.notWithConfig, "--"+flagName)
-	}
-	f := field{text: value, at: first.At + ": --" + flagName}
-	damaged := func(message string) {
-		w.Error(kubejoin.CodeJoinCommandDamaged, f.at, message, fixReprint)
-	}
-	if dashes := len(first.Text) - len(strings.TrimLeft(first.Text, "-")); dashes != 2 && flagName != "v" && !w.badDashes {
-		w.badDashes = true
-		damaged("a flag begins with exactly two hyphens")
-	}
-	switch {
-	case spec.boolean:
-		if !hasValue {
-			f.text = "true"
-		} else if _, err := strconv.ParseBool(value); err != nil && !placeholder.In(value) {
-			f.lost = true
-			damaged("its value is neither true nor false")
-		}
-	case hasValue:
-	case valueFollows:
-		f.text, rest = rest[0].Text, rest[1:]
-	case len(rest) > 0:
-		f.lost = true
-		damaged("it has no value, as when a variable is empty, so kubeadm would swallow the next flag as its value")
-	case flagName != "certificate-key": // which is reported as empty
-		if f.lost = true; !w.cutOff {
-			damaged("the command ends before this flag's value")
-		}
-	}
-	if _, err := strconv.ParseInt(f.text, 0, 32); err != nil && spec.number && !f.unknown() {
-		f.lost = true
-		damaged("its value is no number")
-	}
-	if spec.store != nil {
-		spec.store(w, f)
-	}
-	return rest
+	return flags
 }

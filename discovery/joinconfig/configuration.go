@@ -2,17 +2,14 @@ package joinconfig
 
 import (
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"
-	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // fromConfiguration reads a JoinConfiguration.
@@ -22,16 +19,7 @@ func fromConfiguration(doc document.Value) *written {
 		return &written{}
 	}
 	w := readConfiguration(doc.Lenient())
-	wrong, unknown := kubeadm.Flaws(doc)
-	for _, f := range wrong {
-		w.cutOff = true // what the value would have given is not missing too
-		w.Error(kubeadm.CodeOf(f), f.At.Subject(), "kubeadm refuses this: it must be "+f.Want, kubeadm.FixFor(f))
-	}
-	for _, f := range unknown {
-		parent := strings.TrimSuffix(strings.TrimSuffix(f.At.Path(), quote.Text(f.Key)), ".")
-		w.Warn(kubejoin.CodeUnknownField, strings.TrimSuffix(f.At.Place()+": "+parent, ": "),
-			"kubeadm ignores the key "+name(f.Key), "Correct its spelling or its indentation.")
-	}
+	w.cutOff = kubeadm.JudgeTypes(doc, &w.List) // what a wrong value would have given is not missing too
 	return w
 }
 
@@ -83,11 +71,8 @@ func readConfiguration(doc document.Value) *written {
 	}
 	for _, arg := range kubeadm.ExtraArgs(node.Get("kubeletExtraArgs")) {
 		w.plain.KubeletArgs = append(w.plain.KubeletArgs, Arg{arg.Name, arg.Value})
-		if arg.Name == "" {
-			w.Error(kubejoin.CodeArgumentInvalid, arg.At.Subject(), "kubeadm refuses this: the argument has no name",
-				"Write each argument as {name: NAME, value: VALUE}.")
-		}
 	}
+	kubeadm.JudgeArgs(node.Get("kubeletExtraArgs"), &w.List)
 	w.readPlain(doc)
 	return w
 }

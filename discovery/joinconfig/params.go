@@ -21,6 +21,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/token"
@@ -138,9 +139,8 @@ func (p Params) Compare(held Held) kubejoin.Report {
 	}
 	known := func(pin discovery.Pin) bool { return slices.Contains(held.Pins, pin) }
 	if len(p.Pins) > 0 && len(held.Pins) > 0 && !slices.ContainsFunc(p.Pins, known) {
-		list.Error(kubejoin.CodeCAPinMismatch, "join parameters",
-			"none of the node's pins is that of a CA that the controller holds",
-			"Render the node's bootstrap data again from the cluster's CA.")
+		list.Found(cause.CAPinMismatch.FixedBy("Render the node's bootstrap data again from the cluster's CA."),
+			"join parameters", "none of the node's pins is that of a CA that the controller holds")
 	}
 	return list.Report()
 }
@@ -157,9 +157,7 @@ func (h Held) compare(t token.Token, list *findings.List) {
 		if slices.Contains(ids, t.ID()) {
 			message = fmt.Sprintf("the node and its controller hold different secrets for token %s", t.ID())
 		}
-		list.Error(kubejoin.CodeJoinTokenDrift, subject, message,
-			"Keep the node's token alive until it joins, or give the node the controller's. Store.Ensure of package token "+
-				"gives a machine only ever one.")
+		list.Found(cause.JoinTokenDrift, subject, message)
 		return
 	}
 	switch spec := h.Tokens[i]; {
@@ -167,12 +165,11 @@ func (h Held) compare(t token.Token, list *findings.List) {
 	case spec.Expires.IsZero():
 		list.Skip("join/expiry", "the spec of %s has no expiry; pass the one that the Store returned", subject)
 	case !spec.Expires.After(h.Now):
-		list.Error(kubejoin.CodeTokenExpired, subject, "it expired at "+spec.Expires.UTC().Format(time.RFC3339),
-			"Give the node a new token.")
+		list.Found(cause.TokenExpired.FixedBy("Give the node a new token."), subject,
+			"it expired at "+spec.Expires.UTC().Format(time.RFC3339))
 	case !spec.Expires.After(h.Now.Add(h.BootTime)):
-		list.Warn(kubejoin.CodeTokenExpiresSoon, subject,
+		list.Found(cause.TokenExpiresSoon.FixedBy("Extend the token until the node has joined."), subject,
 			fmt.Sprintf("it expires in %s, and the node may take %s to boot", spec.Expires.Sub(h.Now).Round(time.Second),
-				h.BootTime),
-			"Extend the token until the node has joined.")
+				h.BootTime))
 	}
 }

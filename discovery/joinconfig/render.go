@@ -37,7 +37,7 @@ func (p Params) renderable() error {
 	}
 	for key := range p.Timeouts {
 		if defaultTimeouts()[key] == 0 || key == "discovery" {
-			return fmt.Errorf("invalid join parameters: Timeouts cannot have the key %s", name(key))
+			return fmt.Errorf("invalid join parameters: Timeouts cannot have the key %s", quote.Name(key))
 		}
 	}
 	if p.DiscoveryTimeout < 0 {

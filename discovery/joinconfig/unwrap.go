@@ -101,6 +101,9 @@ func (u *unwrapper) open(data []byte, from source) ([]*written, error) {
 		}
 		return u.open(plain, from.deeper())
 	}
+	if err := charset.RefuseArchive(data); err != nil && from.in == nil {
+		return nil, from.fail(err)
+	}
 	text := charset.Decode(data)
 	if plain, ok := fromBase64(text); ok {
 		return u.open(plain, from.deeper())
@@ -229,7 +232,7 @@ func (s *search) result() ([]*written, error) {
 	}
 	if len(whole) > 0 {
 		for _, w := range s.found {
-			if w.config.given() && len(w.notWithConfig) > 0 {
+			if w.config.given() && w.Report().Has(kubejoin.CodeJoinCommandDamaged) {
 				whole[len(whole)-1].Include(kubejoin.Report{Findings: w.Report().Findings})
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
@@ -50,11 +51,8 @@ type written struct {
 	plain Params
 	// cutOff says that the end is missing, which explains whatever else is.
 	cutOff bool
-	// inPhase says that it is kubeadm join phase, and notWithConfig lists its flags that cannot go with --config.
-	inPhase       bool
-	notWithConfig []string
-	// badDashes says that wrong dashes have been reported.
-	badDashes bool
+	// inPhase says that it is kubeadm join phase.
+	inPhase bool
 	findings.List
 }
 
@@ -78,19 +76,7 @@ func (w *written) overlay(other *written) {
 	w.Include(other.Report())
 }
 
-var (
-	variable = regexp.MustCompile(`\A(\$\{?[A-Z_]+\}?|\{\{ *[A-Za-z_.]+ *\}\}|<[a-z:-]+>)\z`)
-	// A name has no digit and no dot, and is not as long as a token's secret.
-	plainName = regexp.MustCompile(`\A([A-Za-z]{1,15}|[A-Za-z-]*[A-Z-][A-Za-z-]*)\z`)
-)
-
-// name returns a flag's or a key's name, unless it could be a stray secret.
-func name(s string) string {
-	if len(s) > 48 || !plainName.MatchString(s) {
-		return "(not shown)"
-	}
-	return quote.Value(s)
-}
+var variable = regexp.MustCompile(`\A(\$\{?[A-Z_]+\}?|\{\{ *[A-Za-z_.]+ *\}\}|<[a-z:-]+>)\z`)
 
 // literal reports whether a field has a value to parse. A template is a skip.
 func (w *written) literal(f field, what string) bool {
@@ -105,14 +91,11 @@ func (w *written) literal(f field, what string) bool {
 	return false
 }
 
-const fixReprint = "Copy it again, or print a fresh command on a control-plane node:\n" +
-	"kubeadm token create --print-join-command"
-
 func (w *written) parseToken(f field) (t token.Token) {
 	if w.literal(f, "token") {
 		var err error
 		if t, err = token.Parse(f.text); err != nil {
-			w.Error(kubejoin.CodeTokenMalformed, f.at, err.Error(), fixReprint)
+			w.Found(cause.TokenMalformed, f.at, err.Error())
 		}
 	}
 	return t
@@ -124,8 +107,7 @@ func (w *written) params() (Params, kubejoin.Report) {
 	p.ControlPlane = w.literal(w.controlPlane, "control-plane") && w.controlPlane.isTrue()
 	if w.literal(w.endpoint, "endpoint") {
 		if err := endpoint.Check(w.endpoint.text); err != nil {
-			w.Error(kubejoin.CodeEndpointMalformed, w.endpoint.at, "the endpoint is not host:port: "+err.Error(),
-				"Write it as HOST:PORT or [IPV6]:PORT, without a scheme.")
+			w.Found(cause.EndpointMalformed, w.endpoint.at, "the endpoint is not host:port: "+err.Error())
 		} else {
 			p.Endpoint = w.endpoint.text
 		}
@@ -137,7 +119,7 @@ func (w *written) params() (Params, kubejoin.Report) {
 			continue
 		}
 		if pin, err := discovery.ParsePin(f.text); err != nil {
-			w.Error(kubejoin.CodeCAPinMalformed, f.at, err.Error(), fixReprint)
+			w.Found(cause.CAPinMalformed, f.at, err.Error())
 		} else {
 			p.Pins = append(p.Pins, pin)
 		}
@@ -152,17 +134,15 @@ func (w *written) params() (Params, kubejoin.Report) {
 			severity = kubejoin.Warning
 		}
 		if p.CertificateKey, err = ParseCertificateKey(w.key.text); err != nil {
-			w.Add(severity, kubejoin.CodeCertificateKeyMalformed, w.key.at, err.Error(),
-				"Use the key that the latest upload printed. This uploads again and prints a new one:\n"+
-					"kubeadm init phase upload-certs --upload-certs")
+			w.Found(cause.CertificateKeyMalformed.As(severity), w.key.at, err.Error())
 		}
 	}
 	w.parseNode(&p)
 	if w.literal(w.file, "discovery-file") {
 		if p.DiscoveryFile = w.file.text; strings.Contains(p.DiscoveryFile, "://") &&
 			!strings.HasPrefix(p.DiscoveryFile, "https://") {
-			w.Error(kubejoin.CodeDiscoveryFileInvalid, w.file.at, "a discovery URL must use https",
-				"Serve the file over HTTPS, or copy it to the node.")
+			w.Found(cause.DiscoveryFileInvalid.FixedBy("Serve the file over HTTPS, or copy it to the node."), w.file.at,
+				"a discovery URL must use https")
 		}
 	}
 	if w.file.given() && !w.endpoint.given() {
@@ -178,8 +158,7 @@ func (w *written) isWorker() bool { return !w.controlPlane.isTrue() && !w.contro
 func (w *written) parseNode(p *Params) {
 	if w.literal(w.nodeName, "node-name") {
 		if p.NodeName = w.nodeName.text; p.NodeName != "" && !kubeadm.IsNodeName(p.NodeName) {
-			w.Error(kubejoin.CodeNodeNameInvalid, w.nodeName.at, "kubeadm refuses this: "+kubeadm.NodeNameRule,
-				"Choose a name such as worker-1.")
+			w.Found(cause.NodeNameInvalid, w.nodeName.at, kubeadm.Refuses+kubeadm.NodeNameRule)
 		}
 	}
 	if w.literal(w.criSocket, "cri-socket") {
@@ -191,28 +170,28 @@ func (w *written) parseNode(p *Params) {
 		PullPolicy: string(p.ImagePullPolicy),
 	}
 	for _, r := range run.Refusals() {
-		w.Error(kubejoin.CodeArgumentInvalid, w.at, "kubeadm refuses this: "+r.Message, r.Fix)
+		w.Found(cause.ArgumentInvalid.FixedBy(r.Fix), w.at, kubeadm.Refuses+r.Message)
 	}
 	if ca := p.CACertPath; ca != "" && !placeholder.In(ca) && (!kubeadm.IsAbsolute(ca) || !strings.HasSuffix(ca, ".crt")) {
-		w.Error(kubejoin.CodeArgumentInvalid, w.at, "kubeadm refuses this: caCertPath is no absolute path that ends in .crt",
-			"Write one such as /etc/kubernetes/pki/ca.crt.")
+		w.Found(cause.ArgumentInvalid.FixedBy("Write one such as /etc/kubernetes/pki/ca.crt."), w.at,
+			"kubeadm refuses this: caCertPath is no absolute path that ends in .crt")
 	}
 	if !w.controlPlane.isTrue() { // a worker ignores the rest
 		return
 	}
 	if w.literal(w.advertise, "advertise-address") && w.advertise.text != "" {
 		if p.AdvertiseAddress = w.advertise.text; netutils.ParseIPSloppy(p.AdvertiseAddress) == nil {
-			w.Error(kubejoin.CodeAdvertiseAddressInvalid, w.advertise.at, "kubeadm refuses this: it is not one IP address",
-				"Give one address of this control-plane node, without a port.")
+			w.Found(cause.AdvertiseAddressInvalid.FixedBy("Give one address of this control-plane node, without a port."),
+				w.advertise.at, "kubeadm refuses this: it is not one IP address")
 		} else if netutils.ParseIPSloppy(p.AdvertiseAddress).IsLoopback() {
-			w.Error(kubejoin.CodeAdvertiseAddressInvalid, w.advertise.at, kubeadm.LoopbackRule, kubeadm.LoopbackFix)
+			w.Found(cause.AdvertiseAddressInvalid.FixedBy(kubeadm.LoopbackFix), w.advertise.at, kubeadm.LoopbackRule)
 		}
 	}
 	if w.literal(w.bindPort, "bind-port") {
 		port, err := strconv.ParseUint(w.bindPort.text, 0, 16)
 		if p.BindPort = int32(port); err != nil {
-			w.Error(kubejoin.CodeEndpointMalformed, w.bindPort.at, "kubeadm refuses this: it is not a port from 1 to 65535",
-				"Write the API server's port, such as 6443.")
+			w.Found(cause.EndpointMalformed.FixedBy("Write the API server's port, such as 6443."), w.bindPort.at,
+				"kubeadm refuses this: it is not a port from 1 to 65535")
 		}
 	}
 }
@@ -221,15 +200,15 @@ func (w *written) parseNode(p *Params) {
 func (w *written) checkWhole() {
 	lacks := func(message string) {
 		if !w.cutOff {
-			w.Error(kubejoin.CodeJoinParamsIncomplete, w.at, message, fixReprint)
+			w.Found(cause.JoinParamsIncomplete, w.at, message)
 		}
 	}
 	switch {
 	case w.config.given() && !w.endpoint.given() && !w.file.given():
 		w.Skip("join/config", "%s: the command takes its parameters from a file; give that file instead", w.config.at)
 	case w.file.given() && w.endpoint.given():
-		w.Error(kubejoin.CodeJoinParamsIncomplete, w.file.at,
-			"there are both an endpoint and a discovery file, and kubeadm takes only one", "Remove one of them.")
+		w.Found(cause.JoinParamsIncomplete.FixedBy("Remove one of them."), w.file.at,
+			"there are both an endpoint and a discovery file, and kubeadm takes only one")
 	case !w.file.given():
 		if !w.endpoint.given() {
 			lacks("there is neither an endpoint nor a discovery file")
@@ -242,16 +221,13 @@ func (w *written) checkWhole() {
 		}
 	}
 	if w.unsafeSkip.isTrue() && len(w.pins) == 0 && !w.file.given() {
-		w.Warn(kubejoin.CodeCAPinningSkipped, w.unsafeSkip.at,
+		w.Found(cause.CAPinningSkipped, w.unsafeSkip.at,
 			"CA verification is turned off by --discovery-token-unsafe-skip-ca-verification. Anyone who knows the token can "+
-				"pose as the cluster",
-			"Add --discovery-token-ca-cert-hash. This prints it on a control-plane node:\n"+
-				"kubeadm token create --print-join-command")
+				"pose as the cluster")
 	}
 	if w.key.given() && w.isWorker() {
-		w.Warn(kubejoin.CodeCertificateKeyUnused, w.key.at,
-			"without --control-plane the key is ignored, and the node joins as a worker",
-			"Add --control-plane, or leave the key out.")
+		w.Found(cause.CertificateKeyUnused, w.key.at,
+			"without --control-plane the key is ignored, and the node joins as a worker")
 	}
 }
 

@@ -5,26 +5,21 @@ import (
 	"fmt"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
 // List grows into a report. The zero value is empty.
 type List struct{ report kubejoin.Report }
 
-// Add records a finding.
-func (l *List) Add(severity kubejoin.Severity, code kubejoin.Code, subject, message, fix string) {
-	l.report.Findings = append(l.report.Findings,
-		kubejoin.Finding{Code: code, Severity: severity, Subject: subject, Message: message, Fix: fix})
+// Add records findings.
+func (l *List) Add(found ...cause.Finding) {
+	for _, f := range found {
+		l.report.Findings = append(l.report.Findings, f.Public())
+	}
 }
 
-// Error records a finding of severity error.
-func (l *List) Error(code kubejoin.Code, subject, message, fix string) {
-	l.Add(kubejoin.Error, code, subject, message, fix)
-}
-
-// Warn records a finding of severity warning.
-func (l *List) Warn(code kubejoin.Code, subject, message, fix string) {
-	l.Add(kubejoin.Warning, code, subject, message, fix)
-}
+// Found records a finding of a cause.
+func (l *List) Found(c cause.Cause, subject, message string) { l.Add(c.At(subject, "%s", message)) }
 
 // Skip records what could not be looked at.
 func (l *List) Skip(check, format string, args ...any) {
@@ -45,3 +40,35 @@ func (l *List) Include(r kubejoin.Report) {
 
 // Report returns what was recorded, most severe first.
 func (l *List) Report() kubejoin.Report { return kubejoin.Merge(l.report) }
+
+// Limits on the findings that a report lists.
+const (
+	mostOfACode = 20
+	MostInAll   = 500
+)
+
+// Counted returns a report that lists the first findings of each code and severity,
+// and the first skips of each check. The last of those counts the rest.
+func Counted(r kubejoin.Report) kubejoin.Report {
+	r.Findings = counted(r.Findings, func(f *kubejoin.Finding) (string, *string) {
+		return f.Severity.String() + string(f.Code), &f.Message
+	})
+	r.Skipped = counted(r.Skipped, func(s *kubejoin.Skip) (string, *string) { return s.Check, &s.Reason })
+	return r
+}
+
+func counted[T any](all []T, parts func(*T) (kind string, text *string)) []T {
+	kept, counts, last := all[:0:0], map[string]int{}, map[string]int{}
+	for i := range all {
+		kind, _ := parts(&all[i])
+		if counts[kind]++; counts[kind] <= mostOfACode {
+			kept, last[kind] = append(kept, all[i]), len(kept)
+		}
+	}
+	for kind, i := range last {
+		if _, text := parts(&kept[i]); counts[kind] > mostOfACode {
+			*text += fmt.Sprintf(" (and %d more of this kind)", counts[kind]-mostOfACode)
+		}
+	}
+	return kept
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/controllers"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -30,33 +31,33 @@ func (m *Model) checkJoinArguments() {
 	}
 	at := func(list, name string) string { return m.origin(list + "[" + name + "]").Subject() }
 	if netutils.ParseIPSloppy(n.AdvertiseAddress).IsLoopback() {
-		m.own.Error(kubejoin.CodeAdvertiseAddressInvalid, m.origin(advertise).Subject(), kubeadm.LoopbackRule,
-			kubeadm.LoopbackFix)
+		m.own.Found(cause.AdvertiseAddressInvalid.FixedBy(kubeadm.LoopbackFix), m.origin(advertise).Subject(),
+			kubeadm.LoopbackRule)
 	}
 	const remove = "Remove this argument."
 	if name := "enable-bootstrap-token-auth"; isOff(name) {
-		m.own.Error(kubejoin.CodeTokenAuthDisabled, at(apiServer, name), "the API server will accept no bootstrap token",
-			remove)
+		m.own.Found(cause.TokenAuthDisabled.FixedBy(remove), at(apiServer, name),
+			"the API server will accept no bootstrap token")
 	}
 	if name := "anonymous-auth"; isOff(name) {
-		m.own.Warn(kubejoin.CodeAnonymousAuthDisabled, at(apiServer, name), "token discovery will not work",
-			"Remove this argument, or join with --discovery-file.")
+		m.own.Found(cause.AnonymousAuthDisabled.As(kubejoin.Warning).FixedBy("Remove this argument, or join with --discovery-file."),
+			at(apiServer, name), "token discovery will not work")
 	}
 	if modes, _ := n.APIServerArgs.Get("authorization-mode"); modes == "RBAC" &&
 		!slices.Contains(n.APIServerArgs, dualstack.Arg{Name: "authorization-mode", Value: "Node"}) {
-		m.own.Error(kubejoin.CodeNodePermissionMissing, at(apiServer, "authorization-mode"),
-			"without the Node authorizer, a node may not register itself", "Set it to Node,RBAC.")
+		m.own.Found(cause.NodePermissionMissing.FixedBy("Set it to Node,RBAC."), at(apiServer, "authorization-mode"),
+			"without the Node authorizer, a node may not register itself")
 	}
 	if list, given := n.ControllerManagerArgs.Get("controllers"); given && !placeholder.In(list) &&
 		controllers.Signer.In(list) {
 		const fix = "Turn it on, unless something else does its work."
 		if !controllers.CSRSigner.In(list) {
-			m.own.Warn(kubejoin.CodeCSRNotIssued, at(manager, "controllers"),
-				"without csrsigning, no node gets its certificate", fix)
+			m.own.Found(cause.CSRNotIssued.As(kubejoin.Warning).FixedBy(fix), at(manager, "controllers"),
+				"without csrsigning, no node gets its certificate")
 		}
 		if !controllers.CSRApprover.In(list) {
-			m.own.Warn(kubejoin.CodeCSRNotAutoApproved, at(manager, "controllers"),
-				"without csrapproving, a node's certificate request stays Pending", fix)
+			m.own.Found(cause.CSRNotAutoApproved.As(kubejoin.Warning).FixedBy(fix), at(manager, "controllers"),
+				"without csrapproving, a node's certificate request stays Pending")
 		}
 	}
 }
@@ -74,13 +75,11 @@ func (m *Model) checkKubelet(settings kubelet.Settings) {
 		if f.Field == "cpuManagerPolicy" || strings.HasPrefix(f.Field, "evictionSoft") {
 			severity = kubejoin.Warning
 		}
-		m.own.Add(severity, code, f.Source, "the kubelet exits at start: "+quote.Text(f.Field)+": "+f.Problem,
-			"Correct or remove it.")
+		m.own.Found(cause.Of(code).As(severity).FixedBy("Correct or remove it."), f.Source,
+			"the kubelet exits at start: "+quote.Text(f.Field)+": "+f.Problem)
 	}
 	if !settings.Bool("registerNode", true) {
-		m.own.Error(kubejoin.CodeNodeNotRegistered, settings["registerNode"].Source,
-			"the kubelet is set not to register its Node",
-			"Remove this setting, or create the Node before the join.")
+		m.own.Found(cause.RegistrationOff, settings["registerNode"].Source, cause.RegistrationOff.Means)
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/budget"
 	"github.com/kubejoin/kubejoin/internal/text/document"
@@ -147,7 +147,7 @@ func (c *clusterAPI) controlPlane(m *Model, plane document.Value) {
 	spec := templated(plane)
 	m.Network.KubernetesVersion = m.read(version, spec.Get("version"), "")
 	config := spec.Get("kubeadmConfigSpec")
-	m.readKubeadmConfig(config)
+	readKubeadmConfig(m, config)
 	c.addMachines(m, spec.Get("replicas"), config.Get("initConfiguration"), config.Get("joinConfiguration"))
 }
 
@@ -159,16 +159,15 @@ func templated(doc document.Value) document.Value {
 	return doc.Get("spec")
 }
 
-func (m *Model) readKubeadmConfig(config document.Value) {
+func readKubeadmConfig(m *Model, config document.Value) {
 	cluster := config.Get("clusterConfiguration")
 	m.readComponents(cluster)
 	m.Network.AdvertiseAddress = m.read(advertise,
 		config.Get("initConfiguration", "localAPIEndpoint", "advertiseAddress"), "")
 	for _, key := range []string{pods, services} {
 		if v := cluster.Get("networking", key); v.Text() != "" {
-			m.own.Warn(kubejoin.CodeUnknownField, v.Subject(),
-				"from 1.11, Cluster API drops this, also from v1beta1 objects, and uses the Cluster's",
-				"Put the CIDR into the Cluster's spec.clusterNetwork.")
+			m.own.Found(cause.UnknownField.FixedBy("Put the CIDR into the Cluster's spec.clusterNetwork."), v.Subject(),
+				"from 1.11, Cluster API drops this, also from v1beta1 objects, and uses the Cluster's")
 		}
 	}
 }
@@ -180,15 +179,14 @@ func (c *clusterAPI) machine(m *Model, cluster, machine document.Value) {
 	if found && !configured && !cluster.Get("spec", "controlPlaneRef").Exists() &&
 		machine.Get("metadata", "labels", clusterAPIGroup+"/control-plane").Written() {
 		m.Network.KubernetesVersion = m.read(version, spec.Get("version"), "")
-		m.readKubeadmConfig(config)
+		readKubeadmConfig(m, config)
 		c.addMachines(m, spec.Get("replicas"), config.Get("initConfiguration"))
 		return
 	}
 	if plane := kubeadm.Minor(literal(m.origins[version])); plane > 0 &&
 		kubeadm.Minor(literal(spec.Get("version"))) > plane {
-		m.own.Error(kubejoin.CodeVersionSkew, spec.Get("version").Subject(),
-			fmt.Sprintf("these workers are newer than the control plane, which is 1.%d", plane),
-			"Upgrade the control plane first, or give the workers its version.")
+		m.own.Found(cause.VersionSkew.FixedBy("Upgrade the control plane first, or give the workers its version."),
+			spec.Get("version").Subject(), fmt.Sprintf("these workers are newer than the control plane, which is 1.%d", plane))
 	}
 	c.addMachines(m, machine.Get("spec", "replicas"), config.Get("joinConfiguration"))
 }

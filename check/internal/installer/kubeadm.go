@@ -5,9 +5,10 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -113,9 +114,9 @@ func (f *kubeadmFile) models() (models []*Model) {
 	m.Network.PodSubnet, m.Network.ServiceSubnet = unknown, unknown
 	m.addKubelet(m.root.Get("nodeRegistration"))
 	if len(f.clusters) == 1 && join.Get("controlPlane").Exists() && models[0].Network.ControlPlaneEndpoint == "" {
-		m.own.Error(kubejoin.CodeControlPlaneEndpointMissing, models[0].origin(endpoint).Subject(),
-			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place(),
-			"Set controlPlaneEndpoint to a stable address before kubeadm init.")
+		m.own.Found(cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
+			models[0].origin(endpoint).Subject(),
+			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place())
 	}
 	return append(models, m)
 }
@@ -148,10 +149,68 @@ func kubeadmModel(cluster document.Value, others map[string]document.Value) *Mod
 	return m
 }
 
-// readComponents reads what Cluster API shares with kubeadm's ClusterConfiguration.
-func (m *Model) readComponents(cluster document.Value) {
-	forManager, forAPIServer := cluster.Get("controllerManager", "extraArgs"), cluster.Get("apiServer", "extraArgs")
-	m.Network.ControlPlaneEndpoint = m.read(endpoint, cluster.Get("controlPlaneEndpoint"), "")
-	m.Network.ControllerManagerArgs = m.args(manager, forManager, kubeadm.ExtraArgs(forManager))
-	m.Network.APIServerArgs = m.args(apiServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
+// checkDocuments applies kubeadm's rules for a whole file, and reports whether it is kubeadm's.
+func checkDocuments(f *reader.File, list *findings.List) bool {
+	docs := f.Documents()
+	ofKubeadm := func(v document.Value) bool { return strings.HasPrefix(v.Peek(), kubeadm.Group+"/") }
+	if !slices.ContainsFunc(docs, func(doc document.Value) bool {
+		return slices.ContainsFunc(doc.All("apiVersion"), ofKubeadm)
+	}) {
+		return false
+	}
+	refuse := func(v document.Value, message, fix string) {
+		list.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
+	}
+	if line := emptyDocument(f.Text); line > 0 {
+		list.Found(cause.InstallerRefuses.FixedBy("Remove the --- beside them."), document.Place(f.Name, line),
+			kubeadm.Refuses+"the document that begins here has only comments or empty lines")
+	}
+	kinds := strings.Fields("Init Cluster Join Reset Upgrade")
+	seen := map[string]bool{}
+	for _, doc := range docs {
+		group, version, kind := doc.Type()
+		short, isConfiguration := strings.CutSuffix(kind, "Configuration")
+		switch again := doc.All("kind"); {
+		case !doc.IsMap():
+		case len(again) > 1:
+			refuse(again[1], "two documents have run together, so kubeadm loses the first",
+				"Put a line with --- before the second.")
+		case kind == "" || version == "":
+			refuse(doc, kubeadm.Refuses+"each document needs an apiVersion and a kind", "Add them, or remove the --- before it.")
+		case seen[kind] && isConfiguration:
+			refuse(doc.Get("kind"), kubeadm.Refuses+"the file has this kind twice", "Merge the two documents.")
+		case group == kubeadm.Group && (!isConfiguration || !slices.Contains(kinds, short)):
+			refuse(doc.Get("kind"), "kubeadm has no such kind, so the document has no effect", "Correct its spelling.")
+		case short == "Kubelet" && version != "v1beta1", short == "KubeProxy" && version != "v1alpha1":
+			refuse(doc.Get("apiVersion"), kubeadm.Refuses+"it does not read this API version",
+				"Use v1beta1 for the kubelet, and v1alpha1 for kube-proxy.")
+		case group == kubeadm.Group && (short == "Init" || short == "Cluster"), short == "Kubelet", short == "KubeProxy":
+			kubeadm.JudgeTypes(doc, list)
+		}
+		seen[kind] = true
+	}
+	return true
+}
+
+// emptyDocument returns the first line of a document without content, or zero. kubeadm
+// ends a document at any --- that is not its first line.
+func emptyDocument(text string) int {
+	number, start, filled := 0, 0, false
+	for line := range strings.Lines(text) {
+		number++
+		switch content := strings.TrimSpace(line); {
+		case strings.HasPrefix(line, "---") && start > 0 && !filled:
+			return start
+		case strings.HasPrefix(line, "---") && start > 0:
+			start, filled = 0, false
+			continue
+		case content != "" && content[0] != '#' && !strings.HasPrefix(line, "---"):
+			filled = true
+		}
+		start = cmp.Or(start, number)
+	}
+	if filled {
+		return 0
+	}
+	return start
 }

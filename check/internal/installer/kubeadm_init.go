@@ -3,13 +3,12 @@ package installer
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/commandline"
@@ -24,18 +23,6 @@ func KubeadmInit() reader.Reader { return &initCommands{} }
 type initCommands struct{ models []*Model }
 
 func (*initCommands) Kinds() string { return "a kubeadm init command" }
-
-const (
-	initSwitches = `dry-run help h skip-certificate-key-print skip-token-print upload-certs add-dir-header one-output
-		skip-headers skip-log-headers`
-	initLists = "apiserver-cert-extra-sans ignore-preflight-errors skip-phases"
-	initFlags = `apiserver-advertise-address apiserver-bind-port apiserver-cert-extra-sans cert-dir certificate-key
-		config control-plane-endpoint cri-socket feature-gates ignore-preflight-errors image-repository
-		kubernetes-version node-name patches pod-network-cidr service-cidr service-dns-domain skip-phases
-		token token-ttl rootfs v vmodule log-dir log-file log-file-max-size`
-)
-
-var verbosity = regexp.MustCompile(`\Av\d+\z`)
 
 func (c *initCommands) Read(_ context.Context, f *reader.File) (bool, error) {
 	if f.Taken || !f.Mentions("kubeadm") || f.Mentions("CustomResourceDefinition") { // whose descriptions are prose
@@ -62,7 +49,7 @@ func isProseOrPhase(c commandline.Command) bool {
 		return true
 	}
 	first := c.Words[0].Text
-	if len(c.Words) > 1 && slices.Contains(strings.Fields(initSwitches), strings.TrimLeft(first, "-")) {
+	if len(c.Words) > 1 && kubeadm.Init.IsSwitch(strings.TrimLeft(first, "-")) {
 		return commandline.IsProse(c.Words[1].Text)
 	}
 	return !strings.HasPrefix(first, "-") && !placeholder.In(first)
@@ -77,72 +64,25 @@ type initCommand struct {
 	given map[string]document.Value
 }
 
-// newInitCommand judges the words as kubeadm's parser of flags does.
 func newInitCommand(file *document.File, command commandline.Command) initCommand {
 	c := initCommand{newModel(document.Scalar(file, command.Line, "kubeadm init", "")), map[string]document.Value{}}
-	damaged := func(at, message string) {
-		c.own.Error(kubejoin.CodeArgumentInvalid, at, message, "Correct the command; kubeadm init --help lists its flags.")
-	}
-	for _, d := range command.Damage {
-		damaged(d.At, d.Message)
-	}
-	var words []string
-	for _, word := range command.Words {
-		words = append(words, word.Text)
-	}
-	switches := strings.Fields(initSwitches)
-	flags, others := commandline.Flags(words, switches...)
+	flags, others := kubeadm.Init.Read(command, &c.own)
+	kubeadm.JudgeBesideConfig(cause.InstallerRefuses, flags, &c.own)
 	for _, f := range flags {
-		at := document.Scalar(file, command.Line, "--"+quote.Text(f.Name), f.Value)
-		written, _, _ := strings.Cut(words[f.Index], "=")
-		_, notBoolean := strconv.ParseBool(f.Value)
-		switch isSwitch := slices.Contains(switches, f.Name); {
-		case placeholder.In(f.Name), verbosity.MatchString(f.Name), f.Name == "":
-			continue
-		case !isSwitch && !slices.Contains(strings.Fields(initFlags), f.Name):
-			c.own.Error(kubejoin.CodeUnknownField, at.Subject(), "kubeadm init has no such flag",
-				"Check its spelling against kubeadm init --help.")
-			continue
-		case strings.Contains(written, "_"):
-			c.own.Error(kubejoin.CodeUnknownField, at.Subject(), "kubeadm refuses _ in a flag's name", "Write it with -.")
-		case len(f.Name) > 1 && !strings.HasPrefix(written, "--") && !command.BadDashes:
-			damaged(at.Subject(), "a flag begins with two hyphens")
-		case isSwitch && notBoolean != nil && !placeholder.In(f.Value):
-			damaged(at.Subject(), "its value is neither true nor false")
-		case !isSwitch && f.Bare:
-			damaged(at.Subject(), "it has no value")
-			continue
+		isList := slices.Contains([]string{"apiserver-cert-extra-sans", "ignore-preflight-errors", "skip-phases"}, f.Name)
+		if earlier, again := c.given[f.Name]; again && isList {
+			f.Value = earlier.Text() + "," + f.Value
 		}
-		switch f.Name { // the parser reads these each time that they are given
-		case "v", "apiserver-bind-port":
-			c.require(at, isNumber, "number", "Write a whole number.")
-		case "token-ttl":
-			c.require(at, isDuration, "duration", "Write one such as 24h, or 0.")
+		if !f.Lost {
+			c.given[f.Name] = document.Scalar(file, command.Line, "--"+f.Name, f.Value)
 		}
-		if earlier, again := c.given[f.Name]; again && slices.Contains(strings.Fields(initLists), f.Name) {
-			at = document.Scalar(file, command.Line, at.Path(), earlier.Text()+","+f.Value)
-		}
-		c.given[f.Name] = at
 	}
 	c.Network.KubernetesVersion = c.read(version, c.get("kubernetes-version"), "")
-	for _, f := range flags {
-		if lost := kubeadm.LostFlag(f.Name); lost > 0 {
-			severity := kubejoin.Warning
-			if c.minor() >= lost {
-				severity = kubejoin.Error
-			}
-			c.own.Add(severity, kubejoin.CodeUnknownField, c.get(f.Name).Subject(),
-				fmt.Sprintf("kubeadm 1.%d and newer have no such flag", lost), "Remove it.")
-		}
-		if c.get("config").Exists() && c.get(f.Name).Exists() && !kubeadm.MayGoWithConfig(f.Name) {
-			c.refuse(c.get(f.Name), refusal+"it cannot go with --config", "Move this setting into the file.")
-		}
-	}
-	for _, i := range others {
-		if placeholder.In(words[i]) {
+	for _, word := range others {
+		if placeholder.In(word.Text) {
 			c.own.Skip("network/template", "%s has a variable or a branch, which may add arguments", c.root.Subject())
-		} else if !commandline.IsProse(words[i]) {
-			damaged(command.Words[i].At, "a word belongs to no flag; a value may have been split, or its flag lost")
+		} else if !commandline.IsProse(word.Text) {
+			c.own.Found(cause.ArgumentInvalid, word.At, kubeadm.StrayWord)
 		}
 	}
 	return c
@@ -181,9 +121,7 @@ func (c initCommand) model() *Model {
 		c.checkToken(c.get("token"))
 	}
 	c.checkDomain(c.get("service-dns-domain"))
-	if port := c.get("apiserver-bind-port"); isNumber(port.Text()) {
-		c.checkPort(port)
-	}
+	c.checkPort(c.get("apiserver-bind-port"))
 	c.checkCertificateKey(c.get("certificate-key"))
 	c.checkAbsolute(c.get("cert-dir"))
 	c.checkRepository(c.get("image-repository"))
@@ -195,7 +133,7 @@ func (c initCommand) model() *Model {
 		name, value, _ := strings.Cut(gate, "=")
 		c.checkGate(strings.TrimSpace(name), c.get("feature-gates"))
 		if _, err := strconv.ParseBool(strings.TrimSpace(value)); err != nil {
-			c.refuse(c.get("feature-gates"), refusal+"a gate is neither true nor false", "Write NAME=true or NAME=false.")
+			c.refuse(c.get("feature-gates"), kubeadm.Refuses+"a gate is neither true nor false", "Write NAME=true or NAME=false.")
 		}
 	}
 	return c.Model

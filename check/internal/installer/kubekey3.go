@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
@@ -133,8 +133,8 @@ func (k *kubeKey3) readArgs(list string, v document.Value) dualstack.Args {
 		} else if ok || item.IsTemplate() {
 			last[name], args = len(args), append(args, arg)
 		} else {
-			k.own.Warn(kubejoin.CodeUnknownField, item.Subject(), "KubeKey drops an argument that has no =",
-				"Write it as NAME=VALUE.")
+			k.own.Found(cause.UnknownField.FixedBy("Write it as NAME=VALUE."), item.Subject(),
+				"KubeKey drops an argument that has no =")
 		}
 	}
 	return k.args(list, v, args)
@@ -209,9 +209,7 @@ func (k *kubeKey3) expand(item document.Value) iter.Seq[string] {
 }
 
 func (k *kubeKey3) checkKeys(network document.Value) {
-	check := func(known string, hints map[string]string, maps ...document.Value) {
-		k.unknownKeys("KubeKey", strings.EqualFold, maps, known, hints)
-	}
+	check := k.unknownKeys
 	const pair = `Put the IPv6 address into internalAddress, as "IPV4,IPV6", and remove this key.`
 	check("hosts roleGroups controlPlaneEndpoint system etcd dns kubernetes network storage registry addons kubesphere",
 		nil, k.spec)
@@ -230,4 +228,43 @@ func (k *kubeKey3) checkKeys(network document.Value) {
 	check("plugin kubePodsCIDR kubeServiceCIDR calico flannel kubeovn multusCNI hybridnet", nil, network)
 	check("ipipMode vxlanMode vethMTU ipv4NatOutgoing ipv6NatOutgoing defaultIPPOOL typha controller "+
 		"ipAutoDetectionMethod", nil, network.GetFold("calico"))
+}
+
+// A dropped key is one that a program ignores, with how often it occurs.
+type dropped struct {
+	key   string
+	first document.Value
+	count int
+}
+
+// unknownKeys warns once of each key of the maps that is not known. The hint
+// says, for some keys, what to write instead.
+func (k *kubeKey3) unknownKeys(known string, hints map[string]string, maps ...document.Value) {
+	const most = 20
+	names := strings.Fields(known)
+	var found []*dropped
+	for _, v := range maps {
+		for _, e := range v.Entries() {
+			if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, e.Key) }) ||
+				placeholder.In(e.Key) {
+				continue
+			}
+			if !e.Value.Exists() { // it sets nothing, and may be the tail of an unquoted password
+				continue
+			}
+			if i := slices.IndexFunc(found, func(d *dropped) bool { return d.key == e.Key }); i >= 0 {
+				found[i].count++
+			} else if len(found) < most {
+				found = append(found, &dropped{e.Key, e.Value, 1})
+			}
+		}
+	}
+	for _, d := range found {
+		message := "KubeKey has no key " + quote.Value(d.key) + " here, so it is ignored"
+		if d.count > 1 {
+			message += fmt.Sprintf(" (%d times)", d.count)
+		}
+		k.own.Found(cause.UnknownField.FixedBy(cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
+			d.first.Subject(), message)
+	}
 }

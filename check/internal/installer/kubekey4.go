@@ -1,14 +1,13 @@
 package installer
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
@@ -84,9 +83,8 @@ func kubeKey4Model(config, inventory document.Value) *Model {
 		if plugin == "other" || plugin == "kubeovn" { // its manual lists them
 			severity = kubejoin.Warning
 		}
-		m.own.Add(severity, kubejoin.CodeInstallerRefuses, get("cni", "type").Subject(),
-			"KubeKey's precheck stops, since it does not list this plugin",
-			"Use one of: "+strings.Join(plugins, ", ")+".")
+		m.own.Found(cause.InstallerRefuses.As(severity).FixedBy("Use one of: "+strings.Join(plugins, ", ")+"."),
+			get("cni", "type").Subject(), "KubeKey's precheck stops, since it does not list this plugin")
 	}
 	m.readMaxPods(get("kubernetes", "kubelet", "max_pods"))
 
@@ -119,7 +117,7 @@ func kubeKey4Model(config, inventory document.Value) *Model {
 		"host has one, and else internal_ipv6. " +
 		"Give the control-plane hosts an address in the family of the first CIDR of " + m.name(services) +
 		"; for IPv6 only, remove internal_ipv4."}
-	m.readInventory(inventory.Get("spec"))
+	readInventory(m, inventory.Get("spec"))
 	return m
 }
 
@@ -140,7 +138,7 @@ func scopesOfControlPlane(spec document.Value) (scopes []document.Value) {
 	return append(scopes, spec.Get("vars"))
 }
 
-func (m *Model) readInventory(spec document.Value) {
+func readInventory(m *Model, spec document.Value) {
 	index := func(v document.Value) map[string]document.Value {
 		byName := map[string]document.Value{}
 		for _, e := range v.Entries() {
@@ -179,15 +177,4 @@ func (m *Model) readInventory(spec document.Value) {
 	}
 	visit("k8s_cluster", 0)
 	visit("kube_worker", 0)
-}
-
-// addPair adds a host whose first address, if it has one, is the node's.
-func (m *Model) addPair(name string, first, second document.Value) {
-	host := dualstack.Host{Name: name, NodeIP: cmp.Or(first.Text(), second.Text())}
-	if first.Text() == "" {
-		m.addHost(host, second, second)
-		return
-	}
-	host.Addresses = []string{second.Text()}
-	m.addHost(host, second, first)
 }

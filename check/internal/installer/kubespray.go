@@ -9,6 +9,7 @@ import (
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -123,9 +124,8 @@ func (k *kubespray) switched(v document.Value, fallback bool) (on, known bool) {
 		k.skipTemplate(v)
 	}
 	if on := v.Bool(true); !on && v.Kind() == document.String {
-		k.own.Warn(kubejoin.CodeArgumentInvalid, v.Subject(),
-			"this is text and no boolean, so kubespray's templates take it as true",
-			"Write False, with a capital and without quotation marks.")
+		k.own.Found(cause.ArgumentInvalid.As(kubejoin.Warning).FixedBy("Write False, with a capital and without quotation marks."),
+			v.Subject(), "this is text and no boolean, so kubespray's templates take it as true")
 		return true, true
 	}
 	return v.Bool(fallback), !v.IsTemplate()

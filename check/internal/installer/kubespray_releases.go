@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 )
@@ -72,7 +73,7 @@ func (k *kubespray) stops(those releases, v document.Value, why, fix string) {
 	}
 	if message := those.String() + " stops, since " + why; !k.releases.and(those).empty() && !k.said[said{v, message}] {
 		k.said[said{v, message}] = true
-		k.own.Add(severity, kubejoin.CodeInstallerRefuses, v.Subject(), message, fix)
+		k.own.Found(cause.InstallerRefuses.As(severity).FixedBy(fix), v.Subject(), message)
 	}
 }
 
@@ -85,9 +86,8 @@ type said struct {
 func (k *kubespray) getIn(those releases, name string) document.Value {
 	v := k.get(name)
 	if v.Exists() && k.releases.and(those).empty() {
-		k.own.Warn(kubejoin.CodeUnknownField, v.Subject(),
-			fmt.Sprintf("only %v has this variable, and kube_version is for an older one, which ignores it", those),
-			"Remove it, or use a newer kubespray.")
+		k.own.Found(cause.UnknownField.FixedBy("Remove it, or use a newer kubespray."), v.Subject(),
+			fmt.Sprintf("only %v has this variable, and kube_version is for an older one, which ignores it", those))
 		return k.root.Absent(name)
 	}
 	return v

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
@@ -189,7 +190,8 @@ func (h hostRules) groups(strict bool) {
 	case planes == 0:
 		h.stops(since(0), h.root, "the group kube_control_plane has no hosts", "Add a host to it.")
 	case external && !declared: // another source of the inventory may have it
-		h.own.Warn(kubejoin.CodeInstallerRefuses, h.root.Subject(), "kubespray stops if there is no group etcd", fixEtcd)
+		h.own.Found(cause.InstallerRefuses.As(kubejoin.Warning).FixedBy(fixEtcd), h.root.Subject(),
+			"kubespray stops if there is no group etcd")
 	case external && etcd == 0:
 		h.stops(since(0), h.root, "the group etcd has no hosts", fixEtcd)
 	case strict && etcd%2 == 0:

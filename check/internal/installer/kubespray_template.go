@@ -3,8 +3,8 @@ package installer
 import (
 	"strings"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -94,8 +94,9 @@ func (k *kubespray) checkForKubeadm() {
 	for _, host := range k.inventory.Members("k8s_cluster") {
 		name, ok := k.inventory.Var(host, "kube_override_hostname")
 		if !ok && !kubeadm.IsNodeName(host.Name) && !placeholder.In(host.Name) {
-			k.own.Error(kubejoin.CodeNodeNameInvalid, host.At.Place(), quote.Value(host.Name)+" becomes a Node's name, and "+
-				kubeadm.NodeNameRule, "Rename this host, and any like it.")
+			k.own.Found(cause.NodeNameInvalid.FixedBy("Rename this host, and any like it."), host.At.Place(),
+				quote.Value(host.Name)+" becomes a Node's name, and "+
+					kubeadm.NodeNameRule)
 			return
 		} else if literal(name) != "" && !kubeadm.IsNodeName(name.Text()) {
 			k.checkNodeName(name)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -138,7 +139,7 @@ func (m *Model) addKubelet(registration document.Value) {
 }
 
 func (m *Model) refuse(v document.Value, message, fix string) {
-	m.own.Error(kubejoin.CodeInstallerRefuses, v.Subject(), message, fix)
+	m.own.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
 }
 
 func (m *Model) origin(field string) document.Value {
@@ -265,45 +266,6 @@ func (m *Model) skips(unknowns []dualstack.Unknown) (placed []kubejoin.Skip) {
 	return placed
 }
 
-// A dropped key is one that a program ignores, with how often it occurs.
-type dropped struct {
-	key   string
-	first document.Value
-	count int
-}
-
-// unknownKeys warns once of each key of the maps that is not known. The hint
-// says, for some keys, what to write instead.
-func (m *Model) unknownKeys(program string, equal func(a, b string) bool, maps []document.Value, known string,
-	hints map[string]string) {
-	const most = 20
-	names := strings.Fields(known)
-	var found []*dropped
-	for _, v := range maps {
-		for _, e := range v.Entries() {
-			if slices.ContainsFunc(names, func(name string) bool { return equal(name, e.Key) }) || placeholder.In(e.Key) {
-				continue
-			}
-			if !e.Value.Exists() { // it sets nothing, and may be the tail of an unquoted password
-				continue
-			}
-			if i := slices.IndexFunc(found, func(d *dropped) bool { return d.key == e.Key }); i >= 0 {
-				found[i].count++
-			} else if len(found) < most {
-				found = append(found, &dropped{e.Key, e.Value, 1})
-			}
-		}
-	}
-	for _, d := range found {
-		message := fmt.Sprintf("%s has no key %s here, so it is ignored", program, quote.Value(d.key))
-		if d.count > 1 {
-			message += fmt.Sprintf(" (%d times)", d.count)
-		}
-		m.own.Warn(kubejoin.CodeUnknownField, d.first.Subject(), message,
-			cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it."))
-	}
-}
-
 // family returns the CIDR of one family from a list that Repair wrote.
 func family(list string, ipv6 bool) string {
 	for item := range strings.SplitSeq(list, ",") {
@@ -312,4 +274,23 @@ func family(list string, ipv6 bool) string {
 		}
 	}
 	return ""
+}
+
+// addPair adds a host whose first address, if it has one, is the node's.
+func (m *Model) addPair(name string, first, second document.Value) {
+	host := dualstack.Host{Name: name, NodeIP: cmp.Or(first.Text(), second.Text())}
+	if first.Text() == "" {
+		m.addHost(host, second, second)
+		return
+	}
+	host.Addresses = []string{second.Text()}
+	m.addHost(host, second, first)
+}
+
+// readComponents reads what Cluster API shares with kubeadm's ClusterConfiguration.
+func (m *Model) readComponents(cluster document.Value) {
+	forManager, forAPIServer := cluster.Get("controllerManager", "extraArgs"), cluster.Get("apiServer", "extraArgs")
+	m.Network.ControlPlaneEndpoint = m.read(endpoint, cluster.Get("controlPlaneEndpoint"), "")
+	m.Network.ControllerManagerArgs = m.args(manager, forManager, kubeadm.ExtraArgs(forManager))
+	m.Network.APIServerArgs = m.args(apiServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
 }

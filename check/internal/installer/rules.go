@@ -1,7 +1,6 @@
 package installer
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -9,93 +8,10 @@ import (
 
 	"k8s.io/cluster-bootstrap/token/util"
 
-	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"
-	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
-
-const refusal = "kubeadm refuses this: "
-
-// checkDocuments applies kubeadm's rules for a whole file, and reports whether it is kubeadm's.
-func checkDocuments(f *reader.File, list *findings.List) bool {
-	docs := f.Documents()
-	ofKubeadm := func(v document.Value) bool { return strings.HasPrefix(v.Peek(), kubeadm.Group+"/") }
-	if !slices.ContainsFunc(docs, func(doc document.Value) bool {
-		return slices.ContainsFunc(doc.All("apiVersion"), ofKubeadm)
-	}) {
-		return false
-	}
-	refuse := func(v document.Value, message, fix string) {
-		list.Error(kubejoin.CodeInstallerRefuses, v.Subject(), message, fix)
-	}
-	if line := emptyDocument(f.Text); line > 0 {
-		list.Error(kubejoin.CodeInstallerRefuses, document.Place(f.Name, line),
-			refusal+"the document that begins here has only comments or empty lines", "Remove the --- beside them.")
-	}
-	kinds := strings.Fields("Init Cluster Join Reset Upgrade")
-	seen := map[string]bool{}
-	for _, doc := range docs {
-		group, version, kind := doc.Type()
-		short, isConfiguration := strings.CutSuffix(kind, "Configuration")
-		switch again := doc.All("kind"); {
-		case !doc.IsMap():
-		case len(again) > 1:
-			refuse(again[1], "two documents have run together, so kubeadm loses the first",
-				"Put a line with --- before the second.")
-		case kind == "" || version == "":
-			refuse(doc, refusal+"each document needs an apiVersion and a kind", "Add them, or remove the --- before it.")
-		case seen[kind] && isConfiguration:
-			refuse(doc.Get("kind"), refusal+"the file has this kind twice", "Merge the two documents.")
-		case group == kubeadm.Group && (!isConfiguration || !slices.Contains(kinds, short)):
-			refuse(doc.Get("kind"), "kubeadm has no such kind, so the document has no effect", "Correct its spelling.")
-		case short == "Kubelet" && version != "v1beta1", short == "KubeProxy" && version != "v1alpha1":
-			refuse(doc.Get("apiVersion"), refusal+"it does not read this API version",
-				"Use v1beta1 for the kubelet, and v1alpha1 for kube-proxy.")
-		case group == kubeadm.Group && (short == "Init" || short == "Cluster"), short == "Kubelet", short == "KubeProxy":
-			checkTypes(doc, list)
-		}
-		seen[kind] = true
-	}
-	return true
-}
-
-// emptyDocument returns the first line of a document without content, or zero. kubeadm
-// ends a document at any --- that is not its first line.
-func emptyDocument(text string) int {
-	number, start, filled := 0, 0, false
-	for line := range strings.Lines(text) {
-		number++
-		switch content := strings.TrimSpace(line); {
-		case strings.HasPrefix(line, "---") && start > 0 && !filled:
-			return start
-		case strings.HasPrefix(line, "---") && start > 0:
-			start, filled = 0, false
-			continue
-		case content != "" && content[0] != '#' && !strings.HasPrefix(line, "---"):
-			filled = true
-		}
-		start = cmp.Or(start, number)
-	}
-	if filled {
-		return 0
-	}
-	return start
-}
-
-func checkTypes(doc document.Value, list *findings.List) {
-	wrong, ignored := kubeadm.Flaws(doc)
-	for _, f := range wrong {
-		list.Error(kubeadm.CodeOf(f), f.At.Subject(), refusal+"it must be "+f.Want, kubeadm.FixFor(f))
-	}
-	for _, f := range ignored {
-		list.Warn(kubejoin.CodeUnknownField, f.At.Subject(),
-			"kubeadm has no key "+quote.Value(f.Key)+" here, so it is ignored",
-			"Correct its spelling or its indentation, or remove it.")
-	}
-}
 
 // checkCluster applies kubeadm's validation of all but the network.
 func (m *Model) checkCluster(cluster, initial document.Value) {
@@ -128,7 +44,7 @@ func (m *Model) checkCluster(cluster, initial document.Value) {
 	m.checkAbsolute(local.Get("dataDir"))
 	if external := cluster.Get("etcd", "external"); external.Exists() && !external.IsTemplate() {
 		if local.Exists() {
-			m.refuse(external, refusal+"etcd is both local and external", "Remove one of them.")
+			m.refuse(external, kubeadm.Refuses+"etcd is both local and external", "Remove one of them.")
 		}
 		m.checkExternalEtcd(external)
 	}
@@ -141,12 +57,7 @@ func (m *Model) checkCluster(cluster, initial document.Value) {
 		lists = append(lists, initial.Lenient().Get("nodeRegistration", "kubeletExtraArgs"))
 	}
 	for _, list := range lists {
-		for _, arg := range kubeadm.ExtraArgs(list) {
-			if arg.Name == "" {
-				m.own.Error(kubejoin.CodeArgumentInvalid, arg.At.Subject(), refusal+"the argument has no name",
-					"Write each argument as {name: NAME, value: VALUE}.")
-			}
-		}
+		kubeadm.JudgeArgs(list, &m.own)
 	}
 }
 
@@ -156,12 +67,12 @@ func (m *Model) checkExternalEtcd(external document.Value) {
 		m.checkAbsolute(file)
 	}
 	if hasCert := cert.Peek() != ""; hasCert != (key.Peek() != "") || hasCert && ca.Peek() == "" {
-		m.refuse(external, refusal+"a client certificate needs all of caFile, certFile and keyFile", "Add what is missing.")
+		m.refuse(external, kubeadm.Refuses+"a client certificate needs all of caFile, certFile and keyFile", "Add what is missing.")
 	}
 	for _, item := range external.Get("endpoints").Items() {
 		u, err := url.Parse(literal(item))
 		if literal(item) != "" && (err != nil || u.Scheme == "" || u.Scheme != "https" && ca.Peek() != "") {
-			m.refuse(item, refusal+"it must be a URL, and with certificates one of https", "Write it as https://HOST:2379.")
+			m.refuse(item, kubeadm.Refuses+"it must be a URL, and with certificates one of https", "Write it as https://HOST:2379.")
 		}
 	}
 }
@@ -184,7 +95,7 @@ func (m *Model) checkInit(initial document.Value) {
 
 func (m *Model) checkBootstrapToken(t document.Value) {
 	refuse := func(v document.Value, message, fix string) {
-		m.own.Error(kubejoin.CodeTokenMalformed, v.Subject(), refusal+message, fix)
+		m.own.Found(cause.TokenMalformed.FixedBy(fix), v.Subject(), kubeadm.Refuses+message)
 	}
 	m.checkToken(t.Get("token"))
 	for _, group := range t.Get("groups").Items() {

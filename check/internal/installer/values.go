@@ -5,12 +5,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
 
-	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/certkey"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"
@@ -35,7 +34,7 @@ func (m *Model) minor() int { return kubeadm.Minor(m.Network.KubernetesVersion) 
 // require refuses a literal value that is not valid.
 func (m *Model) require(v document.Value, valid func(string) bool, what, fix string) {
 	if text := literal(v); text != "" && !valid(text) {
-		m.refuse(v, refusal+"it is no "+what, fix)
+		m.refuse(v, kubeadm.Refuses+"it is no "+what, fix)
 	}
 }
 
@@ -69,16 +68,6 @@ func (m *Model) checkAlgorithm(v document.Value) {
 		"Use one of: "+strings.Join(known, ", ")+".")
 }
 
-func isNumber(text string) bool {
-	_, err := strconv.ParseInt(text, 0, 32)
-	return err == nil
-}
-
-func isDuration(text string) bool {
-	_, err := time.ParseDuration(text)
-	return err == nil
-}
-
 func isDNSName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
 
 func (m *Model) checkDomain(v document.Value) {
@@ -88,48 +77,48 @@ func (m *Model) checkDomain(v document.Value) {
 func (m *Model) checkCertificateName(name string, at document.Value) {
 	if !at.IsTemplate() && !placeholder.In(name) && netutils.ParseIPSloppy(name) == nil &&
 		!isDNSName(strings.TrimPrefix(name, "*.")) {
-		m.refuse(at, refusal+"it is neither an IP address nor a DNS name in lower case",
+		m.refuse(at, kubeadm.Refuses+"it is neither an IP address nor a DNS name in lower case",
 			"Write only the host, without a scheme or a port.")
 	}
 }
 
 func (m *Model) checkGate(name string, at document.Value) {
 	if !kubeadm.HasGate(m.minor(), name) && !placeholder.In(name) {
-		m.refuse(at, refusal+"it has no feature gate "+quote.Value(name),
+		m.refuse(at, kubeadm.Refuses+"it has no feature gate "+quote.Value(name),
 			"Remove it. A component's own gates go into that component's arguments.")
 	}
 }
 
 func (m *Model) checkToken(v document.Value) {
 	if _, err := token.Parse(literal(v)); err != nil && (literal(v) != "" || v.Exists() && v.Is("")) {
-		m.own.Error(kubejoin.CodeTokenMalformed, v.Subject(), refusal+err.Error(), "Use one from:\nkubeadm token generate")
+		m.own.Found(cause.TokenMalformed.FixedBy("Use one from:\nkubeadm token generate"), v.Subject(),
+			kubeadm.Refuses+err.Error())
 	}
 }
 
 func (m *Model) checkCertificateKey(v document.Value) {
 	if _, err := certkey.New(literal(v)); err != nil && literal(v) != "" {
-		m.own.Error(kubejoin.CodeCertificateKeyMalformed, v.Subject(), refusal+err.Error(),
-			"Use one from:\nkubeadm certs certificate-key")
+		m.own.Found(cause.CertificateKeyMalformed.FixedBy("Use one from:\nkubeadm certs certificate-key"), v.Subject(),
+			kubeadm.Refuses+err.Error())
 	}
 }
 
 func (m *Model) checkNodeName(v document.Value) {
 	if name := literal(v); name != "" && !kubeadm.IsNodeName(name) {
-		m.own.Error(kubejoin.CodeNodeNameInvalid, v.Subject(), refusal+kubeadm.NodeNameRule,
-			"Choose a name such as control-plane-1.")
+		m.own.Found(cause.NodeNameInvalid, v.Subject(), kubeadm.Refuses+kubeadm.NodeNameRule)
 	}
 }
 
 func (m *Model) checkPort(v document.Value) {
 	if _, err := strconv.ParseUint(literal(v), 0, 16); err != nil && literal(v) != "" {
-		m.own.Error(kubejoin.CodeEndpointMalformed, v.Subject(), refusal+"it is not a port from 1 to 65535",
-			"Write a port such as 6443.")
+		m.own.Found(cause.EndpointMalformed.FixedBy("Write a port such as 6443."), v.Subject(),
+			kubeadm.Refuses+"it is not a port from 1 to 65535")
 	}
 }
 
 func (m *Model) checkRun(at document.Value, run kubeadm.Run) {
 	run.Phases = kubeadm.InitPhases
 	for _, r := range run.Refusals() {
-		m.own.Error(kubejoin.CodeArgumentInvalid, at.Subject(), refusal+r.Message, r.Fix)
+		m.own.Found(cause.ArgumentInvalid.FixedBy(r.Fix), at.Subject(), kubeadm.Refuses+r.Message)
 	}
 }

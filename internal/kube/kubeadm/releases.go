@@ -3,9 +3,7 @@ package kubeadm
 import (
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 )
 
 var patchPattern = regexp.MustCompile(`1\.\d+\.(\d{1,4})`)
@@ -42,15 +40,9 @@ func HasGate(minor int, name string) bool {
 	return span[0] <= minor && minor <= span[1] || !known && minor > 34
 }
 
-// MayGoWithConfig reports whether kubeadm takes a flag beside --config.
-func MayGoWithConfig(flag string) bool {
-	const allowed = "config ignore-preflight-errors dry-run node-name upload-certs rootfs v log-file"
-	return strings.HasPrefix(flag, "skip-") || slices.Contains(strings.Fields(allowed), flag)
-}
-
-// LostFlag returns from which minor version kubeadm is known to refuse one of its old
+// lostFlag returns from which minor version kubeadm is known to refuse one of its old
 // flags for logging, or zero for any other flag.
-func LostFlag(name string) (minor int) {
+func lostFlag(name string) (minor int) {
 	switch name {
 	case "log-dir", "log-file", "log-file-max-size", "one-output", "skip-log-headers":
 		return 31

@@ -3,8 +3,10 @@ package kubeadm
 import (
 	"strings"
 
-	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/internal/text/schema"
 )
 
@@ -52,36 +54,46 @@ func types(version string) schema.Types {
 	}
 }
 
-// Flaws returns the wrong values and the unknown keys of a document of kubeadm's,
-// or of the kubelet's or kube-proxy's configuration.
-func Flaws(doc document.Value) (wrong, unknown []schema.Flaw) {
-	switch _, version, kind := doc.Type(); kind {
-	case "KubeletConfiguration", "KubeProxyConfiguration":
-		return componentTypes().Check(doc, kind)
-	default:
-		return types(version).Check(doc, kind)
+// JudgeTypes finds the wrong values and the unknown keys of a document of kubeadm's, or of the
+// kubelet's or kube-proxy's configuration. It reports whether a value is wrong.
+func JudgeTypes(doc document.Value, list *findings.List) bool {
+	_, version, kind := doc.Type()
+	known := types(version)
+	if kind == StoredKubelet.Kind || kind == StoredProxy.Kind {
+		known = componentTypes()
+	}
+	wrong, unknown := known.Check(doc, kind)
+	for _, f := range wrong {
+		want, _, _ := strings.Cut(f.Want, ";")
+		c := cause.InstallerRefuses.FixedBy("Write it as " + want + ".")
+		if strings.HasSuffix(f.At.Path(), "xtraArgs") && (f.At.IsMap() || f.At.IsList()) {
+			c = cause.ArgumentsOfOtherVersion
+		} else if strings.Contains(f.At.Path(), "xtraArgs") {
+			c = cause.ArgumentInvalid.FixedBy(c.Fix)
+		}
+		list.Found(c, f.At.Subject(), Refuses+"it must be "+f.Want)
+	}
+	for _, f := range unknown {
+		at := f.At.Subject()
+		if quote.Name(f.Key) != quote.Value(f.Key) { // it may be a stray secret
+			at = f.At.Place()
+		}
+		list.Found(cause.UnknownField, at, "kubeadm ignores the key "+quote.Name(f.Key))
+	}
+	return len(wrong) > 0
+}
+
+// JudgeArgs finds extra arguments that have no name.
+func JudgeArgs(args document.Value, list *findings.List) {
+	for _, arg := range ExtraArgs(args) {
+		if arg.Name == "" {
+			list.Found(cause.ArgumentsOfOtherVersion, arg.At.Subject(), Refuses+"the argument has no name")
+		}
 	}
 }
 
-// CodeOf returns the code of a wrong value in a user's file.
-func CodeOf(f schema.Flaw) kubejoin.Code {
-	if strings.Contains(f.At.Path(), "xtraArgs") {
-		return kubejoin.CodeArgumentInvalid
-	}
-	return kubejoin.CodeInstallerRefuses
-}
-
-// FixFor says how to write a wrong value.
-func FixFor(f schema.Flaw) string {
-	switch isArgs := strings.HasSuffix(f.At.Path(), "xtraArgs"); {
-	case isArgs && f.At.IsMap():
-		return "In v1beta4, write each argument as a list item: {name: NAME, value: VALUE}."
-	case isArgs && f.At.IsList():
-		return "In v1beta3, write each argument as NAME: VALUE."
-	}
-	kind, _, _ := strings.Cut(f.Want, ";")
-	return "Write it as " + kind + "."
-}
+// Refuses begins the message for what kubeadm refuses.
+const Refuses = "kubeadm refuses this: "
 
 // componentTypes has the fields of every release up to 1.37.
 func componentTypes() schema.Types {

@@ -1,0 +1,128 @@
+package cause
+
+import k "github.com/kubejoin/kubejoin"
+
+// The causes in the kubelet's flags and configuration.
+var (
+	KubeletFlagInvalid = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
+		Means: "the kubelet refuses a flag, a label or a feature gate",
+		Fix:   "Correct or remove it, in kubeletExtraArgs, /etc/default/kubelet, or a drop-in of kubelet.service.",
+		OnMachine: "Correct kubeletExtraArgs in the KubeadmConfigTemplate or the KubeadmControlPlane, so that new " +
+			"Machines get it.",
+		Confirm: "`systemctl cat kubelet`",
+		Lines: []Line{
+			{From: Kubelet, Until: Started | Registered, Names: flag, Has: Phrases{"failed to parse kubelet flag"},
+				Sample: `"command failed" err="failed to parse kubelet flag: unknown flag: --network-plugin"`},
+			{From: Kubelet, Until: Started | Registered, Names: `labels:? (\[.*?\]|'.*?')`,
+				Has:    Phrases{"labels specified with --node-labels", "invalid node labels"},
+				Sample: "unknown 'kubernetes.io' or 'k8s.io' labels specified with --node-labels: [node-role.kubernetes.io/a]"},
+			{From: Kubelet, Until: Started | Registered, Names: gate, Has: Phrases{"unrecognized feature gate",
+				"feature is locked to"}, And: Phrases{"panic:", "flags-based config", "--feature-gates"},
+				Sample: "failed to set feature gates from initial flags-based config: unrecognized feature gate: Old"},
+			{From: Kubelet, Until: Started | Registered, Names: `(--container-runtime-endpoint)`,
+				Has:    Phrases{"the container runtime endpoint address was not specified or empty"},
+				Sample: "the container runtime endpoint address was not specified or empty"},
+			{From: Kubelet, Kind: Retried, Until: Registered, Names: `labels: ([^"]+)`,
+				Has: Phrases{"is not allowed to set the following labels"},
+				Sample: `"Unable to register node with API server" err="node worker-1 is not allowed to set the following ` +
+					`labels: a.k8s.io/b"`},
+		}})
+	BootstrapFlagsMissing = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
+		Means: "the kubelet's unit lacks its kubeconfig flags, so it never asks for its certificate",
+		Fix: "Install kubeadm's drop-in, 10-kubeadm.conf, which comes with its package. Or remove the later drop-in " +
+			"that replaces ExecStart.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Connected | Registered,
+				Has: Phrases{"No API client, will skip node registration", "Standalone mode, no API client",
+					"Kubelet is running in standalone mode", "no client provided, cannot use webhook"},
+				Sample: `"Kubelet is running in standalone mode, will skip API server sync"`},
+		}})
+	KubeletConfigInvalid = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid, Means: "the kubelet refuses its configuration",
+		Fix: "Correct or remove it in the cluster's kubelet configuration, or install the kubelet of the cluster's " +
+			"version. On a control-plane node:\nkubectl -n kube-system edit configmap kubelet-config",
+		Confirm: "`journalctl -u kubelet`",
+		Lines: []Line{
+			{From: Kubelet, Until: Started | Registered, Names: gate, Has: Phrases{"unrecognized feature gate",
+				"feature is locked to"}, And: Phrases{"failed to merge global and in-flight", "kubelet config file"},
+				Sample: "failed to merge global and in-flight KubeletConfiguration: unrecognized feature gate: Old"},
+			{From: Kubelet, Until: Started | Registered, Names: `invalid configuration: ([^,]{1,120})`,
+				Has: Phrases{"failed to validate kubelet configuration, error", "failed to validate kubelet configuration err",
+					"failed to validate kubelet configuration: invalid", "invalid kubelet configuration"},
+				Sample: "failed to validate kubelet configuration, error: invalid configuration: maxPods must not be negative"},
+			{From: Kubelet, Until: Started | Registered, Names: goField, Has: Phrases{"failed to load kubelet config file"},
+				And: Phrases{"failed to decode", "cannot unmarshal", "is registered for version", "was empty"},
+				Sample: "failed to load kubelet config file: failed to decode: cannot unmarshal string into Go struct field " +
+					"A.maxPods"},
+			{From: Kubelet, Until: Registered, Has: Phrases{"unsupported eviction signal",
+				"grace period must be specified for the soft eviction"}, And: Phrases{"failed to run Kubelet", "command failed"},
+				Sample: `"command failed" err="failed to run Kubelet: unsupported eviction signal memory"`},
+			{From: Kubelet, Until: Registered, Has: Phrases{"the static policy requires systemreserved.cpu",
+				"invalid cgroup driver", "unknown authorization mode"},
+				Sample: `"command failed" err="failed to run Kubelet: invalid cgroup driver"`},
+		}})
+	KubeletFileMissing = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+		Means: "a file that the kubelet is set to read is not there, or not usable",
+		Fix:   "Put the file there, or remove the setting that names it.",
+		Lines: []Line{
+			{From: Kubelet, Until: Registered, Names: path, Has: Phrases{"unable to load client CA file",
+				"image credential provider config", "Failed to register CRI auth plugins", "plugin binary directory"},
+				Sample: "unable to load client CA file /etc/ca.crt: no such file"},
+		}})
+	CheckpointStale = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+		Means: "a checkpoint of the kubelet is of another policy, or damaged",
+		Fix: "Move it aside, and the kubelet writes a new one. If the node runs Pods, drain it first. On that " +
+			"machine:\nmv --backup=numbered -T {name} {name}.old\nsystemctl restart kubelet",
+		Lines: []Line{
+			{From: Kubelet, Until: Registered, Names: `(/[\w./-]+_state)\b`,
+				Has: Phrases{"could not restore state from checkpoint"},
+				Sample: "could not restore state from checkpoint: please delete the CPU manager checkpoint file " +
+					`"/var/lib/kubelet/cpu_manager_state"`},
+		}})
+	ResolvConfMissing = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+		Means: "the kubelet's resolvConf file is not there, so no Pod starts",
+		Fix:   "Create that file, or give the kubelet --resolv-conf=/etc/resolv.conf.", Note: "A warning before a join.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Names: `(/\S*resolv\.conf)`, Has: Phrases{"create pod sandbox", "sandbox config",
+				"CreatePodSandbox"}, And: Phrases{"resolv.conf: no such file"},
+				Sample: "Failed to create pod sandbox: open /run/systemd/resolve/resolv.conf: no such file or directory"},
+		}})
+	NodeIPInvalid = kubelet.add(Cause{Code: k.CodeNodeIPInvalid, Means: "the kubelet cannot use its --node-ip",
+		Fix: "Give one address of this machine, or one of each family.",
+		OnMachine: "Correct kubeletExtraArgs in the KubeadmConfigTemplate or the KubeadmControlPlane, so that new " +
+			"Machines get it.",
+		Confirm: "The kubelet's log", Note: "A warning where it drops the value.",
+		Lines: []Line{
+			{From: Kubelet, Until: Registered, Names: `(--node-ip "?[^" ]+)`, Has: Phrases{"bad --node-ip",
+				"dual-stack --node-ip"}, Sample: `"command failed" err="failed to run Kubelet: bad --node-ip a,b"`},
+			{From: Kubelet, Kind: Advice, Names: `node IP:? "?([^" ]+)`, Has: Phrases{"failed to validate nodeIP",
+				"not found in the host's network interfaces"},
+				Sample: `failed to validate nodeIP: node IP: "192.0.2.9" not found in the host's network interfaces`},
+		}})
+	KubeletNotRunning = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Residual: true,
+		Means: "the kubelet did not start or did not become healthy. This is a symptom. Its usual causes: swap is on; " +
+			"the container runtime is down; a flag or the configuration is refused",
+		Fix: readJournal, Confirm: "`journalctl -u kubelet`",
+		Lines: []Line{
+			{From: Kubeadm, Kind: Symptom, Until: Joined, Has: Phrases{"It seems like the kubelet isn't running or healthy",
+				"The kubelet is not healthy after", "The kubelet is not running", "10248/healthz returned error",
+				"10248/healthz failed with error", "failed while waiting for the kubelet to start",
+				"error execution phase kubelet-start: timed out waiting"}, Sample: "The kubelet is not healthy after 4m0s"},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Connected | Started | Registered, Names: path,
+				Has:    Phrases{"/var/lib/kubelet/config.yaml: no such file", "bootstrap-kubelet.conf: no such file"},
+				Sample: "open /var/lib/kubelet/config.yaml: no such file or directory"},
+			{From: Systemd, Kind: Trailer, Until: Joined | Connected | Started | Registered,
+				Has:    Phrases{"kubelet.service: Main process exited, code=exited"},
+				Sample: "kubelet.service: Main process exited, code=exited, status=1/FAILURE"},
+		}})
+	KubeletStopped = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Explains: Codes{k.CodeKubeletNotRunning},
+		Means: "the kubelet exits",
+		Fix: "Correct what its line names, on that machine. To judge all of the kubelet's settings there, as root:\n" +
+			"kubejoin diagnose",
+		Note: "Its line is quoted, and is of no cause that we know.",
+		Lines: []Line{
+			{From: Kubelet, Kind: UnknownFatal, Until: Registered, Has: Phrases{"command failed err=",
+				"failed to run Kubelet", "Failed to start ContainerManager", "Failed to start cAdvisor"},
+				Not:    Phrases{"config.yaml: no such file", "bootstrap-kubelet.conf: no such file"},
+				Sample: `"command failed" err="failed to run Kubelet: the moon is full"`},
+		}})
+)

@@ -1,0 +1,113 @@
+package cause
+
+// A Line is how a log shows a cause, or how far a join came.
+type Line struct {
+	From Program
+	Kind Kind
+	// A message must hold one of Has, one of And if there are any, and none of Not.
+	Has, And, Not Phrases
+	// Names is a regular expression whose groups give the flag, file, address or member.
+	Names string
+	// Until are the milestones after which the line no longer matters, and Reaches those that it proves.
+	Until, Reaches Milestone
+	// Sample is a message that it matches. A test runs each.
+	Sample string
+}
+
+// Phrases are matched on their letters and digits alone.
+type Phrases []string
+
+// A Program is what prints a line, as a finding names it.
+type Program string
+
+// The programs.
+const (
+	Kubeadm    Program = "kubeadm"
+	Kubelet    Program = "the kubelet"
+	Manager    Program = "kube-controller-manager"
+	APIServer  Program = "kube-apiserver"
+	Runtime    Program = "the container runtime"
+	Systemd    Program = "systemd"
+	ClusterAPI Program = "Cluster API"
+	// Kubectl prints tables, so its phrases must stand on one line.
+	Kubectl Program = "kubectl"
+	// AnyProgram is for Go's own errors, and for texts that kubeadm and a component share.
+	AnyProgram Program = "the log"
+)
+
+// A Kind says how much a line proves. Of those that match one message, the first kind counts.
+type Kind int
+
+// The kinds.
+const (
+	// Fatal: the program ends, and says why.
+	Fatal Kind = iota
+	// Retried: it says why it fails, and tries again.
+	Retried
+	Advice
+	Symptom
+	// HarmlessAtFirst is what a healthy join prints for a few seconds too.
+	HarmlessAtFirst
+	// UnknownFatal is a fatal line of any wording.
+	UnknownFatal
+	// Trailer follows any fatal line, and counts only where nothing else does.
+	Trailer
+)
+
+// A Milestone is a point that a join is seen to reach.
+type Milestone int
+
+// The milestones.
+const (
+	Begun      Milestone = 1 << iota // a run of kubeadm begins
+	Discovered                       // kubeadm has verified the cluster
+	Joined                           // kubeadm says so, which does not prove it
+	Connected                        // the kubelet has read its flags and its kubeconfig
+	Started                          // it has passed its own checks
+	Certified                        // it has its certificate
+	Registered
+	Clue // no progress: the line has the join's parameters
+)
+
+// Progress lists the lines that show no fault.
+var Progress = []Line{
+	{From: Kubeadm, Reaches: Begun, Has: Phrases{"Running pre-flight checks"},
+		Sample: "[preflight] Running pre-flight checks"},
+	{From: Kubeadm, Reaches: Discovered, Has: Phrases{"Reading configuration from the",
+		"contents are valid and TLS certificate validates", "contents are valid and no TLS pinning"},
+		Sample: "[preflight] Reading configuration from the cluster..."},
+	{From: Kubeadm, Reaches: Joined | Discovered, Has: Phrases{"This node has joined the cluster"},
+		Sample: "This node has joined the cluster:"},
+	{From: Kubelet, Reaches: Started, Has: Phrases{"Starting to listen address", "Starting kubelet main sync loop"},
+		Sample: `"Starting to listen" address="0.0.0.0" port=10250`},
+	{From: Kubelet, Reaches: Connected, Has: Phrases{"Client rotation is on"}, Sample: `"Client rotation is on"`},
+	{From: Kubelet, Reaches: Certified, Has: Phrases{"Certificate rotation detected", "Certificate expiration is",
+		"Certificate expiration determined"}, Sample: `"Certificate rotation detected, shutting down client connections"`},
+	{From: Kubelet, Reaches: Registered, Has: Phrases{"Successfully registered node", "Node was previously registered"},
+		Sample: `"Successfully registered node" node="worker-1"`},
+	{From: Kubeadm, Reaches: Clue, Has: Phrases{"kubeadm join"}, Sample: "$ sudo kubeadm join cp:6443"},
+}
+
+// Phrases that several lines share.
+var (
+	apiRequest = Phrases{"/api/v1/", "/apis/certificates.k8s.io", "/apis/coordination.k8s.io"}
+	netFailure = Phrases{"connection refused", "no route to host", "i/o timeout", "no such host", "network is unreachable",
+		"Client.Timeout exceeded", "connection reset", "connection timed out", "TLS handshake timeout", "server misbehaving",
+		"Temporary failure in name resolution", "actively refused", "timeout=10s: EOF", "cluster-info: EOF",
+		"timeout=10s: context deadline exceeded"}
+)
+
+// What several lines name.
+const (
+	TokenID      = `token (?:ID|id) "?([a-z0-9]{6})\b`
+	admitter     = `(webhook "?[\w.-]+|AdmissionPolicy '[^']+)`
+	apiVersion   = `([\w.]+\.k8s\.io/v\w+)`
+	configMap    = `configmaps "?([\w.-]+)`
+	flag         = `(?:flag: |argument .* for ")(--?[\w-]+)`
+	gate         = `feature gate:? (\w+)`
+	goField      = `struct field ([\w.]+)`
+	invalidValue = `Invalid value: "([^"]*)`
+	path         = `[ "](/[\w./-]+)`
+	server       = `https://([^/" ]+)`
+	socket       = `(/[\w./-]+\.sock)`
+)

@@ -1,0 +1,186 @@
+package cause
+
+import k "github.com/kubejoin/kubejoin"
+
+// The causes on the joining machine.
+var (
+	ProgramMissing = machine.add(Cause{Code: k.CodeProgramMissing, Means: "a program that the join needs is not installed",
+		Fix: "Install it, in a folder that is on root's PATH.", Confirm: "`command -v NAME`",
+		Lines: []Line{
+			{From: Kubeadm, Names: `FileExisting-([\w-]+)`, Has: Phrases{"ERROR FileExisting"},
+				Sample: "[ERROR FileExisting-conntrack]: conntrack not found in system path"},
+			{From: Kubeadm, Names: `(kubelet)`, Has: Phrases{"ERROR KubeletVersion"},
+				And:    Phrases{"executable file not found", "cannot execute kubelet"},
+				Sample: "[ERROR KubeletVersion]: cannot execute 'kubelet --version': executable file not found in $PATH"},
+			{From: AnyProgram, Names: `(kubeadm|kubelet\.service)`, Has: Phrases{"kubeadm: command not found",
+				"kubeadm: not found", "command not found: kubeadm", "kubeadm: No such file or directory",
+				"Unit kubelet.service not found"}, Sample: "bash: kubeadm: command not found"},
+			{From: Kubeadm, Names: `(crictl)`, Has: Phrases{"crictl is required for container runtime",
+				"crictl is required by the container runtime"}, Sample: "crictl is required by the container runtime"},
+			{From: Systemd, Until: Connected | Started | Registered,
+				Has:    Phrases{"kubelet.service: Main process exited, code=exited, status=203/EXEC"},
+				Sample: "kubelet.service: Main process exited, code=exited, status=203/EXEC"},
+		}})
+	UnitMasked = machine.add(Cause{Code: k.CodeProgramMissing, Means: "the kubelet's unit is masked",
+		Fix: "Unmask it:\nsystemctl unmask kubelet"})
+	VersionSkew = machine.add(Cause{Code: k.CodeVersionSkew,
+		Means:   "kubeadm or the kubelet does not suit the cluster's version",
+		Fix:     "Install kubeadm and the kubelet of the control plane's minor version.",
+		Confirm: "`kubeadm version`; `kubelet --version`",
+		Note:    "A warning where the join works, though it is not supported.",
+		Lines: []Line{
+			{From: Kubeadm, Names: apiVersion,
+				Has: Phrases{"no kind ClusterConfiguration is registered for version kubeadm.k8s.io/v1beta3",
+					"no kind ClusterConfiguration is registered for version kubeadm.k8s.io/v1beta4",
+					"no kind JoinConfiguration is registered for version", "experimental API spec: kubeadm.k8s.io/v1beta4"},
+				Sample: `no kind "ClusterConfiguration" is registered for version "kubeadm.k8s.io/v1beta3"`},
+			{From: Kubeadm, Names: `(Current version: v[\d.]+|[Kk]ubelet version:? "[\d.]+")`,
+				Has: Phrases{"only supports deploying clusters with the control plane version",
+					"the kubelet version is higher than the control plane version", "is lower than kubeadm can support"},
+				Sample: "this version of kubeadm only supports deploying clusters with the control plane version >= 1.33.0"},
+			{From: Kubeadm, Names: `(kubelet-config-1\.\d+)`, Has: Phrases{"configmaps kubelet-config-1"},
+				And: Phrases{"not found", "is forbidden"}, Sample: `configmaps "kubelet-config-1.23" not found`},
+		}})
+	RuntimeUnreachable = machine.add(Cause{Code: k.CodeRuntimeUnreachable,
+		Means: "the container runtime does not answer on its socket",
+		Fix:   "Start the container runtime, or give its socket with --cri-socket.", Confirm: "`crictl info`",
+		Lines: []Line{
+			{From: AnyProgram, Until: Registered, Names: socket, Has: Phrases{"container runtime is not running",
+				"validate service connection", "failed to create new CRI runtime service", "connect to the container runtime",
+				"Cannot connect to the Docker daemon", "unable to determine runtime API version"}, And: Phrases{"dial unix",
+				"no such file", "connection refused", "deadline exceeded", "docker daemon running", "permission denied"},
+				Not:    Phrases{"unknown service"},
+				Sample: "[ERROR CRI]: container runtime is not running: dial unix /run/containerd/containerd.sock: no such file"},
+			{From: Kubelet, Until: Registered, Names: socket, Has: Phrases{"failed to get docker version",
+				"unable to determine image API version"}, Not: Phrases{"unknown service"},
+				Sample: `"command failed" err="failed to run Kubelet: failed to get docker version"`},
+		}})
+	RuntimeCRIUnavailable = machine.add(Cause{Code: k.CodeRuntimeCRIUnavailable,
+		Means: "the container runtime does not serve CRI v1",
+		Fix: `For containerd, remove "cri" from disabled_plugins in /etc/containerd/config.toml, and restart it. If it ` +
+			"is older than 1.6, upgrade it. Docker needs cri-dockerd.",
+		Confirm: "Look for `disabled_plugins` in `/etc/containerd/config.toml`.",
+		Lines: []Line{
+			{From: AnyProgram, Until: Registered, Names: socket, Has: Phrases{"unknown service runtime.v1",
+				"CRI v1 runtime API is not implemented", "CRI v1 image API is not implemented",
+				"runtime does not support CRI v1"},
+				Sample: "rpc error: code = Unimplemented desc = unknown service runtime.v1.RuntimeService"},
+		}})
+	RuntimePluginFailed = machine.add(Cause{Code: k.CodeRuntimeCRIUnavailable, Explains: Codes{k.CodeRuntimeCRIUnavailable},
+		Means: "containerd's CRI plugin does not load",
+		Fix:   "Correct what its line names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart containerd",
+		Lines: []Line{
+			{From: Runtime, Until: Registered, Has: Phrases{"failed to load plugin io.containerd.grpc.v1.cri",
+				"failed to load plugin io.containerd.cri.v1.runtime"},
+				Sample: `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="failed to find ` +
+					`snapshotter zfs"`},
+		}})
+	RuntimeAmbiguous = machine.add(Cause{Code: k.CodeRuntimeAmbiguous, Means: "there are several container runtimes",
+		Fix: "Choose one with --cri-socket or nodeRegistration.criSocket.", Confirm: "`ss -lx`",
+		Lines: []Line{
+			{From: Kubeadm, Names: `: ((?:unix://)?/\S+, .*)`, Has: Phrases{"Found multiple CRI endpoints on the host",
+				"Found multiple CRI sockets"}, Sample: "Found multiple CRI endpoints on the host"},
+		}})
+	CgroupDriverMismatch = machine.add(Cause{Code: k.CodeCgroupDriverMismatch,
+		Means: "the kubelet and the container runtime use different cgroup drivers",
+		Fix: "Make them the same. On a machine with systemd, use systemd for both: for containerd, set SystemdCgroup = " +
+			"true in /etc/containerd/config.toml, and restart it.",
+		Confirm: "`crictl info | grep -i cgroup`",
+		Lines: []Line{
+			{From: Kubelet, Until: Registered, Names: `(kubelet cgroup driver: .*driver: "?\w+)`,
+				Has: Phrases{"kubelet cgroup driver"}, And: Phrases{"is different from"},
+				Sample: `"command failed" err="failed to run Kubelet: kubelet cgroup driver: systemd is different from ` +
+					`docker cgroup driver: cgroupfs"`},
+			{From: Runtime, Kind: Retried, Has: Phrases{"expected cgroupsPath to be of format",
+				"cgroup-parent for systemd cgroup should be a valid slice",
+				"cri-o configured with systemd cgroup manager, but did not receive slice",
+				"cri-o configured with cgroupfs cgroup manager, but received systemd slice"},
+				Sample: `runc create failed: expected cgroupsPath to be of format "slice:prefix:name"`},
+		}})
+	CgroupUnsupported = machine.add(Cause{Code: k.CodeCgroupUnsupported,
+		Means: "a cgroup controller that the kubelet needs is off",
+		Fix: "Turn cpu, cpuset, memory and pids on in the kernel's command line, as with cgroup_enable=memory, and " +
+			"reboot. In a container, have them delegated.",
+		Confirm: "`cat /sys/fs/cgroup/cgroup.controllers`",
+		Lines: []Line{
+			{From: Kubeadm, Names: `cgroups: ([a-z ]+)`, Has: Phrases{"ERROR SystemVerification"},
+				And: Phrases{"missing required cgroups"}, Sample: "[ERROR SystemVerification]: missing required cgroups: memory"},
+			{From: Kubelet, Until: Registered, Has: Phrases{"Following Cgroup subsystem not mounted",
+				"failed to find subsystem mount for required subsystem", "has some missing controllers",
+				"mountpoint for cpu not found"}, Sample: "failed to find subsystem mount for required subsystem: pids"},
+		}})
+	CgroupV1 = machine.add(Cause{Code: k.CodeCgroupUnsupported, Means: "the machine has cgroup v1, which this release refuses",
+		Fix: "Boot with systemd.unified_cgroup_hierarchy=1. Or set failCgroupV1: false for the kubelet, and join with " +
+			"--ignore-preflight-errors=SystemVerification.",
+		Lines: []Line{
+			{From: Kubeadm, Has: Phrases{"ERROR SystemVerification"}, And: Phrases{"cgroups v1 support is deprecated"},
+				Sample: "[ERROR SystemVerification]: cgroups v1 support is deprecated"},
+			{From: Kubelet, Until: Registered, Has: Phrases{"configured to not run on a host using cgroup v1"},
+				Sample: "kubelet is configured to not run on a host using cgroup v1"},
+		}})
+	SwapEnabled = machine.add(Cause{Code: k.CodeSwapEnabled,
+		Means: "swap is on, and the kubelet does not start with it unless failSwapOn is false",
+		Fix: "Turn swap off, and remove it from /etc/fstab; or give the kubelet --fail-swap-on=false. To turn it off:\n" +
+			"swapoff -a",
+		Confirm: "`swapon --show`",
+		Lines: []Line{
+			{From: Kubeadm, Has: Phrases{"ERROR Swap"},
+				Sample: "[ERROR Swap]: running with swap on is not supported. Please disable swap"},
+			{From: Kubeadm, Kind: Advice, Until: Joined | Registered, Has: Phrases{"WARNING Swap"},
+				Sample: "[WARNING Swap]: swap is supported for cgroup v2 only"},
+			{From: Kubelet, Until: Started | Registered, Has: Phrases{"running with swap on is not supported"},
+				Sample: `"command failed" err="failed to run Kubelet: running with swap on is not supported"`},
+		}})
+	KernelSettingMissing = machine.add(Cause{Code: k.CodeKernelSettingMissing,
+		Means:   "a kernel setting is not as kubeadm or the kubelet requires",
+		Fix:     "Set it with sysctl, and keep it in /etc/sysctl.d. The bridge settings need: modprobe br_netfilter",
+		Confirm: "`sysctl NAME`",
+		Lines: []Line{
+			{From: Kubeadm, Names: `: (/proc/\S+)`, Has: Phrases{"ERROR FileContent--proc-sys"},
+				Sample: "[ERROR FileContent--proc-sys-net-ipv4-ip_forward]: /proc/sys/net/ipv4/ip_forward contents are not " +
+					"set to 1"},
+			{From: Kubelet, Until: Registered, Names: `flag: ([\w/]+)`, Has: Phrases{"invalid kernel flag"},
+				Sample: `"Failed to start ContainerManager" err="invalid kernel flag: vm/overcommit_memory"`},
+		}})
+	PortInUse = machine.add(Cause{Code: k.CodePortInUse, Means: "a port that the node needs is taken",
+		Fix:     "Stop what listens there; it is often the kubelet of an earlier join. To find it:\nss -ltnp",
+		Confirm: "`ss -ltnp`",
+		Lines: []Line{
+			{From: Kubeadm, Names: `(Port \d+) is`, Has: Phrases{"ERROR Port-"}, And: Phrases{"is in use"},
+				Sample: "[ERROR Port-10250]: Port 10250 is in use"},
+			{From: AnyProgram, Names: `listen on (\S+):`, Has: Phrases{"failed to create listener"},
+				And:    Phrases{"address already in use"},
+				Sample: "failed to create listener: failed to listen on 0.0.0.0:6443: bind: address already in use"},
+			{From: Kubelet, Until: Registered, Names: `listen tcp (\S+):`, Has: Phrases{"10250: bind: address already in use",
+				"10248: bind: address already in use"}, Sample: "listen tcp 127.0.0.1:10248: bind: address already in use"},
+		}})
+	HostLimitReached = machine.add(Cause{Code: k.CodeHostLimitReached, Means: "a file system that the node needs is full",
+		Fix: "Free some space there.", Confirm: "`df /var/lib/kubelet`; `sysctl fs.inotify`",
+		Lines: []Line{
+			{From: AnyProgram, Until: Registered, Names: path, Has: Phrases{"no space left on device"},
+				And: Phrases{"/var/lib/", "/etc/kubernetes", "/run/containerd"}, Not: Phrases{"inotify"},
+				Sample: "write /var/lib/kubelet/config.yaml: no space left on device"},
+		}})
+	InotifyExhausted = machine.add(Cause{Code: k.CodeHostLimitReached,
+		Means: "too few inotify instances or watches are left, so the kubelet exits at start",
+		Fix: "Raise the limits, and keep them in a file under /etc/sysctl.d:\n" +
+			"sysctl -w fs.inotify.max_user_instances=8192\nsysctl -w fs.inotify.max_user_watches=1048576",
+		Lines: []Line{
+			{From: AnyProgram, Until: Registered, Has: Phrases{"inotify_init", "inotify_add_watch", "fsnotify watcher",
+				"inotify"}, And: Phrases{"too many open files", "no space left on device"},
+				Sample: `"Failed to start cAdvisor" err="inotify_init: too many open files"`},
+		}})
+	LeftoverFiles = machine.add(Cause{Code: k.CodeLeftoverFiles, Means: "kubeadm stops at a file of an earlier join",
+		Fix: "Find why the first attempt failed, and which files to move aside: run kubejoin diagnose on the machine, " +
+			"in place of kubeadm join.",
+		Confirm: "`ls -R /etc/kubernetes`", Note: "It follows the cause of that join's failure.",
+		Lines: []Line{
+			{From: Kubeadm, Names: `: (/\S+)`, Has: Phrases{"ERROR FileAvailable", "ERROR DirAvailable"},
+				Sample: "[ERROR FileAvailable--etc-kubernetes-kubelet.conf]: /etc/kubernetes/kubelet.conf already exists"},
+			{From: Kubeadm, Has: Phrases{"error creating PKI assets"}, And: Phrases{"certificate apiserver is invalid",
+				"is not signed by"}, Sample: "error creating PKI assets: certificate apiserver is invalid"},
+		}})
+	NodeAlreadyJoined = machine.add(Cause{Code: k.CodeNodeAlreadyJoined, Severity: k.Warning,
+		Means: "the machine is already a working node of this cluster", Fix: "Leave it as it is, and do not run the join.",
+		Confirm: "`kubectl get node NAME`"})
+)

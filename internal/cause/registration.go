@@ -1,0 +1,178 @@
+package cause
+
+import k "github.com/kubejoin/kubejoin"
+
+// The causes in the node's certificate and its Node.
+var (
+	CSRNotAutoApproved = registration.add(Cause{Code: k.CodeCSRNotAutoApproved, Ask: Admin,
+		Means: "the node's certificate request is not approved", Fix: askAdmin, Confirm: "`kubectl get csr`",
+		Note: "A warning while something else may approve it, and an error once a request is seen to be stuck.",
+		Lines: []Line{
+			{From: Kubectl, Kind: Retried, Names: `(\S*csr-\w+)`, Has: Phrases{"kubernetes.io/kube-apiserver-client-kubelet"},
+				And:    Phrases{"Pending"},
+				Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Pending"},
+		}})
+	CSRDenied = registration.add(Cause{Code: k.CodeCSRNotAutoApproved, Means: "an approver denies the node's certificate request",
+		Fix: "Find the approver that denies node certificates, and have it accept this node's name.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Certified | Registered,
+				Has:    Phrases{"certificate signing request is denied", "certificate signing request is not approved"},
+				Sample: "certificate signing request is denied, reason: Policy"},
+			{From: Kubectl, Kind: Retried, Names: `(\S*csr-\w+)`, Has: Phrases{"kubernetes.io/kube-apiserver-client-kubelet"},
+				And:    Phrases{"Denied"},
+				Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Denied"},
+		}})
+	CSRNotIssued = registration.add(Cause{Code: k.CodeCSRNotIssued, Ask: Admin, Means: "nothing signs the node's certificate",
+		Fix:     "Check the controller manager's --cluster-signing-key-file and --controllers" + InManager,
+		Confirm: "`kubectl get csr` shows Approved without Issued.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Certified | Registered,
+				Has:    Phrases{"certificate signing request failed, reason"},
+				Sample: "certificate signing request failed, reason: SignerValidationFailure"},
+			{From: Kubectl, Kind: Retried, Names: `(\S*csr-\w+)`,
+				Has: Phrases{"kube-apiserver-client-kubelet system:bootstrap", "kube-apiserver-client-kubelet system:node"},
+				And: Phrases{"Approved"}, Not: Phrases{"Issued"},
+				Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Approved"},
+			{From: Manager, Kind: Retried,
+				Has: Phrases{"Skipping CSR signer controller because no csr cert/key was specified",
+					"error reading key for certificate controller",
+					"failed to start kubernetes.io/kube-apiserver-client-kubelet certificate controller"},
+				Sample: "Skipping CSR signer controller because no csr cert/key was specified"},
+		}})
+	NoSigningKey = registration.add(Cause{Code: k.CodeCSRNotIssued,
+		Means: "the controller manager has no signing key, as in kubeadm's external CA mode",
+		Fix: "Give each node a kubelet.conf that the external CA signed, or run a signer of your own. " +
+			"Or set --cluster-signing-cert-file and --cluster-signing-key-file" + InManager})
+	CSRRenewalNotApproved = registration.add(Cause{Code: k.CodeCSRRenewalNotApproved, Severity: k.Warning,
+		Means: "nodes drop out when their certificates expire", Fix: grant, Confirm: "`can-i`, as the group " +
+			"`system:nodes`"})
+	JoinBlockedByAdmission = registration.add(Cause{Code: k.CodeJoinBlockedByAdmission,
+		Means:   "a webhook or a policy refuses the certificate request or the Node",
+		Fix:     "Bring the webhook back, or make it or the policy allow the groups system:bootstrappers and system:nodes.",
+		Confirm: "The message quotes the refusal.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Registered, Names: admitter,
+				Has: Phrases{"cannot create certificate signing request", "Unable to register node"},
+				And: Phrases{"admission webhook", "failed calling webhook", "AdmissionPolicy"},
+				Sample: `"Unable to register node with API server" err="admission webhook policy.example.com denied the ` +
+					`request"`},
+		}})
+	NodePermissionMissing = registration.add(Cause{Code: k.CodeNodePermissionMissing,
+		Means: "a node may not create or update its own Node, though kubeadm reports success",
+		Fix: "Add Node to the API server's --authorization-mode, as in --authorization-mode=Node,RBAC, in " +
+			"/etc/kubernetes/manifests/kube-apiserver.yaml on each control-plane node, and in kubeadm-config.",
+		Confirm: "Look at the API server's `--authorization-mode`.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Registered, Names: `(system:node:[\w.-]+)`,
+				Has: Phrases{"nodes is forbidden: User system:node:"}, And: Phrases{"cannot create resource nodes"},
+				Sample: `"Unable to register node with API server" err="nodes is forbidden: User system:node:worker-1 cannot ` +
+					`create resource nodes"`},
+		}})
+	NodeCertificateRejected = registration.add(Cause{Code: k.CodeNodeCertificateRejected, Ask: Node,
+		Means:   "the API server does not accept the kubelet's client certificate",
+		Fix:     "Make the API server's --client-ca-file hold the CA of the controller manager's --cluster-signing-cert-file.",
+		Confirm: "`openssl x509 -noout -issuer -in /var/lib/kubelet/pki/kubelet-client-current.pem`",
+		Lines: []Line{
+			{From: Kubeadm, Has: Phrases{"error uploading crisocket: Unauthorized",
+				"error writing CRISocket for this node: Unauthorized"}, Sample: "error uploading crisocket: Unauthorized"},
+			{From: APIServer, Kind: Retried, Until: Registered, Has: Phrases{"Unable to authenticate the request"},
+				And:    Phrases{"verifying certificate SN", "x509: certificate signed by unknown authority"},
+				Sample: `"Unable to authenticate the request" err="x509: certificate signed by unknown authority"`},
+		}})
+	NodeCertificateExpired = registration.add(Cause{Code: k.CodeNodeCertificateRejected,
+		Means: "the kubelet's client certificate has expired", Fix: renewKubelet,
+		Lines: []Line{
+			{From: Kubelet, Until: Connected | Registered, Names: `expired: (\S+ \S+)`,
+				Has: Phrases{"part of the existing bootstrap client certificate"}, And: Phrases{"is expired"},
+				Sample: "part of the existing bootstrap client certificate in kubelet.conf is expired: 2030-01-02 03:04:05 " +
+					"+0000 UTC"},
+		}})
+	NodeNameMismatch = registration.add(Cause{Code: k.CodeNodeNameMismatch,
+		Means: "the kubelet's certificate is for another name than the Node that it registers",
+		Fix: "Give kubeadm's --node-name and the kubelet's --hostname-override the same name, which a cloud provider " +
+			"may dictate.",
+		Confirm: "Compare its subject with `hostname`.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Registered, Names: `(node "?\S+ is not allowed to modify node "?[\w.-]+)`,
+				Has: Phrases{"is not allowed to modify node",
+					"can only access node lease with the same name as the requesting node",
+					"can only access CSINode with the same name"},
+				Sample: `"Unable to register node with API server" err="node worker-1 is not allowed to modify node worker-2"`},
+		}})
+	ProviderIDMissing = registration.add(Cause{Code: k.CodeProviderIDMissing,
+		Means: "the Node waits for a cloud provider, so it runs no ordinary Pod and Cluster API cannot match it",
+		Fix: "Install the cloud controller manager, or read its log. Without a cloud provider, remove the kubelet's " +
+			"--cloud-provider=external and set --provider-id. If there is no Node, explain the machine's cloud-init " +
+			"output.",
+		Confirm: "`kubectl get node NAME -o yaml` has no `providerID`.",
+		Lines: []Line{
+			{From: ClusterAPI, Kind: Retried, Names: `providerID (\S+://\S+)`,
+				Has: Phrases{"Waiting for a Node with spec.providerID", "Waiting for a node with matching ProviderID",
+					"no matching Node for Machine", "Cannot reconcile Machine s Node: no valid ProviderID",
+					"untolerated taint node.cloudprovider.kubernetes.io/uninitialized"},
+				Sample: "Waiting for a Node with spec.providerID aws:///i-1 to exist"},
+		}})
+	NodeCertificateMissing = registration.add(Cause{Code: k.CodeNodeCertificateMissing, Ask: Node, Residual: true,
+		Means: "the kubelet has no client certificate that works. This is a symptom. Its usual causes: the certificate " +
+			"request is not approved or not signed; the token has expired; a certificate of an earlier cluster is in " +
+			"/var/lib/kubelet/pki",
+		Fix: askRehearsal, Confirm: "`kubectl get csr`",
+		Lines: []Line{
+			{From: Kubelet, Kind: Symptom, Until: Registered, Has: Phrases{"Unable to register node"},
+				And:    Phrases{"Unauthorized", "asked for the client to provide credentials"},
+				Sample: `"Unable to register node with API server" err="Unauthorized"`},
+			{From: Kubelet, Kind: Symptom, Until: Certified | Registered,
+				Has: Phrases{"No valid client certificate is found but the server is not responsive",
+					"Certificate request was not signed", "Failed while requesting a signed certificate"},
+				Sample: "Failed while requesting a signed certificate from the control plane"},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Certified | Registered,
+				Has: Phrases{"User system:anonymous cannot"}, And: Phrases{"resource nodes", "resource leases",
+					"resource csinodes", "resource services", "resource csidrivers", "resource events", "resource runtimeclasses"},
+				Sample: `User "system:anonymous" cannot list resource "nodes"`},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Registered, Has: Phrases{"failed to ensure lease exists",
+				"Failed to watch", "failed to list"}, And: Phrases{"Unauthorized"},
+				Sample: `"Failed to watch" err="failed to list *v1.Node: Unauthorized"`},
+			{From: Kubeadm, Kind: Symptom, Has: Phrases{"error while waiting for the kubelet to perform the TLS Bootstrap",
+				"failed to wait for the TLS bootstrap", "error execution phase kubelet-wait-bootstrap: context deadline exceeded",
+				"error execution phase kubelet-wait-bootstrap: timed out"},
+				Sample: "error execution phase kubelet-wait-bootstrap: timed out waiting for the condition"},
+		}})
+	NodeNotRegistered = registration.add(Cause{Code: k.CodeNodeNotRegistered, Residual: true,
+		Means: "the kubelet did not create its Node. This is a symptom. Its usual causes: the kubelet exited; its " +
+			"certificate is rejected or for another name; admission refuses the Node",
+		Fix: readJournal, Confirm: "`kubectl get node NAME`",
+		Lines: []Line{
+			{From: Kubeadm, Kind: Symptom, Has: Phrases{"error uploading crisocket", "error writing CRISocket",
+				"error applying control-plane label and taints"}, Not: Phrases{"is forbidden"},
+				Sample: `error uploading crisocket: nodes "worker-1" not found`},
+			{From: Kubelet, Kind: Symptom, Until: Registered, Has: Phrases{"Unable to register node"}, And: Phrases{"err="},
+				Not:    Phrases{"system:anonymous", "Unauthorized", "connection refused"},
+				Sample: `"Unable to register node with API server" err="something else"`},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Certified | Registered, Has: Phrases{"Error getting node",
+				"failed to get node info", "Error getting the current node from lister"}, And: Phrases{"not found"},
+				Sample: `"Error getting node" err="node worker-1 not found"`},
+		}})
+	RegistrationOff = registration.add(Cause{Code: k.CodeNodeNotRegistered, Means: "the kubelet is set not to register its Node",
+		Fix: "Remove this setting, or create the Node before the join."})
+	JoinFailed = registration.add(Cause{Code: k.CodeJoinFailed, Ask: Node, Means: "kubeadm stopped", Fix: askRehearsal,
+		Confirm: "Run the join with `--v=5`.", Note: "Its line is quoted, and is of no cause that we know.",
+		Lines: []Line{
+			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{"error execution phase"},
+				Sample: "error execution phase preflight: the moon is full"},
+			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{"ERROR IsPrivilegedUser", "ERROR NumCPU", "ERROR Mem: the",
+				"ERROR ImagePull", "ERROR SystemVerification", "ERROR CRI: container", "ERROR Service-", "ERROR Hostname",
+				"ERROR KubeletVersion", "ERROR ExternalEtcd", "ERROR HTTPProxy", "ERROR ContainerRuntimeVersion"},
+				Sample: "[ERROR NumCPU]: the number of available CPUs 1 is less than the required 2"},
+			{From: Kubeadm, Kind: Trailer, Has: Phrases{"To see the stack trace of this error"},
+				Sample: "error: the moon is full\nTo see the stack trace of this error execute with --v=5"},
+		}})
+	DiscoveryTimedOut = registration.add(Cause{Code: k.CodeJoinFailed, Ask: Node,
+		Means: "discovery timed out, and kubeadm's last error hides why. This is a symptom. Its usual causes: " +
+			"cluster-info has no signature for the token; the endpoint refuses the request",
+		Fix: askRehearsal,
+		Lines: []Line{
+			{From: Kubeadm, Kind: Symptom, Until: Discovered,
+				Has:    Phrases{"cluster-info ConfigMap: client rate limiter Wait returned an error"},
+				Sample: "failed to request the cluster-info ConfigMap: client rate limiter Wait returned an error"},
+		}})
+)

@@ -1,0 +1,51 @@
+package cause
+
+import k "github.com/kubejoin/kubejoin"
+
+// What several entries explain.
+var (
+	signature = Codes{k.CodeSignatureMissing, k.CodeSignatureInvalid, k.CodeSignatureStale}
+	ofToken   = append(Codes{k.CodeTokenRejected}, signature...)
+	signer    = append(Codes{k.CodeSignerNotSigning}, signature...)
+	idle      = append(Codes{k.CodeCSRNotAutoApproved, k.CodeCSRNotIssued}, signer...)
+	manager   = append(Codes{k.CodeControllerManagerDown}, idle...)
+)
+
+// Parts of fixes that checks build on.
+const (
+	WakeSigner = "kubectl -n kube-public annotate configmap cluster-info --overwrite wake=1\n" +
+		"kubectl -n kube-public annotate configmap cluster-info wake-"
+	ThenWakeSigner = "Then change cluster-info, so that the bootstrap signer tries again; it never retries by itself:\n"
+	InManager      = " in /etc/kubernetes/manifests/kube-controller-manager.yaml on each control-plane node, and in " +
+		"kubeadm-config."
+	UploadWithConfig = "Upload the certificates again on a control-plane node, with the file that the cluster was made " +
+		"from, and join with the key that is printed. Without that file, kubeadm leaves out those of external etcd: " +
+		"kubeadm init phase upload-certs --upload-certs --config FILE"
+	// AsAdmin is the command that gets the admin's view on a control-plane node.
+	AsAdmin = "kubejoin diagnose --kubeconfig /etc/kubernetes/admin.conf"
+)
+
+// Fixes that several entries share.
+const (
+	printCommand = "\nkubeadm token create --print-join-command"
+	republish    = "\nkubeadm init phase bootstrap-token"
+	newCommand   = "Join with a new token. On a control-plane node:" + printCommand
+	reprint      = "Copy it again, or print a fresh command on a control-plane node:" + printCommand
+	publish      = "Publish it. On a control-plane node, adding --config if the cluster was made with one:" + republish
+	moveServer   = "Make that address reach an API server. If it is out of date, correct controlPlaneEndpoint and the " +
+		"server in admin.conf, and publish cluster-info again on a control-plane node:" + republish
+	upload = "Upload the certificates again on a control-plane node, and join with the key that this prints:\n" +
+		"kubeadm init phase upload-certs --upload-certs"
+	newMachine = "A Machine cannot be given a new token. Delete the Machine that never joined, so that its owner creates " +
+		"another with new bootstrap data. If machines boot slowly, raise --bootstrap-token-ttl of the kubeadm bootstrap " +
+		"controller."
+	renewKubelet = "Renew it. On a control-plane node, run: kubeadm kubeconfig user --org system:nodes --client-name " +
+		"system:node:NAME. Save that as /etc/kubernetes/kubelet.conf on the node, move /var/lib/kubelet/pki/" +
+		"kubelet-client-current.pem aside, and restart the kubelet."
+	grant        = "Apply the objects in the finding."
+	askAdmin     = "Diagnose again on a control-plane node, with {admin} set to /etc/kubernetes/admin.conf."
+	askRehearsal = "To find the cause, diagnose again on the joining machine, with {rehearse}."
+	readJournal  = "The kubelet's log has the cause. On the joining machine:\n" +
+		"journalctl -u kubelet -n 500 --no-pager | kubejoin explain -"
+	checkFile = "For values that work, check the file that the cluster was made from: kubejoin check FILE"
+)
