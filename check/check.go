@@ -22,7 +22,10 @@ import (
 	"k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/check/internal/installer"
+	"github.com/kubejoin/kubejoin/check/internal/installer/clusterapi"
+	ofkubeadm "github.com/kubejoin/kubejoin/check/internal/installer/kubeadm"
+	"github.com/kubejoin/kubejoin/check/internal/installer/kubekey"
+	"github.com/kubejoin/kubejoin/check/internal/installer/kubespray"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
@@ -58,13 +61,13 @@ type Options struct {
 // readers lists every reader. The last four look at what the others took.
 func (o Options) readers() []reader.Reader {
 	return []reader.Reader{
-		installer.Kubeadm(),
-		installer.StaticPods(),
-		installer.KubeKey3(),
-		installer.KubeKey4(),
-		installer.ClusterAPI(),
-		installer.Kubespray(),
-		installer.KubeadmInit(),
+		ofkubeadm.Files(),
+		ofkubeadm.StaticPods(),
+		kubekey.V3(),
+		kubekey.V4(),
+		clusterapi.Reader(),
+		kubespray.Reader(),
+		ofkubeadm.Init(),
 		reader.Log(),
 		reader.Join(),
 		reader.RBAC(o.expectations),

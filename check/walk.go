@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/check/internal/installer"
+	"github.com/kubejoin/kubejoin/check/internal/installer/kubespray"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -53,7 +53,7 @@ func (w *walker) paths(names []string, stdin io.Reader) (err error) {
 			err = w.folder(filepath.ToSlash(name))
 		default:
 			if err = w.file(f, w.opener(name)); err == nil {
-				beside = append(beside, installer.VarsFolders(f)...)
+				beside = append(beside, kubespray.VarsFolders(f)...)
 			}
 		}
 		if err != nil {
@@ -99,7 +99,7 @@ func (w *walker) folder(dir string) error {
 	if err != nil {
 		return quote.FileError(dir, err)
 	}
-	if installer.InVarsFolder(dir) { // even with nothing in it, it hides the file of its name from Ansible
+	if kubespray.InVarsFolder(dir) { // even with nothing in it, it hides the file of its name from Ansible
 		if err := w.offer(&reader.File{Name: path.Join(dir, ".folder"), Found: true}); err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (w *walker) folder(dir string) error {
 				err = nil
 			}
 		case info.IsDir():
-			if entry.IsDir() || installer.InVarsFolder(name) {
+			if entry.IsDir() || kubespray.InVarsFolder(name) {
 				err = w.folder(name)
 			}
 		case info.Mode().IsRegular() && (info.Size() <= charset.MaxSize/4 || reader.IsYAML(name)):

@@ -29,43 +29,43 @@ func (m *Model) checkJoinArguments() {
 		on, err := strconv.ParseBool(value)
 		return err == nil && !on
 	}
-	at := func(list, name string) string { return m.origin(list + "[" + name + "]").Subject() }
+	at := func(list, name string) string { return m.Origin(list + "[" + name + "]").Subject() }
 	if netutils.ParseIPSloppy(n.AdvertiseAddress).IsLoopback() {
-		m.own.Found(cause.AdvertiseAddressInvalid.FixedBy(kubeadm.LoopbackFix), m.origin(advertise).Subject(),
+		m.Own.Found(cause.AdvertiseAddressInvalid.FixedBy(kubeadm.LoopbackFix), m.Origin(Advertise).Subject(),
 			kubeadm.LoopbackRule)
 	}
 	const remove = "Remove this argument."
 	if name := "enable-bootstrap-token-auth"; isOff(name) {
-		m.own.Found(cause.TokenAuthDisabled.FixedBy(remove), at(apiServer, name),
+		m.Own.Found(cause.TokenAuthDisabled.FixedBy(remove), at(APIServer, name),
 			"the API server will accept no bootstrap token")
 	}
 	if name := "anonymous-auth"; isOff(name) {
-		m.own.Found(cause.AnonymousAuthDisabled.As(kubejoin.Warning).FixedBy("Remove this argument, or join with --discovery-file."),
-			at(apiServer, name), "token discovery will not work")
+		m.Own.Found(cause.AnonymousAuthDisabled.As(kubejoin.Warning).FixedBy("Remove this argument, or join with --discovery-file."),
+			at(APIServer, name), "token discovery will not work")
 	}
 	if modes, _ := n.APIServerArgs.Get("authorization-mode"); modes == "RBAC" &&
 		!slices.Contains(n.APIServerArgs, dualstack.Arg{Name: "authorization-mode", Value: "Node"}) {
-		m.own.Found(cause.NodePermissionMissing.FixedBy("Set it to Node,RBAC."), at(apiServer, "authorization-mode"),
+		m.Own.Found(cause.NodePermissionMissing.FixedBy("Set it to Node,RBAC."), at(APIServer, "authorization-mode"),
 			"without the Node authorizer, a node may not register itself")
 	}
 	if list, given := n.ControllerManagerArgs.Get("controllers"); given && !placeholder.In(list) &&
 		controllers.Signer.In(list) {
 		const fix = "Turn it on, unless something else does its work."
 		if !controllers.CSRSigner.In(list) {
-			m.own.Found(cause.CSRNotIssued.As(kubejoin.Warning).FixedBy(fix), at(manager, "controllers"),
+			m.Own.Found(cause.CSRNotIssued.As(kubejoin.Warning).FixedBy(fix), at(Manager, "controllers"),
 				"without csrsigning, no node gets its certificate")
 		}
 		if !controllers.CSRApprover.In(list) {
-			m.own.Found(cause.CSRNotAutoApproved.As(kubejoin.Warning).FixedBy(fix), at(manager, "controllers"),
+			m.Own.Found(cause.CSRNotAutoApproved.As(kubejoin.Warning).FixedBy(fix), at(Manager, "controllers"),
 				"without csrapproving, a node's certificate request stays Pending")
 		}
 	}
 }
 
-// checkKubelet finds settings with which a kubelet exits, or registers no Node.
-func (m *Model) checkKubelet(settings kubelet.Settings) {
+// CheckKubelet finds settings with which a kubelet exits, or registers no Node.
+func (m *Model) CheckKubelet(settings kubelet.Settings) {
 	maps.DeleteFunc(settings, func(field string, set kubelet.Setting) bool { return placeholder.In(field + set.Value) })
-	minor := m.minor()
+	minor := m.Minor()
 	// A flag may rely on the configuration, which need not be in the input.
 	for _, f := range slices.Concat(settings.Validation(minor), settings.Startup(minor)) {
 		code, severity := kubejoin.CodeKubeletConfigInvalid, kubejoin.Error
@@ -75,18 +75,19 @@ func (m *Model) checkKubelet(settings kubelet.Settings) {
 		if f.Field == "cpuManagerPolicy" || strings.HasPrefix(f.Field, "evictionSoft") {
 			severity = kubejoin.Warning
 		}
-		m.own.Found(cause.Of(code).As(severity).FixedBy("Correct or remove it."), f.Source,
+		m.Own.Found(cause.Of(code).As(severity).FixedBy("Correct or remove it."), f.Source,
 			"the kubelet exits at start: "+quote.Text(f.Field)+": "+f.Problem)
 	}
 	if !settings.Bool("registerNode", true) {
-		m.own.Found(cause.RegistrationOff, settings["registerNode"].Source, cause.RegistrationOff.Means)
+		m.Own.Found(cause.RegistrationOff, settings["registerNode"].Source, cause.RegistrationOff.Means)
 	}
 }
 
-const fixTooManyPods = "Lower the limit on Pods, or give each node a larger block."
+// FixTooManyPods is the fix for [TooManyPods].
+const FixTooManyPods = "Lower the limit on Pods, or give each node a larger block."
 
-// tooManyPods is installers' assertion that a node's IPv4 block holds its Pods. It says why not, or returns "".
-func tooManyPods(limit document.Value, mask string) string {
+// TooManyPods is installers' assertion that a node's IPv4 block holds its Pods. It says why not, or returns "".
+func TooManyPods(limit document.Value, mask string) string {
 	const addressBits = 32
 	count, err := strconv.Atoi(limit.Or("110"))
 	bits, maskErr := strconv.Atoi(mask)

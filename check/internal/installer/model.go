@@ -24,65 +24,68 @@ import (
 
 // The field paths of package dualstack, and the flags that installers write.
 const (
-	pods      = "podSubnet"
-	services  = "serviceSubnet"
-	advertise = "advertiseAddress"
-	endpoint  = "controlPlaneEndpoint"
-	version   = "kubernetesVersion"
-	maxPods   = "maxPods"
-	proxy     = "proxyClusterCIDR"
-	manager   = "controllerManagerArgs"
-	apiServer = "apiServerArgs"
+	Pods      = "podSubnet"
+	Services  = "serviceSubnet"
+	Advertise = "advertiseAddress"
+	Endpoint  = "controlPlaneEndpoint"
+	Version   = "kubernetesVersion"
+	MaxPods   = "maxPods"
+	Proxy     = "proxyClusterCIDR"
+	Manager   = "controllerManagerArgs"
+	APIServer = "apiServerArgs"
 
-	mask     = "node-cidr-mask-size"
-	mask4    = mask + "-ipv4"
-	mask6    = mask + "-ipv6"
-	allocate = "allocate-node-cidrs"
+	Mask     = "node-cidr-mask-size"
+	Mask4    = Mask + "-ipv4"
+	Mask6    = Mask + "-ipv6"
+	Allocate = "allocate-node-cidrs"
 
-	// unknown stands for what the input does not hold. dualstack leaves it
+	// Unknown stands for what the input does not hold. dualstack leaves it
 	// alone, as it does any template, and the reader records the skip.
-	unknown = "{{ unknown }}"
+	Unknown = "{{ unknown }}"
 )
 
-func managerArg(name string) string { return manager + "[" + name + "]" }
+// ManagerArg returns the field path of an argument of the controller manager.
+func ManagerArg(name string) string { return Manager + "[" + name + "]" }
 
 // Model is one cluster that the input describes.
 type Model struct {
 	Network dualstack.Network
 
-	root    document.Value
-	origins map[string]document.Value // by field path
-	// computed marks arguments that the installer writes from a field of its own.
-	computed map[string]bool
-	// notes say how the installer arrived at a field.
-	notes map[string]string
-	// advice, if set, replaces the wording of dualstack.Repair's changes.
-	advice func() []string
-	// place, if set, finds a more exact origin for a finding.
-	place func(dualstack.Problem) (document.Value, bool)
-	// fixes replace those that the installer's fields cannot follow.
-	fixes map[kubejoin.Code]string
-	own   findings.List
+	Root    document.Value
+	Origins map[string]document.Value // by field path
+	// Computed marks arguments that the installer writes from a field of its own.
+	Computed map[string]bool
+	// Notes say how the installer arrived at a field.
+	Notes map[string]string
+	// Advice, if set, replaces the wording of dualstack.Repair's changes.
+	Advice func() []string
+	// Place, if set, finds a more exact origin for a finding.
+	Place func(dualstack.Problem) (document.Value, bool)
+	// Fixes replace those that the installer's fields cannot follow.
+	Fixes map[kubejoin.Code]string
+	Own   findings.List
 }
 
-func newModel(root document.Value) *Model {
+// NewModel returns a cluster whose defaults are placed at root.
+func NewModel(root document.Value) *Model {
 	root.Spend(budget.Cluster)
 	return &Model{
-		root: root, origins: map[string]document.Value{}, computed: map[string]bool{}, notes: map[string]string{},
+		Root: root, Origins: map[string]document.Value{}, Computed: map[string]bool{}, Notes: map[string]string{},
 	}
 }
 
-// read returns a field's text or its default, and remembers where it is.
-func (m *Model) read(field string, v document.Value, fallback string) string {
-	m.origins[field] = v
+// Read returns a field's text or its default, and remembers where it is.
+func (m *Model) Read(field string, v document.Value, fallback string) string {
+	m.Origins[field] = v
 	return v.Or(fallback)
 }
 
-func (m *Model) readMaxPods(v document.Value) {
+// ReadMaxPods reads the kubelet's limit on Pods.
+func (m *Model) ReadMaxPods(v document.Value) {
 	const kubeletDefault = "110"
-	text := m.read(maxPods, v, kubeletDefault)
+	text := m.Read(MaxPods, v, kubeletDefault)
 	if v.IsTemplate() {
-		m.skipTemplate(v)
+		m.SkipTemplate(v)
 		return
 	}
 	var err error
@@ -91,38 +94,40 @@ func (m *Model) readMaxPods(v document.Value) {
 	}
 }
 
-func (m *Model) skipTemplate(v document.Value) {
-	m.own.Skip("network/template", "%s: %s is still a template", v.Subject(), quote.Value(v.Text()))
+// SkipTemplate records that a value is still a template.
+func (m *Model) SkipTemplate(v document.Value) {
+	m.Own.Skip("network/template", "%s: %s is still a template", v.Subject(), quote.Value(v.Text()))
 }
 
-// args remembers where a component's arguments are.
-func (m *Model) args(list string, at document.Value, args []kubeadm.Arg) (plain dualstack.Args) {
-	m.origins[list] = at
+// Args remembers where a component's arguments are.
+func (m *Model) Args(list string, at document.Value, args []kubeadm.Arg) (plain dualstack.Args) {
+	m.Origins[list] = at
 	for _, arg := range args {
 		field := list + "[" + arg.Name + "]"
-		m.origins[field], m.computed[field] = arg.At, false
+		m.Origins[field], m.Computed[field] = arg.At, false
 		plain = append(plain, dualstack.Arg{Name: arg.Name, Value: arg.Value})
 	}
 	return plain
 }
 
-// compute returns an argument that the installer writes from a field.
-func (m *Model) compute(name string, from document.Value, fallback string) dualstack.Arg {
-	m.computed[managerArg(name)] = true
-	return dualstack.Arg{Name: name, Value: m.read(managerArg(name), from, fallback)}
+// Compute returns an argument that the installer writes from a field.
+func (m *Model) Compute(name string, from document.Value, fallback string) dualstack.Arg {
+	m.Computed[ManagerArg(name)] = true
+	return dualstack.Arg{Name: name, Value: m.Read(ManagerArg(name), from, fallback)}
 }
 
-func (m *Model) addHost(host dualstack.Host, addresses, nodeIP document.Value) {
-	if !m.root.Spend(budget.Host) && len(m.Network.Hosts) > 0 {
+// AddHost adds a host, and remembers where its addresses are.
+func (m *Model) AddHost(host dualstack.Host, addresses, nodeIP document.Value) {
+	if !m.Root.Spend(budget.Host) && len(m.Network.Hosts) > 0 {
 		return
 	}
 	prefix := "hosts[" + strconv.Itoa(len(m.Network.Hosts)) + "]."
-	m.origins[prefix+"addresses"], m.origins[prefix+"nodeIP"] = addresses, nodeIP
+	m.Origins[prefix+"addresses"], m.Origins[prefix+"nodeIP"] = addresses, nodeIP
 	m.Network.Hosts = append(m.Network.Hosts, host)
 }
 
-// addKubelet adds a host of which only kubeadm's nodeRegistration is known.
-func (m *Model) addKubelet(registration document.Value) {
+// AddKubelet adds a host of which only kubeadm's nodeRegistration is known.
+func (m *Model) AddKubelet(registration document.Value) {
 	host, at := dualstack.Host{Name: registration.Get("name").Text()}, registration
 	settings := kubelet.Settings{}
 	for _, arg := range kubeadm.ExtraArgs(registration.Get("kubeletExtraArgs")) {
@@ -134,43 +139,46 @@ func (m *Model) addKubelet(registration document.Value) {
 			host.CloudProvider = arg.Value
 		}
 	}
-	m.addHost(host, at, at)
-	m.checkKubelet(settings)
+	m.AddHost(host, at, at)
+	m.CheckKubelet(settings)
 }
 
-func (m *Model) refuse(v document.Value, message, fix string) {
-	m.own.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
+// Refuse records a value at which kubeadm or the installer stops.
+func (m *Model) Refuse(v document.Value, message, fix string) {
+	m.Own.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
 }
 
-func (m *Model) origin(field string) document.Value {
+// Origin returns where a field was read.
+func (m *Model) Origin(field string) document.Value {
 	list, _, _ := strings.Cut(field, "[")
 	for _, f := range []string{field, list} {
-		if v, ok := m.origins[f]; ok && v.Place() != "" {
+		if v, ok := m.Origins[f]; ok && v.Place() != "" {
 			return v
 		}
 	}
-	return m.root
+	return m.Root
 }
 
-// name returns the installer's name for a field.
-func (m *Model) name(field string) string {
-	if list, arg, isArg := strings.Cut(strings.TrimSuffix(field, "]"), "["); isArg && !m.computed[field] {
-		return quote.Text(arg) + " in " + cmp.Or(m.origins[list].Path(), list)
+// Name returns the installer's name for a field.
+func (m *Model) Name(field string) string {
+	if list, arg, isArg := strings.Cut(strings.TrimSuffix(field, "]"), "["); isArg && !m.Computed[field] {
+		return quote.Text(arg) + " in " + cmp.Or(m.Origins[list].Path(), list)
 	}
-	return cmp.Or(m.origins[field].Path(), field)
+	return cmp.Or(m.Origins[field].Path(), field)
 }
 
-func (m *Model) step(c dualstack.Change) string {
-	if c.Value == "" && m.computed[c.Field] {
+// Step words one change in the installer's fields.
+func (m *Model) Step(c dualstack.Change) string {
+	if c.Value == "" && m.Computed[c.Field] {
 		return ""
 	}
 	if c.Value == "" {
-		return "remove " + m.name(c.Field)
+		return "remove " + m.Name(c.Field)
 	}
-	if m.origins[c.Field].IsList() {
-		return fmt.Sprintf("set %s to [%s]", m.name(c.Field), strings.ReplaceAll(strconv.Quote(c.Value), ",", `", "`))
+	if m.Origins[c.Field].IsList() {
+		return fmt.Sprintf("set %s to [%s]", m.Name(c.Field), strings.ReplaceAll(strconv.Quote(c.Value), ",", `", "`))
 	}
-	return "set " + m.name(c.Field) + " to " + quote.Value(c.Value)
+	return "set " + m.Name(c.Field) + " to " + quote.Value(c.Value)
 }
 
 func sentence(steps []string) string {
@@ -181,8 +189,8 @@ func sentence(steps []string) string {
 	return strings.ToUpper(text[:1]) + text[1:] + "."
 }
 
-var fieldInFix = regexp.MustCompile(`\b(` + pods + `|` + services + `|` + advertise + `)\b|(` + manager + `|` +
-	apiServer + `)\[[a-z-]+\]`)
+var fieldInFix = regexp.MustCompile(`\b(` + Pods + `|` + Services + `|` + Advertise + `)\b|(` + Manager + `|` +
+	APIServer + `)\[[a-z-]+\]`)
 
 // knowsCIDRs reports whether any CIDR is known, so that rules could run.
 func (m *Model) knowsCIDRs() bool {
@@ -192,8 +200,8 @@ func (m *Model) knowsCIDRs() bool {
 // defaults says which CIDRs the input leaves to the installer.
 func (m *Model) defaults() string {
 	var left []string
-	for _, f := range [][3]string{{pods, "pod", m.Network.PodSubnet}, {services, "service", m.Network.ServiceSubnet}} {
-		if v, read := m.origins[f[0]]; read && !v.Exists() && !placeholder.In(f[2]) && (f[2] != "" || f[0] == services) {
+	for _, f := range [][3]string{{Pods, "pod", m.Network.PodSubnet}, {Services, "service", m.Network.ServiceSubnet}} {
+		if v, read := m.Origins[f[0]]; read && !v.Exists() && !placeholder.In(f[2]) && (f[2] != "" || f[0] == Services) {
 			left = append(left, f[1])
 		}
 	}
@@ -211,38 +219,38 @@ func (m *Model) check() kubejoin.Report {
 	report := kubejoin.Report{Skipped: m.skips(result.Unknowns)}
 	repair := ""
 	for _, p := range result.Problems {
-		at := m.origin(p.Subject)
-		if m.place != nil {
-			if exact, ok := m.place(p); ok {
+		at := m.Origin(p.Subject)
+		if m.Place != nil {
+			if exact, ok := m.Place(p); ok {
 				at = exact
 			}
 		}
-		if note := m.notes[p.Subject]; note != "" && p.Code == kubejoin.CodeNodeMaskFlagConflict {
+		if note := m.Notes[p.Subject]; note != "" && p.Code == kubejoin.CodeNodeMaskFlagConflict {
 			p.Message += ". " + note
 		}
 		if len(p.Changes) > 0 && repair == "" {
-			m.root.Spend(budget.Cluster + budget.Host*len(m.Network.Hosts))
+			m.Root.Spend(budget.Cluster + budget.Host*len(m.Network.Hosts))
 			repair = m.repair(p.Changes)
 		}
 		if len(p.Changes) > 0 {
 			p.Fix = cmp.Or(repair, p.Fix)
 		} else {
-			p.Fix = cmp.Or(m.fixes[p.Code], fieldInFix.ReplaceAllStringFunc(p.Fix, m.name))
+			p.Fix = cmp.Or(m.Fixes[p.Code], fieldInFix.ReplaceAllStringFunc(p.Fix, m.Name))
 		}
 		p.Subject = at.Subject()
 		report.Findings = append(report.Findings, p.Finding)
 	}
-	return kubejoin.Merge(report, m.own.Report())
+	return kubejoin.Merge(report, m.Own.Report())
 }
 
 // repair words the changes in the installer's fields.
 func (m *Model) repair(changes []dualstack.Change) string {
-	if m.advice != nil {
-		return sentence(m.advice())
+	if m.Advice != nil {
+		return sentence(m.Advice())
 	}
 	var steps []string
 	for _, c := range changes {
-		steps = append(steps, m.step(c))
+		steps = append(steps, m.Step(c))
 	}
 	return sentence(steps)
 }
@@ -250,14 +258,14 @@ func (m *Model) repair(changes []dualstack.Change) string {
 func (m *Model) skips(unknowns []dualstack.Unknown) (placed []kubejoin.Skip) {
 	const most = 20
 	for _, s := range unknowns {
-		if strings.Contains(s.Template, unknown) {
+		if strings.Contains(s.Template, Unknown) {
 			continue
 		}
 		check := "network/" + s.Check
 		if s.Template != "" {
 			check = "network/template"
 		}
-		placed = append(placed, kubejoin.Skip{Check: check, Reason: m.origin(s.Check).Subject() + ": " + s.Reason})
+		placed = append(placed, kubejoin.Skip{Check: check, Reason: m.Origin(s.Check).Subject() + ": " + s.Reason})
 	}
 	if placed = kubejoin.Merge(kubejoin.Report{Skipped: placed}).Skipped; len(placed) > most {
 		placed[most-1].Reason += fmt.Sprintf("; %d more values are too", len(placed)-most)
@@ -266,8 +274,8 @@ func (m *Model) skips(unknowns []dualstack.Unknown) (placed []kubejoin.Skip) {
 	return placed
 }
 
-// family returns the CIDR of one family from a list that Repair wrote.
-func family(list string, ipv6 bool) string {
+// Family returns the CIDR of one family from a list that Repair wrote.
+func Family(list string, ipv6 bool) string {
 	for item := range strings.SplitSeq(list, ",") {
 		if strings.Contains(item, ":") == ipv6 {
 			return item
@@ -276,21 +284,21 @@ func family(list string, ipv6 bool) string {
 	return ""
 }
 
-// addPair adds a host whose first address, if it has one, is the node's.
-func (m *Model) addPair(name string, first, second document.Value) {
+// AddPair adds a host whose first address, if it has one, is the node's.
+func (m *Model) AddPair(name string, first, second document.Value) {
 	host := dualstack.Host{Name: name, NodeIP: cmp.Or(first.Text(), second.Text())}
 	if first.Text() == "" {
-		m.addHost(host, second, second)
+		m.AddHost(host, second, second)
 		return
 	}
 	host.Addresses = []string{second.Text()}
-	m.addHost(host, second, first)
+	m.AddHost(host, second, first)
 }
 
-// readComponents reads what Cluster API shares with kubeadm's ClusterConfiguration.
-func (m *Model) readComponents(cluster document.Value) {
+// ReadComponents reads what Cluster API shares with kubeadm's ClusterConfiguration.
+func (m *Model) ReadComponents(cluster document.Value) {
 	forManager, forAPIServer := cluster.Get("controllerManager", "extraArgs"), cluster.Get("apiServer", "extraArgs")
-	m.Network.ControlPlaneEndpoint = m.read(endpoint, cluster.Get("controlPlaneEndpoint"), "")
-	m.Network.ControllerManagerArgs = m.args(manager, forManager, kubeadm.ExtraArgs(forManager))
-	m.Network.APIServerArgs = m.args(apiServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
+	m.Network.ControlPlaneEndpoint = m.Read(Endpoint, cluster.Get("controlPlaneEndpoint"), "")
+	m.Network.ControllerManagerArgs = m.Args(Manager, forManager, kubeadm.ExtraArgs(forManager))
+	m.Network.APIServerArgs = m.Args(APIServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
 }

@@ -13,40 +13,44 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// An objectReader is the reader of an installer whose files are Kubernetes-style
+// An ObjectReader is the reader of an installer whose files are Kubernetes-style
 // objects.
-type objectReader struct {
-	kinds string
-	// group is in every file of the installer's, and reads picks its objects.
-	group string
-	reads func(group, kind string) bool
-	// wants, if set, picks among them by their content.
-	wants func(document.Value) bool
-	// models turns the objects of all files into clusters.
-	models func([]document.Value) []*Model
+type ObjectReader struct {
+	// About names its files.
+	About string
+	// Group is in every file of the installer's, and reads picks its objects.
+	Group string
+	Reads func(group, kind string) bool
+	// Wants, if set, picks among them by their content.
+	Wants func(document.Value) bool
+	// Models turns the objects of all files into clusters.
+	Models func([]document.Value) []*Model
 
 	objects []document.Value
 	// patches are the files that a kustomization lays over others.
 	patches map[string]bool
 }
 
-func (r *objectReader) Kinds() string { return r.kinds }
+// Kinds implements reader.Reader.
+func (r *ObjectReader) Kinds() string { return r.About }
 
-func (r *objectReader) Read(_ context.Context, f *reader.File) (bool, error) {
+// Read implements reader.Reader.
+func (r *ObjectReader) Read(_ context.Context, f *reader.File) (bool, error) {
 	if strings.HasPrefix(filepath.Base(f.Name), "kustomization.") {
 		r.notePatches(f)
 	}
-	if !f.Mentions(r.group) || r.wants != nil && !f.Mentions("kind: Pod", `"Pod"`) {
+	if !f.Mentions(r.Group) || r.Wants != nil && !f.Mentions("kind: Pod", `"Pod"`) {
 		return false, nil
 	}
-	objects := slices.DeleteFunc(f.Select(r.reads), func(doc document.Value) bool {
-		return r.wants != nil && !r.wants(doc)
+	objects := slices.DeleteFunc(f.Select(r.Reads), func(doc document.Value) bool {
+		return r.Wants != nil && !r.Wants(doc)
 	})
 	r.objects = append(r.objects, objects...)
 	return len(objects) > 0, nil
 }
 
-func (r *objectReader) Check(ctx context.Context, list *findings.List) error {
+// Check implements reader.Reader.
+func (r *ObjectReader) Check(ctx context.Context, list *findings.List) error {
 	whole := slices.DeleteFunc(r.objects, func(doc document.Value) bool {
 		isPatch := r.patches[filepath.Clean(doc.FileName())]
 		if isPatch {
@@ -54,10 +58,10 @@ func (r *objectReader) Check(ctx context.Context, list *findings.List) error {
 		}
 		return isPatch
 	})
-	return checkModels(ctx, r.models(whole), list)
+	return CheckModels(ctx, r.Models(whole), list)
 }
 
-func (r *objectReader) notePatches(f *reader.File) {
+func (r *ObjectReader) notePatches(f *reader.File) {
 	if r.patches == nil {
 		r.patches = map[string]bool{}
 	}
@@ -69,14 +73,15 @@ func (r *objectReader) notePatches(f *reader.File) {
 	}
 }
 
-func checkModels(ctx context.Context, models []*Model, list *findings.List) error {
+// CheckModels judges each cluster.
+func CheckModels(ctx context.Context, models []*Model, list *findings.List) error {
 	for _, m := range models {
 		n := m.Network
-		if ctx.Err() != nil || !m.root.Spend(2*(len(n.ControllerManagerArgs)+len(n.APIServerArgs))) {
+		if ctx.Err() != nil || !m.Root.Spend(2*(len(n.ControllerManagerArgs)+len(n.APIServerArgs))) {
 			break
 		}
 		if list.Include(m.check()); m.knowsCIDRs() {
-			list.Saw("network", "the network in %s%s", quote.Printable(m.root.FileName()), m.defaults())
+			list.Saw("network", "the network in %s%s", quote.Printable(m.Root.FileName()), m.defaults())
 		}
 	}
 	return ctx.Err()

@@ -13,38 +13,38 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
-// checkCluster applies kubeadm's validation of all but the network.
-func (m *Model) checkCluster(cluster, initial document.Value) {
+// CheckCluster applies kubeadm's validation of all but the network.
+func (m *Model) CheckCluster(cluster, initial document.Value) {
 	cluster = cluster.Lenient()
 	for _, doc := range []document.Value{cluster, initial} {
-		if _, version, _ := doc.Type(); version != "" && !kubeadm.TakesFile(m.minor(), version) {
-			m.refuse(doc.Get("apiVersion"), fmt.Sprintf("kubeadm 1.%d does not read this API version", m.minor()),
+		if _, version, _ := doc.Type(); version != "" && !kubeadm.TakesFile(m.Minor(), version) {
+			m.Refuse(doc.Get("apiVersion"), fmt.Sprintf("kubeadm 1.%d does not read this API version", m.Minor()),
 				"Use v1beta3 up to 1.30, and v1beta4 from 1.31.")
 		}
 	}
 	for _, gate := range cluster.Get("featureGates").Entries() {
-		m.checkGate(gate.Key, gate.Value)
+		m.CheckGate(gate.Key, gate.Value)
 	}
-	m.checkVersion(cluster.Get("kubernetesVersion"))
-	m.checkDomain(cluster.Get("networking", "dnsDomain"))
+	m.CheckVersion(cluster.Get("kubernetesVersion"))
+	m.CheckDomain(cluster.Get("networking", "dnsDomain"))
 	if _, version, _ := cluster.Type(); version == "v1beta4" {
 		m.checkAlgorithm(cluster.Get("encryptionAlgorithm"))
 	}
 	local := cluster.Get("etcd", "local")
 	for _, name := range cluster.Get("apiServer", "certSANs").Items() {
-		m.checkCertificateName(strings.ToLower(name.Peek()), name)
+		m.CheckCertificateName(strings.ToLower(name.Peek()), name)
 	}
 	for _, name := range slices.Concat(local.Get("serverCertSANs").Items(), local.Get("peerCertSANs").Items()) {
-		m.checkCertificateName(name.Peek(), name)
+		m.CheckCertificateName(name.Peek(), name)
 	}
 	for _, owner := range []document.Value{cluster, cluster.Get("dns"), local} {
-		m.checkRepository(owner.Get("imageRepository"))
+		m.CheckRepository(owner.Get("imageRepository"))
 	}
-	m.checkAbsolute(cluster.Get("certificatesDir"))
-	m.checkAbsolute(local.Get("dataDir"))
+	m.CheckAbsolute(cluster.Get("certificatesDir"))
+	m.CheckAbsolute(local.Get("dataDir"))
 	if external := cluster.Get("etcd", "external"); external.Exists() && !external.IsTemplate() {
 		if local.Exists() {
-			m.refuse(external, kubeadm.Refuses+"etcd is both local and external", "Remove one of them.")
+			m.Refuse(external, kubeadm.Refuses+"etcd is both local and external", "Remove one of them.")
 		}
 		m.checkExternalEtcd(external)
 	}
@@ -57,36 +57,36 @@ func (m *Model) checkCluster(cluster, initial document.Value) {
 		lists = append(lists, initial.Lenient().Get("nodeRegistration", "kubeletExtraArgs"))
 	}
 	for _, list := range lists {
-		kubeadm.JudgeArgs(list, &m.own)
+		kubeadm.JudgeArgs(list, &m.Own)
 	}
 }
 
 func (m *Model) checkExternalEtcd(external document.Value) {
 	ca, cert, key := external.Get("caFile"), external.Get("certFile"), external.Get("keyFile")
 	for _, file := range []document.Value{ca, cert, key} {
-		m.checkAbsolute(file)
+		m.CheckAbsolute(file)
 	}
 	if hasCert := cert.Peek() != ""; hasCert != (key.Peek() != "") || hasCert && ca.Peek() == "" {
-		m.refuse(external, kubeadm.Refuses+"a client certificate needs all of caFile, certFile and keyFile", "Add what is missing.")
+		m.Refuse(external, kubeadm.Refuses+"a client certificate needs all of caFile, certFile and keyFile", "Add what is missing.")
 	}
 	for _, item := range external.Get("endpoints").Items() {
-		u, err := url.Parse(literal(item))
-		if literal(item) != "" && (err != nil || u.Scheme == "" || u.Scheme != "https" && ca.Peek() != "") {
-			m.refuse(item, kubeadm.Refuses+"it must be a URL, and with certificates one of https", "Write it as https://HOST:2379.")
+		u, err := url.Parse(Literal(item))
+		if Literal(item) != "" && (err != nil || u.Scheme == "" || u.Scheme != "https" && ca.Peek() != "") {
+			m.Refuse(item, kubeadm.Refuses+"it must be a URL, and with certificates one of https", "Write it as https://HOST:2379.")
 		}
 	}
 }
 
 func (m *Model) checkInit(initial document.Value) {
 	node := initial.Get("nodeRegistration")
-	m.checkRun(initial, kubeadm.Run{
+	m.CheckRun(initial, kubeadm.Run{
 		IgnoredChecks: node.Get("ignorePreflightErrors").Strings(), SkippedPhases: initial.Get("skipPhases").Strings(),
 		PullPolicy: node.Get("imagePullPolicy").Peek(),
 	})
-	m.checkNodeName(node.Get("name"))
-	m.checkCertificateKey(initial.Get("certificateKey"))
+	m.CheckNodeName(node.Get("name"))
+	m.CheckCertificateKey(initial.Get("certificateKey"))
 	if port := initial.Get("localAPIEndpoint", "bindPort"); port.Kind() == document.Integer {
-		m.checkPort(port)
+		m.CheckPort(port)
 	}
 	for _, t := range initial.Get("bootstrapTokens").Items() {
 		m.checkBootstrapToken(t)
@@ -95,17 +95,17 @@ func (m *Model) checkInit(initial document.Value) {
 
 func (m *Model) checkBootstrapToken(t document.Value) {
 	refuse := func(v document.Value, message, fix string) {
-		m.own.Found(cause.TokenMalformed.FixedBy(fix), v.Subject(), kubeadm.Refuses+message)
+		m.Own.Found(cause.TokenMalformed.FixedBy(fix), v.Subject(), kubeadm.Refuses+message)
 	}
-	m.checkToken(t.Get("token"))
+	m.CheckToken(t.Get("token"))
 	for _, group := range t.Get("groups").Items() {
-		if name := literal(group); name != "" && util.ValidateBootstrapGroupName(name) != nil {
+		if name := Literal(group); name != "" && util.ValidateBootstrapGroupName(name) != nil {
 			refuse(group, "it is no bootstrap group", `Begin it with "system:bootstrappers:".`)
 		}
 	}
 	usages := t.Get("usages")
 	for _, usage := range usages.Items() {
-		if name := literal(usage); name != "" && util.ValidateUsages([]string{name}) != nil {
+		if name := Literal(usage); name != "" && util.ValidateUsages([]string{name}) != nil {
 			refuse(usage, "it is no usage of a token", "Write signing or authentication.")
 		}
 	}

@@ -20,21 +20,21 @@ import (
 
 // These are kubeadm's rules for single values, wherever those are written.
 
-// literal returns a scalar's text, or "" for a template or any other value.
-func literal(v document.Value) string {
+// Literal returns a scalar's text, or "" for a template or any other value.
+func Literal(v document.Value) string {
 	if v.IsTemplate() {
 		return ""
 	}
 	return v.Peek()
 }
 
-// minor is that of the cluster's Kubernetes, or zero.
-func (m *Model) minor() int { return kubeadm.Minor(m.Network.KubernetesVersion) }
+// Minor is that of the cluster's Kubernetes, or zero.
+func (m *Model) Minor() int { return kubeadm.Minor(m.Network.KubernetesVersion) }
 
 // require refuses a literal value that is not valid.
 func (m *Model) require(v document.Value, valid func(string) bool, what, fix string) {
-	if text := literal(v); text != "" && !valid(text) {
-		m.refuse(v, kubeadm.Refuses+"it is no "+what, fix)
+	if text := Literal(v); text != "" && !valid(text) {
+		m.Refuse(v, kubeadm.Refuses+"it is no "+what, fix)
 	}
 }
 
@@ -46,22 +46,25 @@ var (
 		`\A(([a-zA-Z\d.-]+|\[[a-fA-F\d:]+\])(:\d+)?|[a-z\d][a-z\d._-]*)(/[a-z\d][a-z\d._-]*)*\z`)
 )
 
-func (m *Model) checkVersion(v document.Value) {
+// CheckVersion judges a version of Kubernetes.
+func (m *Model) CheckVersion(v document.Value) {
 	m.require(v, releaseOrLabel.MatchString, "whole version", "Write all three numbers, as in v1.34.3.")
 }
 
-func (m *Model) checkRepository(v document.Value) {
+// CheckRepository judges an image repository.
+func (m *Model) CheckRepository(v document.Value) {
 	m.require(v, repository.MatchString, "image repository",
 		"Write HOST or HOST/FOLDER, without a scheme or a slash at the end.")
 }
 
-func (m *Model) checkAbsolute(v document.Value) {
+// CheckAbsolute judges a path.
+func (m *Model) CheckAbsolute(v document.Value) {
 	m.require(v, kubeadm.IsAbsolute, "absolute path", "Begin it with /.")
 }
 
 func (m *Model) checkAlgorithm(v document.Value) {
 	known := []string{"RSA-2048", "RSA-3072", "RSA-4096", "ECDSA-P256"}
-	if m.minor() == 0 || m.minor() >= 34 {
+	if m.Minor() == 0 || m.Minor() >= 34 {
 		known = append(known, "ECDSA-P384")
 	}
 	m.require(v, func(name string) bool { return slices.Contains(known, name) }, "known algorithm",
@@ -70,55 +73,63 @@ func (m *Model) checkAlgorithm(v document.Value) {
 
 func isDNSName(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
 
-func (m *Model) checkDomain(v document.Value) {
+// CheckDomain judges the cluster's DNS domain.
+func (m *Model) CheckDomain(v document.Value) {
 	m.require(v, isDNSName, "DNS name in lower case", "Write a name such as cluster.local.")
 }
 
-func (m *Model) checkCertificateName(name string, at document.Value) {
+// CheckCertificateName judges one of a certificate's names.
+func (m *Model) CheckCertificateName(name string, at document.Value) {
 	if !at.IsTemplate() && !placeholder.In(name) && netutils.ParseIPSloppy(name) == nil &&
 		!isDNSName(strings.TrimPrefix(name, "*.")) {
-		m.refuse(at, kubeadm.Refuses+"it is neither an IP address nor a DNS name in lower case",
+		m.Refuse(at, kubeadm.Refuses+"it is neither an IP address nor a DNS name in lower case",
 			"Write only the host, without a scheme or a port.")
 	}
 }
 
-func (m *Model) checkGate(name string, at document.Value) {
-	if !kubeadm.HasGate(m.minor(), name) && !placeholder.In(name) {
-		m.refuse(at, kubeadm.Refuses+"it has no feature gate "+quote.Value(name),
+// CheckGate judges a feature gate of kubeadm's own.
+func (m *Model) CheckGate(name string, at document.Value) {
+	if !kubeadm.HasGate(m.Minor(), name) && !placeholder.In(name) {
+		m.Refuse(at, kubeadm.Refuses+"it has no feature gate "+quote.Value(name),
 			"Remove it. A component's own gates go into that component's arguments.")
 	}
 }
 
-func (m *Model) checkToken(v document.Value) {
-	if _, err := token.Parse(literal(v)); err != nil && (literal(v) != "" || v.Exists() && v.Is("")) {
-		m.own.Found(cause.TokenMalformed.FixedBy("Use one from:\nkubeadm token generate"), v.Subject(),
+// CheckToken judges a bootstrap token.
+func (m *Model) CheckToken(v document.Value) {
+	if _, err := token.Parse(Literal(v)); err != nil && (Literal(v) != "" || v.Exists() && v.Is("")) {
+		m.Own.Found(cause.TokenMalformed.FixedBy("Use one from:\nkubeadm token generate"), v.Subject(),
 			kubeadm.Refuses+err.Error())
 	}
 }
 
-func (m *Model) checkCertificateKey(v document.Value) {
-	if _, err := certkey.New(literal(v)); err != nil && literal(v) != "" {
-		m.own.Found(cause.CertificateKeyMalformed.FixedBy("Use one from:\nkubeadm certs certificate-key"), v.Subject(),
+// CheckCertificateKey judges a certificate key.
+func (m *Model) CheckCertificateKey(v document.Value) {
+	if _, err := certkey.New(Literal(v)); err != nil && Literal(v) != "" {
+		m.Own.Found(cause.CertificateKeyMalformed.FixedBy("Use one from:\nkubeadm certs certificate-key"), v.Subject(),
 			kubeadm.Refuses+err.Error())
 	}
 }
 
-func (m *Model) checkNodeName(v document.Value) {
-	if name := literal(v); name != "" && !kubeadm.IsNodeName(name) {
-		m.own.Found(cause.NodeNameInvalid, v.Subject(), kubeadm.Refuses+kubeadm.NodeNameRule)
+// CheckNodeName judges a node's name.
+func (m *Model) CheckNodeName(v document.Value) {
+	if name := Literal(v); name != "" && !kubeadm.IsNodeName(name) {
+		m.Own.Found(cause.NodeNameInvalid, v.Subject(), kubeadm.Refuses+kubeadm.NodeNameRule)
 	}
 }
 
-func (m *Model) checkPort(v document.Value) {
-	if _, err := strconv.ParseUint(literal(v), 0, 16); err != nil && literal(v) != "" {
-		m.own.Found(cause.EndpointMalformed.FixedBy("Write a port such as 6443."), v.Subject(),
+// CheckPort judges a port.
+func (m *Model) CheckPort(v document.Value) {
+	if _, err := strconv.ParseUint(Literal(v), 0, 16); err != nil && Literal(v) != "" {
+		m.Own.Found(cause.EndpointMalformed.FixedBy("Write a port such as 6443."), v.Subject(),
 			kubeadm.Refuses+"it is not a port from 1 to 65535")
 	}
 }
 
-func (m *Model) checkRun(at document.Value, run kubeadm.Run) {
+// CheckRun judges the settings of kubeadm init itself.
+func (m *Model) CheckRun(at document.Value, run kubeadm.Run) {
 	run.Phases = kubeadm.InitPhases
 	for _, r := range run.Refusals() {
-		m.own.Found(cause.ArgumentInvalid.FixedBy(r.Fix), at.Subject(), kubeadm.Refuses+r.Message)
+		m.Own.Found(cause.ArgumentInvalid.FixedBy(r.Fix), at.Subject(), kubeadm.Refuses+r.Message)
 	}
 }

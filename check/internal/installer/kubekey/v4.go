@@ -1,9 +1,11 @@
-package installer
+package kubekey
 
 import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
@@ -13,11 +15,11 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 )
 
-// KubeKey4 returns the reader of KubeKey 4's Configs and Inventories.
-func KubeKey4() reader.Reader {
-	return &objectReader{
-		kinds: "a Config or Inventory of KubeKey 4", group: kubeKeyGroup, models: kubeKey4Models,
-		reads: func(group, kind string) bool {
+// V4 returns the reader of KubeKey 4's Configs and Inventories.
+func V4() reader.Reader {
+	return &installer.ObjectReader{
+		About: "a Config or Inventory of KubeKey 4", Group: kubeKeyGroup, Models: kubeKey4Models,
+		Reads: func(group, kind string) bool {
 			return group == kubeKeyGroup && (kind == "Config" || kind == "Inventory")
 		},
 	}
@@ -25,7 +27,7 @@ func KubeKey4() reader.Reader {
 
 // kubeKey4Models reads Configs and Inventories, which may be in different files. They
 // are paired when there is only one of either kind, and else by their folder.
-func kubeKey4Models(objects []document.Value) (models []*Model) {
+func kubeKey4Models(objects []document.Value) (models []*installer.Model) {
 	var configs, inventories []document.Value
 	for _, doc := range objects {
 		if group, _, kind := doc.Type(); group == kubeKeyGroup && kind == "Config" {
@@ -60,7 +62,7 @@ func kubeKey4Models(objects []document.Value) (models []*Model) {
 	return models
 }
 
-func kubeKey4Model(config, inventory document.Value) *Model {
+func kubeKey4Model(config, inventory document.Value) *installer.Model {
 	scopes := append([]document.Value{config.Get("spec")}, scopesOfControlPlane(inventory.Get("spec"))...)
 	get := func(keys ...string) document.Value {
 		for _, scope := range scopes {
@@ -70,30 +72,30 @@ func kubeKey4Model(config, inventory document.Value) *Model {
 		}
 		return scopes[0].Get(keys...)
 	}
-	m := newModel(config)
+	m := installer.NewModel(config)
 	n := &m.Network
-	n.KubernetesVersion = m.read(version, get("kubernetes", "kube_version"), "")
-	n.PodSubnet = m.read(pods, get("cni", "pod_cidr"), kubeKeyPods)
-	n.ServiceSubnet = m.read(services, get("cni", "service_cidr"), kubeKeyServices)
+	n.KubernetesVersion = m.Read(installer.Version, get("kubernetes", "kube_version"), "")
+	n.PodSubnet = m.Read(installer.Pods, get("cni", "pod_cidr"), kubeKeyPods)
+	n.ServiceSubnet = m.Read(installer.Services, get("cni", "service_cidr"), kubeKeyServices)
 	n.CNIAllocates = !slices.Contains([]string{"flannel", "none", "other"}, get("cni", "type").Or("calico"))
 	plugins := strings.Fields("none calico flannel cilium hybridnet kube-ovn")
-	if plugin := literal(get("cni", "type")); plugin != "" && !slices.Contains(plugins, plugin) &&
+	if plugin := installer.Literal(get("cni", "type")); plugin != "" && !slices.Contains(plugins, plugin) &&
 		!get("cluster_require", "require_network_plugin").Exists() {
 		severity := kubejoin.Error
 		if plugin == "other" || plugin == "kubeovn" { // its manual lists them
 			severity = kubejoin.Warning
 		}
-		m.own.Found(cause.InstallerRefuses.As(severity).FixedBy("Use one of: "+strings.Join(plugins, ", ")+"."),
+		m.Own.Found(cause.InstallerRefuses.As(severity).FixedBy("Use one of: "+strings.Join(plugins, ", ")+"."),
 			get("cni", "type").Subject(), "KubeKey's precheck stops, since it does not list this plugin")
 	}
-	m.readMaxPods(get("kubernetes", "kubelet", "max_pods"))
+	m.ReadMaxPods(get("kubernetes", "kubelet", "max_pods"))
 
-	size4, size6 := m.compute(mask4, get("cni", "ipv4_mask_size"), "24"),
-		m.compute(mask6, get("cni", "ipv6_mask_size"), "64")
+	size4, size6 := m.Compute(installer.Mask4, get("cni", "ipv4_mask_size"), "24"),
+		m.Compute(installer.Mask6, get("cni", "ipv6_mask_size"), "64")
 	ranges := strings.Split(n.PodSubnet, ",")
 	if !strings.Contains(ranges[0], ":") {
-		if why := tooManyPods(m.origins[maxPods], size4.Value); why != "" && !placeholder.In(n.PodSubnet) {
-			m.refuse(m.origins[maxPods], "KubeKey's precheck stops, since "+why, fixTooManyPods)
+		if why := installer.TooManyPods(m.Origins[installer.MaxPods], size4.Value); why != "" && !placeholder.In(n.PodSubnet) {
+			m.Refuse(m.Origins[installer.MaxPods], "KubeKey's precheck stops, since "+why, installer.FixTooManyPods)
 		}
 		n.ControllerManagerArgs = append(n.ControllerManagerArgs, size4)
 	}
@@ -103,19 +105,19 @@ func kubeKey4Model(config, inventory document.Value) *Model {
 	forManager, forAPIServer := get("kubernetes", "controller_manager", "extra_args"),
 		get("kubernetes", "apiserver", "extra_args")
 	n.ControllerManagerArgs = append(n.ControllerManagerArgs,
-		m.args(manager, forManager, kubeadm.ExtraArgs(forManager))...)
-	n.APIServerArgs = m.args(apiServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
+		m.Args(installer.Manager, forManager, kubeadm.ExtraArgs(forManager))...)
+	n.APIServerArgs = m.Args(installer.APIServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
 
-	for _, field := range []string{pods, services} {
-		text := m.origins[field].Text()
+	for _, field := range []string{installer.Pods, installer.Services} {
+		text := m.Origins[field].Text()
 		if first, _, _ := strings.Cut(text, ","); dual(text) && strings.Contains(first, ":") && !placeholder.In(text) {
-			m.refuse(m.origins[field], "KubeKey's precheck stops unless the IPv4 CIDR of a pair comes first",
+			m.Refuse(m.Origins[field], "KubeKey's precheck stops unless the IPv4 CIDR of a pair comes first",
 				"Swap the two CIDRs.")
 		}
 	}
-	m.fixes = map[kubejoin.Code]string{kubejoin.CodeAdvertiseFamilyMismatch: "KubeKey advertises internal_ipv4 if the " +
+	m.Fixes = map[kubejoin.Code]string{kubejoin.CodeAdvertiseFamilyMismatch: "KubeKey advertises internal_ipv4 if the " +
 		"host has one, and else internal_ipv6. " +
-		"Give the control-plane hosts an address in the family of the first CIDR of " + m.name(services) +
+		"Give the control-plane hosts an address in the family of the first CIDR of " + m.Name(installer.Services) +
 		"; for IPv6 only, remove internal_ipv4."}
 	readInventory(m, inventory.Get("spec"))
 	return m
@@ -138,7 +140,7 @@ func scopesOfControlPlane(spec document.Value) (scopes []document.Value) {
 	return append(scopes, spec.Get("vars"))
 }
 
-func readInventory(m *Model, spec document.Value) {
+func readInventory(m *installer.Model, spec document.Value) {
 	index := func(v document.Value) map[string]document.Value {
 		byName := map[string]document.Value{}
 		for _, e := range v.Entries() {
@@ -161,10 +163,10 @@ func readInventory(m *Model, spec document.Value) {
 				host = item.Absent("spec.hosts.HOST")
 			}
 			if item.IsTemplate() {
-				m.skipTemplate(item)
+				m.SkipTemplate(item)
 			} else if !seenHost[item.Text()] {
 				seenHost[item.Text()] = true
-				m.addPair(item.Text(), host.Get("internal_ipv4"), host.Get("internal_ipv6"))
+				m.AddPair(item.Text(), host.Get("internal_ipv4"), host.Get("internal_ipv6"))
 			}
 		}
 		for _, child := range group.Get("groups").Strings() {
@@ -173,7 +175,7 @@ func readInventory(m *Model, spec document.Value) {
 	}
 	visit("kube_control_plane", 0)
 	if len(m.Network.Hosts) > 0 {
-		m.Network.AdvertiseAddress = m.read(advertise, m.origins["hosts[0].nodeIP"], "")
+		m.Network.AdvertiseAddress = m.Read(installer.Advertise, m.Origins["hosts[0].nodeIP"], "")
 	}
 	visit("k8s_cluster", 0)
 	visit("kube_worker", 0)

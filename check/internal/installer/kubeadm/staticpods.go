@@ -1,9 +1,11 @@
-package installer
+package kubeadm
 
 import (
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
@@ -14,10 +16,10 @@ import (
 
 // StaticPods returns the reader of the control plane's own manifests.
 func StaticPods() reader.Reader {
-	return &objectReader{
-		kinds: "the static Pods of kube-apiserver and kube-controller-manager", group: "kube-", models: staticPodModels,
-		reads: func(group, kind string) bool { return group == "" && kind == "Pod" },
-		wants: func(pod document.Value) bool { name, _ := commandOf(pod); return name != "" },
+	return &installer.ObjectReader{
+		About: "the static Pods of kube-apiserver and kube-controller-manager", Group: "kube-", Models: staticPodModels,
+		Reads: func(group, kind string) bool { return group == "" && kind == "Pod" },
+		Wants: func(pod document.Value) bool { name, _ := commandOf(pod); return name != "" },
 	}
 }
 
@@ -34,30 +36,30 @@ func commandOf(pod document.Value) (component string, words []document.Value) {
 }
 
 // staticPodModels takes the Pods of one folder for one cluster's, until a component comes again.
-func staticPodModels(objects []document.Value) (models []*Model) {
-	byDir := map[string]*Model{}
+func staticPodModels(objects []document.Value) (models []*installer.Model) {
+	byDir := map[string]*installer.Model{}
 	for _, pod := range objects {
 		component, words := commandOf(pod)
-		list, dir := apiServer, filepath.Dir(pod.FileName())
+		list, dir := installer.APIServer, filepath.Dir(pod.FileName())
 		if component == "kube-controller-manager" {
-			list = manager
+			list = installer.Manager
 		}
 		m := byDir[dir]
-		if m == nil || m.origins[list].Exists() {
-			m = newModel(pod)
-			m.Network = dualstack.Network{WithoutKubeadm: true, ServiceSubnet: unknown}
+		if m == nil || m.Origins[list].Exists() {
+			m = installer.NewModel(pod)
+			m.Network = dualstack.Network{WithoutKubeadm: true, ServiceSubnet: installer.Unknown}
 			byDir[dir], models = m, append(models, m)
 		}
 		args := flagsOf(kubeadm.Bounded(pod, words))
 		for _, arg := range args {
 			switch arg.Name {
 			case "cluster-cidr":
-				m.Network.PodSubnet, m.origins[pods] = arg.Value, arg.At
+				m.Network.PodSubnet, m.Origins[installer.Pods] = arg.Value, arg.At
 			case "service-cluster-ip-range":
-				m.Network.ServiceSubnet, m.origins[services] = arg.Value, arg.At
+				m.Network.ServiceSubnet, m.Origins[installer.Services] = arg.Value, arg.At
 			}
 		}
-		if plain := m.args(list, pod, args); list == manager {
+		if plain := m.Args(list, pod, args); list == installer.Manager {
 			m.Network.ControllerManagerArgs = plain
 		} else {
 			m.Network.APIServerArgs = plain

@@ -1,4 +1,5 @@
-package installer
+// Package clusterapi reads Cluster API's objects.
+package clusterapi
 
 import (
 	"cmp"
@@ -7,6 +8,8 @@ import (
 	"net"
 	"strconv"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
@@ -32,17 +35,17 @@ type clusterAPI struct {
 	used     map[document.Value]bool
 }
 
-// ClusterAPI returns the reader of Cluster API's objects.
-func ClusterAPI() reader.Reader {
-	return &objectReader{
-		kinds: "a Cluster API Cluster or KubeadmControlPlane", group: clusterAPIGroup, models: clusterAPIModels,
-		reads: func(group, _ string) bool { return strings.HasSuffix(group, clusterAPIGroup) },
+// Reader returns the reader of Cluster API's objects.
+func Reader() reader.Reader {
+	return &installer.ObjectReader{
+		About: "a Cluster API Cluster or KubeadmControlPlane", Group: clusterAPIGroup, Models: clusterAPIModels,
+		Reads: func(group, _ string) bool { return strings.HasSuffix(group, clusterAPIGroup) },
 	}
 }
 
 // clusterAPIModels reads each Cluster with the kubeadm settings that it refers to, and
 // each KubeadmControlPlane that no Cluster refers to.
-func clusterAPIModels(objects []document.Value) (models []*Model) {
+func clusterAPIModels(objects []document.Value) (models []*installer.Model) {
 	c := &clusterAPI{objects: map[objectKey][]document.Value{}, machines: map[objectKey][]document.Value{},
 		used: map[document.Value]bool{}}
 	var clusters, planes []document.Value
@@ -65,11 +68,11 @@ func clusterAPIModels(objects []document.Value) (models []*Model) {
 	}
 	for _, plane := range planes {
 		if !c.used[plane] {
-			m := newModel(plane)
-			m.Network.PodSubnet, m.Network.ServiceSubnet = unknown, unknown
+			m := installer.NewModel(plane)
+			m.Network.PodSubnet, m.Network.ServiceSubnet = installer.Unknown, installer.Unknown
 			c.controlPlane(m, plane)
-			if m.Network.PodSubnet == unknown {
-				m.own.Skip("network/installer",
+			if m.Network.PodSubnet == installer.Unknown {
+				m.Own.Skip("network/installer",
 					"%s: no Cluster in the input refers to this control plane, so its CIDRs are unknown", plane.Subject())
 			}
 			models = append(models, m)
@@ -92,43 +95,43 @@ func (c *clusterAPI) follow(from, ref document.Value) (document.Value, bool) {
 	return found[0], true
 }
 
-func (c *clusterAPI) cluster(cluster document.Value) *Model {
+func (c *clusterAPI) cluster(cluster document.Value) *installer.Model {
 	spec := cluster.Get("spec")
-	m := newModel(spec)
+	m := installer.NewModel(spec)
 	n := &m.Network
 	blocks := func(field, key string) string {
-		m.origins[field] = spec.Get("clusterNetwork", key, "cidrBlocks")
-		for _, item := range m.origins[field].Items() {
-			if strings.Contains(literal(item), ",") {
-				m.refuse(item, "Cluster API refuses an item with several CIDRs", "Make each CIDR an item of its own.")
+		m.Origins[field] = spec.Get("clusterNetwork", key, "cidrBlocks")
+		for _, item := range m.Origins[field].Items() {
+			if strings.Contains(installer.Literal(item), ",") {
+				m.Refuse(item, "Cluster API refuses an item with several CIDRs", "Make each CIDR an item of its own.")
 			}
 		}
-		return strings.Join(m.origins[field].Strings(), ",")
+		return strings.Join(m.Origins[field].Strings(), ",")
 	}
-	n.PodSubnet, n.ServiceSubnet = blocks(pods, "pods"), blocks(services, "services")
+	n.PodSubnet, n.ServiceSubnet = blocks(installer.Pods, "pods"), blocks(installer.Services, "services")
 
 	ref := spec.Get("controlPlaneRef")
 	plane, found := c.follow(cluster, ref)
 	elsewhere := func(v document.Value, why string) {
-		m.own.Skip("network/installer", "%s: %s, so the rules about masks and arguments did not run", v.Subject(), why)
-		n.ControllerManagerArgs = dualstack.Args{{Name: unknown}}
-		n.AdvertiseAddress = unknown
+		m.Own.Skip("network/installer", "%s: %s, so the rules about masks and arguments did not run", v.Subject(), why)
+		n.ControllerManagerArgs = dualstack.Args{{Name: installer.Unknown}}
+		n.AdvertiseAddress = installer.Unknown
 	}
 	switch {
 	case ref.Exists() && !ref.Get("kind").Is("KubeadmControlPlane"):
-		m.own.Skip("network/installer", "%s: the control plane is not known to be kubeadm's", ref.Subject())
-		*n = dualstack.Network{PodSubnet: unknown, ServiceSubnet: unknown}
+		m.Own.Skip("network/installer", "%s: the control plane is not known to be kubeadm's", ref.Subject())
+		*n = dualstack.Network{PodSubnet: installer.Unknown, ServiceSubnet: installer.Unknown}
 		return m
 	case found:
 		c.controlPlane(m, plane)
 	case spec.Get("topology").Exists():
-		n.KubernetesVersion = m.read(version, spec.Get("topology", "version"), "")
+		n.KubernetesVersion = m.Read(installer.Version, spec.Get("topology", "version"), "")
 		elsewhere(spec.Get("topology"), "a ClusterClass supplies the kubeadm settings")
 	case ref.Exists():
 		elsewhere(ref, "the KubeadmControlPlane is not in the input")
 	}
 	if host := spec.Get("controlPlaneEndpoint", "host"); n.ControlPlaneEndpoint == "" && net.ParseIP(host.Text()) != nil {
-		n.ControlPlaneEndpoint = net.JoinHostPort(m.read(endpoint, host, ""), "6443")
+		n.ControlPlaneEndpoint = net.JoinHostPort(m.Read(installer.Endpoint, host, ""), "6443")
 	}
 	key := keyOf(cluster, "Cluster", cluster.Get("metadata", "name").Text())
 	for _, machine := range c.machines[key] {
@@ -142,10 +145,10 @@ func (c *clusterAPI) cluster(cluster document.Value) *Model {
 	return m
 }
 
-func (c *clusterAPI) controlPlane(m *Model, plane document.Value) {
+func (c *clusterAPI) controlPlane(m *installer.Model, plane document.Value) {
 	c.used[plane] = true
 	spec := templated(plane)
-	m.Network.KubernetesVersion = m.read(version, spec.Get("version"), "")
+	m.Network.KubernetesVersion = m.Read(installer.Version, spec.Get("version"), "")
 	config := spec.Get("kubeadmConfigSpec")
 	readKubeadmConfig(m, config)
 	c.addMachines(m, spec.Get("replicas"), config.Get("initConfiguration"), config.Get("joinConfiguration"))
@@ -159,33 +162,33 @@ func templated(doc document.Value) document.Value {
 	return doc.Get("spec")
 }
 
-func readKubeadmConfig(m *Model, config document.Value) {
+func readKubeadmConfig(m *installer.Model, config document.Value) {
 	cluster := config.Get("clusterConfiguration")
-	m.readComponents(cluster)
-	m.Network.AdvertiseAddress = m.read(advertise,
+	m.ReadComponents(cluster)
+	m.Network.AdvertiseAddress = m.Read(installer.Advertise,
 		config.Get("initConfiguration", "localAPIEndpoint", "advertiseAddress"), "")
-	for _, key := range []string{pods, services} {
+	for _, key := range []string{installer.Pods, installer.Services} {
 		if v := cluster.Get("networking", key); v.Text() != "" {
-			m.own.Found(cause.UnknownField.FixedBy("Put the CIDR into the Cluster's spec.clusterNetwork."), v.Subject(),
+			m.Own.Found(cause.UnknownField.FixedBy("Put the CIDR into the Cluster's spec.clusterNetwork."), v.Subject(),
 				"from 1.11, Cluster API drops this, also from v1beta1 objects, and uses the Cluster's")
 		}
 	}
 }
-func (c *clusterAPI) machine(m *Model, cluster, machine document.Value) {
+func (c *clusterAPI) machine(m *installer.Model, cluster, machine document.Value) {
 	spec := templated(machine)
 	bootstrap, found := c.follow(machine, spec.Get("bootstrap", "configRef"))
 	config := templated(bootstrap)
-	_, configured := m.origins[manager]
+	_, configured := m.Origins[installer.Manager]
 	if found && !configured && !cluster.Get("spec", "controlPlaneRef").Exists() &&
 		machine.Get("metadata", "labels", clusterAPIGroup+"/control-plane").Written() {
-		m.Network.KubernetesVersion = m.read(version, spec.Get("version"), "")
+		m.Network.KubernetesVersion = m.Read(installer.Version, spec.Get("version"), "")
 		readKubeadmConfig(m, config)
 		c.addMachines(m, spec.Get("replicas"), config.Get("initConfiguration"))
 		return
 	}
-	if plane := kubeadm.Minor(literal(m.origins[version])); plane > 0 &&
-		kubeadm.Minor(literal(spec.Get("version"))) > plane {
-		m.own.Found(cause.VersionSkew.FixedBy("Upgrade the control plane first, or give the workers its version."),
+	if plane := kubeadm.Minor(installer.Literal(m.Origins[installer.Version])); plane > 0 &&
+		kubeadm.Minor(installer.Literal(spec.Get("version"))) > plane {
+		m.Own.Found(cause.VersionSkew.FixedBy("Upgrade the control plane first, or give the workers its version."),
 			spec.Get("version").Subject(), fmt.Sprintf("these workers are newer than the control plane, which is 1.%d", plane))
 	}
 	c.addMachines(m, machine.Get("spec", "replicas"), config.Get("joinConfiguration"))
@@ -193,10 +196,10 @@ func (c *clusterAPI) machine(m *Model, cluster, machine document.Value) {
 
 // addMachines adds a host for each replica. The first ones get the kubelet
 // arguments of the configurations.
-func (c *clusterAPI) addMachines(m *Model, replicas document.Value, configurations ...document.Value) {
+func (c *clusterAPI) addMachines(m *installer.Model, replicas document.Value, configurations ...document.Value) {
 	count, err := strconv.Atoi(replicas.Or("1"))
 	if replicas.IsTemplate() {
-		m.skipTemplate(replicas)
+		m.SkipTemplate(replicas)
 		count = 1
 	} else if err != nil || count < 0 {
 		replicas.Fail("must be a whole number")
@@ -207,7 +210,7 @@ func (c *clusterAPI) addMachines(m *Model, replicas document.Value, configuratio
 	}
 	for i := range count {
 		if i < len(configurations) {
-			m.addKubelet(configurations[i].Get("nodeRegistration"))
+			m.AddKubelet(configurations[i].Get("nodeRegistration"))
 		} else {
 			m.Network.Hosts = append(m.Network.Hosts, dualstack.Host{})
 		}

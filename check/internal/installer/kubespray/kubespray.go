@@ -1,10 +1,13 @@
-package installer
+// Package kubespray reads kubespray's inventories and variables.
+package kubespray
 
 import (
 	"cmp"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
@@ -59,13 +62,13 @@ type stack struct {
 
 var (
 	stack4 = stack{false, "kube_pods_subnet", "kube_service_addresses", "kube_network_node_prefix", "ip",
-		"10.233.64.0/18", "10.233.0.0/18", "24", mask4, until(newestKubespray), true}
+		"10.233.64.0/18", "10.233.0.0/18", "24", installer.Mask4, until(newestKubespray), true}
 	stack6 = stack{true, "kube_pods_subnet_ipv6", "kube_service_addresses_ipv6", "kube_network_node_prefix_ipv6", "ip6",
-		"fd85:ee78:d8a6:8607::1:0000/112", "fd85:ee78:d8a6:8607::1000/116", "120", mask6, since(28), true}
+		"fd85:ee78:d8a6:8607::1:0000/112", "fd85:ee78:d8a6:8607::1000/116", "120", installer.Mask6, since(28), true}
 )
 
 type kubespray struct {
-	*Model
+	*installer.Model
 	inventory *ansible.Inventory
 	first     *ansible.Host // whose variables configure the control plane
 	stacks    []stack
@@ -80,30 +83,30 @@ func controlPlaneGroups() []string {
 
 // kubesprayModel reads an inventory, which may consist of variables alone. Findings
 // about defaults are placed at root.
-func kubesprayModel(inventory *ansible.Inventory, root document.Value) *Model {
+func kubesprayModel(inventory *ansible.Inventory, root document.Value) *installer.Model {
 	inventory.Fill("kube_control_plane", controlPlaneGroups()[1:]...)
 	inventory.Fill("kube_node", "kube-node")
 	inventory.Fill("k8s_cluster", "k8s-cluster", "kube_control_plane", "kube_node", "calico_rr", "calico-rr")
 	standIn := inventory.StandIn(append(controlPlaneGroups(), "k8s_cluster", "k8s-cluster")...)
-	k := &kubespray{Model: newModel(root.Absent("")), inventory: inventory, first: standIn, said: map[said]bool{}}
+	k := &kubespray{Model: installer.NewModel(root.Absent("")), inventory: inventory, first: standIn, said: map[said]bool{}}
 	if planes := inventory.Members("kube_control_plane"); len(planes) > 0 {
 		k.first = planes[0]
 	}
 	n := &k.Network
-	n.KubernetesVersion = k.read(version, k.get("kube_version"), "")
+	n.KubernetesVersion = k.Read(installer.Version, k.get("kube_version"), "")
 	k.readReleases()
-	k.readMaxPods(k.get("kubelet_max_pods"))
+	k.ReadMaxPods(k.get("kubelet_max_pods"))
 	k.readRanges()
 	forManager, forAPIServer := k.get("kube_kubeadm_controller_extra_args"), k.get("kube_kubeadm_apiserver_extra_args")
 	n.ControllerManagerArgs = append(k.allocation(),
-		k.afterOwn(k.args(manager, forManager, kubeadm.ExtraArgs(forManager)))...)
-	n.APIServerArgs = k.afterOwn(k.args(apiServer, forAPIServer,
+		k.afterOwn(k.Args(installer.Manager, forManager, kubeadm.ExtraArgs(forManager)))...)
+	n.APIServerArgs = k.afterOwn(k.Args(installer.APIServer, forAPIServer,
 		append(k.access(), kubeadm.ExtraArgs(forAPIServer)...)))
 	k.readHosts()
 	k.validate()
 	k.checkForKubeadm()
-	k.advice, k.place = k.advise, k.byFamily
-	k.fixes = map[kubejoin.Code]string{
+	k.Advice, k.Place = k.advise, k.byFamily
+	k.Fixes = map[kubejoin.Code]string{
 		kubejoin.CodeAdvertiseFamilyMismatch: "Give each host its IPv4 address as ip, and its IPv6 address as ip6.",
 	}
 	return k.Model
@@ -115,16 +118,16 @@ func (k *kubespray) hostVar(host *ansible.Host, name string) document.Value {
 	if v, ok := k.inventory.Var(host, name); ok {
 		return v
 	}
-	return k.root.Absent(name)
+	return k.Root.Absent(name)
 }
 
 // switched reads a switch as kubespray's templates do, and records a skip if it is a template.
 func (k *kubespray) switched(v document.Value, fallback bool) (on, known bool) {
 	if v.IsTemplate() {
-		k.skipTemplate(v)
+		k.SkipTemplate(v)
 	}
 	if on := v.Bool(true); !on && v.Kind() == document.String {
-		k.own.Found(cause.ArgumentInvalid.As(kubejoin.Warning).FixedBy("Write False, with a capital and without quotation marks."),
+		k.Own.Found(cause.ArgumentInvalid.As(kubejoin.Warning).FixedBy("Write False, with a capital and without quotation marks."),
 			v.Subject(), "this is text and no boolean, so kubespray's templates take it as true")
 		return true, true
 	}
@@ -144,7 +147,7 @@ func (k *kubespray) readRanges() {
 	on4, known4 := k.switched(switch4, true)
 	on6, known6 := k.switched(switch6, false)
 	if known4 && known6 && !on4 && !on6 {
-		k.refuse(switch4, "both address families are switched off", "Set ipv4_stack or ipv6_stack to true.")
+		k.Refuse(switch4, "both address families are switched off", "Set ipv4_stack or ipv6_stack to true.")
 	}
 	add := func(s stack, on bool, v document.Value) {
 		if s.validated = v.Bool(true); on && known4 {
@@ -154,7 +157,7 @@ func (k *kubespray) readRanges() {
 	add(stack4, on4, switch4)
 	add(stack6, on6, switch6)
 	if len(k.stacks) == 0 {
-		n.PodSubnet, n.ServiceSubnet = unknown, unknown
+		n.PodSubnet, n.ServiceSubnet = installer.Unknown, installer.Unknown
 		return
 	}
 	var podRanges, serviceRanges []string
@@ -164,9 +167,9 @@ func (k *kubespray) readRanges() {
 	}
 	n.PodSubnet, n.ServiceSubnet = strings.Join(podRanges, ","), strings.Join(serviceRanges, ",")
 	for _, s := range k.stacks {
-		for field, v := range map[string]document.Value{pods: k.get(s.pods), services: k.get(s.services)} {
-			if _, placed := k.origins[field]; !placed || v.IsTemplate() {
-				k.origins[field] = v
+		for field, v := range map[string]document.Value{installer.Pods: k.get(s.pods), installer.Services: k.get(s.services)} {
+			if _, placed := k.Origins[field]; !placed || v.IsTemplate() {
+				k.Origins[field] = v
 			}
 		}
 	}
@@ -181,17 +184,17 @@ func (k *kubespray) readHosts() {
 	if !address.Exists() {
 		address = k.get(k.stacks[0].ip)
 	}
-	k.Network.AdvertiseAddress = k.read(advertise, address, "::")
+	k.Network.AdvertiseAddress = k.Read(installer.Advertise, address, "::")
 	for _, host := range k.inventory.Members("k8s_cluster") {
-		if !k.root.Spend(0) {
+		if !k.Root.Spend(0) {
 			return
 		}
 		first := k.hostVar(host, k.stacks[0].ip)
-		second := k.root.Absent("")
+		second := k.Root.Absent("")
 		if len(k.stacks) == 2 {
 			second = k.hostVar(host, k.stacks[1].ip)
 		}
-		k.addPair(host.Name, first, second)
+		k.AddPair(host.Name, first, second)
 		if added := &k.Network.Hosts[len(k.Network.Hosts)-1]; first.Text() != "" && second.Text() != "" &&
 			!second.IsTemplate() {
 			added.NodeIP += "," + second.Text()
@@ -203,11 +206,11 @@ func (k *kubespray) readHosts() {
 func (k *kubespray) byFamily(f dualstack.Problem) (document.Value, bool) {
 	for _, s := range slices.Backward(k.stacks) {
 		v, fallback := k.get(s.pods), s.podRange
-		if f.Subject == services {
+		if f.Subject == installer.Services {
 			v, fallback = k.get(s.services), s.serviceRange
 		}
 		ranges, err := dualstack.ParseRanges(v.Or(fallback))
-		if (f.Subject == pods || f.Subject == services) && (err != nil || len(ranges) != 1 || f.Range == ranges[0]) {
+		if (f.Subject == installer.Pods || f.Subject == installer.Services) && (err != nil || len(ranges) != 1 || f.Range == ranges[0]) {
 			return v, true
 		}
 	}
@@ -217,16 +220,16 @@ func (k *kubespray) byFamily(f dualstack.Problem) (document.Value, bool) {
 func (k *kubespray) advise() (steps []string) {
 	_, changes := dualstack.Repair(k.Network)
 	for _, c := range changes {
-		if c.Field != pods && c.Field != services {
-			steps = append(steps, k.step(c))
+		if c.Field != installer.Pods && c.Field != installer.Services {
+			steps = append(steps, k.Step(c))
 			continue
 		}
 		for _, s := range k.stacks {
 			name, fallback := s.pods, s.podRange
-			if c.Field == services {
+			if c.Field == installer.Services {
 				name, fallback = s.services, s.serviceRange
 			}
-			want := cmp.Or(family(c.Value, s.ipv6), fallback)
+			want := cmp.Or(installer.Family(c.Value, s.ipv6), fallback)
 			if have, err := dualstack.ParseRanges(k.get(name).Or(fallback)); err != nil || len(have) != 1 ||
 				have[0].String() != want {
 				steps = append(steps, "set "+name+" to "+quote.Value(want))

@@ -1,4 +1,5 @@
-package installer
+// Package kubeadm reads kubeadm's documents and commands, and the static Pods that it writes.
+package kubeadm
 
 import (
 	"cmp"
@@ -6,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -16,8 +19,8 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/document"
 )
 
-// Kubeadm returns the reader of kubeadm's own documents.
-func Kubeadm() reader.Reader { return &kubeadmFiles{} }
+// Files returns the reader of kubeadm's own documents.
+func Files() reader.Reader { return &kubeadmFiles{} }
 
 type kubeadmFiles struct {
 	findings.List
@@ -73,11 +76,11 @@ func (k *kubeadmFiles) Check(ctx context.Context, list *findings.List) error {
 	for _, files := range byDir {
 		takeTogether(files)
 	}
-	var models []*Model
+	var models []*installer.Model
 	for _, f := range k.files {
 		models = append(models, f.models()...)
 	}
-	return checkModels(ctx, models, list)
+	return installer.CheckModels(ctx, models, list)
 }
 
 // takeTogether gives a folder's only cluster those documents of its other files that it lacks.
@@ -96,7 +99,7 @@ func takeTogether(files []*kubeadmFile) {
 	}
 }
 
-func (f *kubeadmFile) models() (models []*Model) {
+func (f *kubeadmFile) models() (models []*installer.Model) {
 	clusters := f.clusters
 	if initial, ok := f.others["InitConfiguration"]; ok && len(clusters) == 0 {
 		clusters = append(clusters, initial.Absent("ClusterConfiguration"))
@@ -110,40 +113,40 @@ func (f *kubeadmFile) models() (models []*Model) {
 	if !ok {
 		return models
 	}
-	m := newModel(join.Lenient())
-	m.Network.PodSubnet, m.Network.ServiceSubnet = unknown, unknown
-	m.addKubelet(m.root.Get("nodeRegistration"))
+	m := installer.NewModel(join.Lenient())
+	m.Network.PodSubnet, m.Network.ServiceSubnet = installer.Unknown, installer.Unknown
+	m.AddKubelet(m.Root.Get("nodeRegistration"))
 	if len(f.clusters) == 1 && join.Get("controlPlane").Exists() && models[0].Network.ControlPlaneEndpoint == "" {
-		m.own.Found(cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
-			models[0].origin(endpoint).Subject(),
+		m.Own.Found(cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
+			models[0].Origin(installer.Endpoint).Subject(),
 			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place())
 	}
 	return append(models, m)
 }
-func kubeadmModel(cluster document.Value, others map[string]document.Value) *Model {
-	m := newModel(cluster)
+func kubeadmModel(cluster document.Value, others map[string]document.Value) *installer.Model {
+	m := installer.NewModel(cluster)
 	n := &m.Network
-	n.KubernetesVersion = m.read(version, cluster.Get("kubernetesVersion"), "")
-	n.PodSubnet = m.read(pods, cluster.Get("networking", "podSubnet"), "")
-	n.ServiceSubnet = m.read(services, cluster.Get("networking", "serviceSubnet"), "")
-	m.readComponents(cluster)
-	m.checkCluster(cluster, others["InitConfiguration"])
+	n.KubernetesVersion = m.Read(installer.Version, cluster.Get("kubernetesVersion"), "")
+	n.PodSubnet = m.Read(installer.Pods, cluster.Get("networking", "podSubnet"), "")
+	n.ServiceSubnet = m.Read(installer.Services, cluster.Get("networking", "serviceSubnet"), "")
+	m.ReadComponents(cluster)
+	m.CheckCluster(cluster, others["InitConfiguration"])
 
 	if initial, ok := others["InitConfiguration"]; ok {
-		n.AdvertiseAddress = m.read(advertise, initial.Get("localAPIEndpoint", "advertiseAddress"), "")
-		m.addKubelet(initial.Get("nodeRegistration"))
+		n.AdvertiseAddress = m.Read(installer.Advertise, initial.Get("localAPIEndpoint", "advertiseAddress"), "")
+		m.AddKubelet(initial.Get("nodeRegistration"))
 	}
 	if config, ok := others["KubeProxyConfiguration"]; ok {
-		n.ProxyClusterCIDR = m.read(proxy, config.Get("clusterCIDR"), "")
+		n.ProxyClusterCIDR = m.Read(installer.Proxy, config.Get("clusterCIDR"), "")
 		n.ProxyDetectLocalMode = config.Get("detectLocalMode").Text()
 	}
 	if config, ok := others["KubeletConfiguration"]; ok {
-		m.readMaxPods(config.Get("maxPods"))
+		m.ReadMaxPods(config.Get("maxPods"))
 		settings := kubelet.Settings{}
 		settings.AddConfig(config)
-		m.checkKubelet(settings)
+		m.CheckKubelet(settings)
 	} else {
-		m.readMaxPods(cluster.Absent("KubeletConfiguration.maxPods"))
+		m.ReadMaxPods(cluster.Absent("KubeletConfiguration.maxPods"))
 	}
 
 	return m

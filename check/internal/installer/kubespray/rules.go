@@ -1,4 +1,4 @@
-package installer
+package kubespray
 
 import (
 	"fmt"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
@@ -19,7 +21,7 @@ import (
 func (k *kubespray) validate() {
 	nodes := k.inventory.Members("k8s_cluster")
 	for _, host := range k.inventory.Unlike(append([]*ansible.Host{k.first}, nodes...), kubesprayAddress) {
-		if !k.root.Spend(20) {
+		if !k.Root.Spend(20) {
 			return
 		}
 		h := hostRules{k, host}
@@ -161,8 +163,8 @@ func (h hostRules) ignorable() {
 	}
 	if len(h.stacks) > 0 && !h.stacks[0].ipv6 && h.stacks[0].validated &&
 		h.isNone("kube_network_plugin", "calico", "calico", "none") {
-		if why := tooManyPods(h.get("kubelet_max_pods"), h.get(stack4.prefix).Or(stack4.block)); why != "" {
-			h.stops(since(0), h.get("kubelet_max_pods"), why, fixTooManyPods)
+		if why := installer.TooManyPods(h.get("kubelet_max_pods"), h.get(stack4.prefix).Or(stack4.block)); why != "" {
+			h.stops(since(0), h.get("kubelet_max_pods"), why, installer.FixTooManyPods)
 		}
 	}
 	h.oneOf(since(27), "cloud_provider", "external")
@@ -188,13 +190,13 @@ func (h hostRules) groups(strict bool) {
 	const fixEtcd = "Give that group a host, or set etcd_deployment_type to kubeadm."
 	switch {
 	case planes == 0:
-		h.stops(since(0), h.root, "the group kube_control_plane has no hosts", "Add a host to it.")
+		h.stops(since(0), h.Root, "the group kube_control_plane has no hosts", "Add a host to it.")
 	case external && !declared: // another source of the inventory may have it
-		h.own.Found(cause.InstallerRefuses.As(kubejoin.Warning).FixedBy(fixEtcd), h.root.Subject(),
+		h.Own.Found(cause.InstallerRefuses.As(kubejoin.Warning).FixedBy(fixEtcd), h.Root.Subject(),
 			"kubespray stops if there is no group etcd")
 	case external && etcd == 0:
-		h.stops(since(0), h.root, "the group etcd has no hosts", fixEtcd)
+		h.stops(since(0), h.Root, "the group etcd has no hosts", fixEtcd)
 	case strict && etcd%2 == 0:
-		h.stops(since(0), h.root, fmt.Sprintf("etcd has an even number of hosts, %d", etcd), "Add one, or take one out.")
+		h.stops(since(0), h.Root, fmt.Sprintf("etcd has an even number of hosts, %d", etcd), "Add one, or take one out.")
 	}
 }

@@ -1,4 +1,5 @@
-package installer
+// Package kubekey reads the files of KubeKey 3 and 4.
+package kubekey
 
 import (
 	"cmp"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
@@ -28,25 +31,25 @@ const (
 
 // kubeKey3 is a Cluster of KubeKey 3, whose loader ignores the case of keys.
 type kubeKey3 struct {
-	*Model
+	*installer.Model
 	spec, kubernetes document.Value
 	master           document.Value // the first control-plane host
 	calico           bool
 	settings         kubeKeySettings
 }
 
-// KubeKey3 returns the reader of KubeKey 3's Clusters.
-func KubeKey3() reader.Reader {
-	return &objectReader{
-		kinds: "a Cluster of KubeKey 3", group: kubeKeyGroup, models: kubeKey3Models,
-		reads: func(group, kind string) bool { return group == kubeKeyGroup && kind == "Cluster" },
+// V3 returns the reader of KubeKey 3's Clusters.
+func V3() reader.Reader {
+	return &installer.ObjectReader{
+		About: "a Cluster of KubeKey 3", Group: kubeKeyGroup, Models: kubeKey3Models,
+		Reads: func(group, kind string) bool { return group == kubeKeyGroup && kind == "Cluster" },
 	}
 }
 
-func kubeKey3Models(objects []document.Value) (models []*Model) {
+func kubeKey3Models(objects []document.Value) (models []*installer.Model) {
 	for _, doc := range objects {
 		spec := doc.GetFold("spec")
-		k := &kubeKey3{Model: newModel(spec), spec: spec, kubernetes: spec.GetFold("kubernetes")}
+		k := &kubeKey3{Model: installer.NewModel(spec), spec: spec, kubernetes: spec.GetFold("kubernetes")}
 		if k.read(); doc.Err() != nil {
 			return nil
 		}
@@ -57,39 +60,39 @@ func kubeKey3Models(objects []document.Value) (models []*Model) {
 
 func (k *kubeKey3) read() {
 	n, network := &k.Network, k.spec.GetFold("network")
-	n.KubernetesVersion = k.Model.read(version, k.kubernetes.GetFold("version"), "v1.23.17")
+	n.KubernetesVersion = k.Model.Read(installer.Version, k.kubernetes.GetFold("version"), "v1.23.17")
 	if flavour := n.KubernetesVersion + k.kubernetes.GetFold("type").Text(); strings.Contains(flavour, "k3s") ||
 		strings.Contains(flavour, "k8e") {
-		k.own.Skip("network/installer", "%s: this distribution does not use kubeadm", k.kubernetes.Subject())
-		*n = dualstack.Network{PodSubnet: unknown, ServiceSubnet: unknown}
+		k.Own.Skip("network/installer", "%s: this distribution does not use kubeadm", k.kubernetes.Subject())
+		*n = dualstack.Network{PodSubnet: installer.Unknown, ServiceSubnet: installer.Unknown}
 		return
 	}
 	k.readHosts()
 	address := internalAddress(k.master)
-	n.AdvertiseAddress = k.Model.read(advertise, address, "")
+	n.AdvertiseAddress = k.Model.Read(installer.Advertise, address, "")
 	parts := strings.Split(n.AdvertiseAddress, ",")
 	if !address.IsTemplate() {
 		n.AdvertiseAddress = parts[0]
 	}
 	front := k.spec.GetFold("controlPlaneEndpoint")
-	n.ControlPlaneEndpoint = net.JoinHostPort(k.Model.read(endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
+	n.ControlPlaneEndpoint = net.JoinHostPort(k.Model.Read(installer.Endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
 		cmp.Or(nonZero(front.GetFold("port")), "6443"))
-	n.ProxyClusterCIDR = k.Model.read(proxy, k.kubernetes.GetFold("kubeProxyConfiguration", "clusterCIDR"), "")
-	n.APIServerArgs = k.readArgs(apiServer, k.kubernetes.GetFold("apiserverArgs"))
-	k.readMaxPods(k.kubernetes.GetFold("maxPods"))
+	n.ProxyClusterCIDR = k.Model.Read(installer.Proxy, k.kubernetes.GetFold("kubeProxyConfiguration", "clusterCIDR"), "")
+	n.APIServerArgs = k.readArgs(installer.APIServer, k.kubernetes.GetFold("apiserverArgs"))
+	k.ReadMaxPods(k.kubernetes.GetFold("maxPods"))
 
 	size4, size6 := k.kubernetes.GetFold("nodeCidrMaskSize"), k.kubernetes.GetFold("nodeCidrMaskSizeIPv6")
-	k.compute(mask, size4, "")
-	k.compute(mask4, size4, "")
-	k.compute(mask6, size6, "")
+	k.Compute(installer.Mask, size4, "")
+	k.Compute(installer.Mask4, size4, "")
+	k.Compute(installer.Mask6, size6, "")
 	k.settings = kubeKeySettings{
-		pods:     k.Model.read(pods, network.GetFold("kubePodsCIDR"), kubeKeyPods),
-		services: k.Model.read(services, network.GetFold("kubeServiceCIDR"), kubeKeyServices),
+		pods:     k.Model.Read(installer.Pods, network.GetFold("kubePodsCIDR"), kubeKeyPods),
+		services: k.Model.Read(installer.Services, network.GetFold("kubeServiceCIDR"), kubeKeyServices),
 		size4:    cmp.Or(nonZero(size4), "24"),
 		size6:    cmp.Or(nonZero(size6), "120"),
 		paired:   len(parts) == 2 && parts[1] != "",
 		unsure:   address.IsTemplate() || !address.Exists(),
-		args:     k.readArgs(manager, k.kubernetes.GetFold("controllerManagerArgs")),
+		args:     k.readArgs(installer.Manager, k.kubernetes.GetFold("controllerManagerArgs")),
 	}
 	// Cilium is given the CIDRs as an IPv4 pool, so it allocates no IPv6 itself.
 	plugin := network.GetFold("plugin").Or("calico")
@@ -101,7 +104,7 @@ func (k *kubeKey3) read() {
 	k.explain(address)
 	k.checkKeys(network)
 	if first, _, _ := strings.Cut(n.ServiceSubnet, ","); strings.Contains(first, ":") && !placeholder.In(first) {
-		k.refuse(k.origins[services], "KubeKey 3 panics unless the first service CIDR is IPv4",
+		k.Refuse(k.Origins[installer.Services], "KubeKey 3 panics unless the first service CIDR is IPv4",
 			"List an IPv4 CIDR first, here and in kubePodsCIDR.")
 	}
 }
@@ -133,11 +136,11 @@ func (k *kubeKey3) readArgs(list string, v document.Value) dualstack.Args {
 		} else if ok || item.IsTemplate() {
 			last[name], args = len(args), append(args, arg)
 		} else {
-			k.own.Found(cause.UnknownField.FixedBy("Write it as NAME=VALUE."), item.Subject(),
+			k.Own.Found(cause.UnknownField.FixedBy("Write it as NAME=VALUE."), item.Subject(),
 				"KubeKey drops an argument that has no =")
 		}
 	}
-	return k.args(list, v, args)
+	return k.Args(list, v, args)
 }
 
 var hostRange = regexp.MustCompile(`\A([^\[]*)\[(\d{1,9}):(\d{1,9})\]`)
@@ -154,7 +157,7 @@ func (k *kubeKey3) readHosts() {
 	for _, role := range []string{"master", "control-plane", "worker", "etcd", "registry"} {
 		for _, item := range groups.Get(role).Items() {
 			if item.IsTemplate() {
-				k.skipTemplate(item)
+				k.SkipTemplate(item)
 				open = true
 				continue
 			}
@@ -165,7 +168,7 @@ func (k *kubeKey3) readHosts() {
 				}
 				if !listed {
 					if !open {
-						k.refuse(item, fmt.Sprintf("KubeKey stops: %s is in the %s group, but not in the hosts list",
+						k.Refuse(item, fmt.Sprintf("KubeKey stops: %s is in the %s group, but not in the hosts list",
 							quote.Value(name), role), "Add the host to spec.hosts, or correct the name.")
 					}
 					break
@@ -176,14 +179,14 @@ func (k *kubeKey3) readHosts() {
 				if !isNode[name] && role != "etcd" && role != "registry" {
 					isNode[name] = true
 					address := internalAddress(host)
-					k.addHost(dualstack.Host{Name: name, NodeIP: address.Text(),
+					k.AddHost(dualstack.Host{Name: name, NodeIP: address.Text(),
 						Addresses: []string{host.GetFold("address").Text()}}, host.GetFold("address"), address)
 				}
 			}
 		}
 	}
 	if !k.master.Exists() {
-		k.own.Skip("network/hosts", "%s: no control-plane host is known, and its address decides the mask flags",
+		k.Own.Skip("network/hosts", "%s: no control-plane host is known, and its address decides the mask flags",
 			groups.Subject())
 	}
 }
@@ -195,7 +198,7 @@ func (k *kubeKey3) expand(item document.Value) iter.Seq[string] {
 		m := hostRange.FindStringSubmatch(text)
 		if m == nil {
 			if strings.Contains(text, "[") && strings.Contains(text, ":") {
-				k.refuse(item, "KubeKey panics on a host range that is not numeric", "List the hosts one by one, or as name[1:9].")
+				k.Refuse(item, "KubeKey panics on a host range that is not numeric", "List the hosts one by one, or as name[1:9].")
 				return
 			}
 			yield(text)
@@ -264,7 +267,7 @@ func (k *kubeKey3) unknownKeys(known string, hints map[string]string, maps ...do
 		if d.count > 1 {
 			message += fmt.Sprintf(" (%d times)", d.count)
 		}
-		k.own.Found(cause.UnknownField.FixedBy(cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
+		k.Own.Found(cause.UnknownField.FixedBy(cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
 			d.first.Subject(), message)
 	}
 }

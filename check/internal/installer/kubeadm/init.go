@@ -1,4 +1,4 @@
-package installer
+package kubeadm
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -17,10 +19,10 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// KubeadmInit returns the reader of kubeadm init's command lines.
-func KubeadmInit() reader.Reader { return &initCommands{} }
+// Init returns the reader of kubeadm init's command lines.
+func Init() reader.Reader { return &initCommands{} }
 
-type initCommands struct{ models []*Model }
+type initCommands struct{ models []*installer.Model }
 
 func (*initCommands) Kinds() string { return "a kubeadm init command" }
 
@@ -56,18 +58,18 @@ func isProseOrPhase(c commandline.Command) bool {
 }
 
 func (c *initCommands) Check(ctx context.Context, list *findings.List) error {
-	return checkModels(ctx, c.models, list)
+	return installer.CheckModels(ctx, c.models, list)
 }
 
 type initCommand struct {
-	*Model
+	*installer.Model
 	given map[string]document.Value
 }
 
 func newInitCommand(file *document.File, command commandline.Command) initCommand {
-	c := initCommand{newModel(document.Scalar(file, command.Line, "kubeadm init", "")), map[string]document.Value{}}
-	flags, others := kubeadm.Init.Read(command, &c.own)
-	kubeadm.JudgeBesideConfig(cause.InstallerRefuses, flags, &c.own)
+	c := initCommand{installer.NewModel(document.Scalar(file, command.Line, "kubeadm init", "")), map[string]document.Value{}}
+	flags, others := kubeadm.Init.Read(command, &c.Own)
+	kubeadm.JudgeBesideConfig(cause.InstallerRefuses, flags, &c.Own)
 	for _, f := range flags {
 		isList := slices.Contains([]string{"apiserver-cert-extra-sans", "ignore-preflight-errors", "skip-phases"}, f.Name)
 		if earlier, again := c.given[f.Name]; again && isList {
@@ -77,12 +79,12 @@ func newInitCommand(file *document.File, command commandline.Command) initComman
 			c.given[f.Name] = document.Scalar(file, command.Line, "--"+f.Name, f.Value)
 		}
 	}
-	c.Network.KubernetesVersion = c.read(version, c.get("kubernetes-version"), "")
+	c.Network.KubernetesVersion = c.Read(installer.Version, c.get("kubernetes-version"), "")
 	for _, word := range others {
 		if placeholder.In(word.Text) {
-			c.own.Skip("network/template", "%s has a variable or a branch, which may add arguments", c.root.Subject())
+			c.Own.Skip("network/template", "%s has a variable or a branch, which may add arguments", c.Root.Subject())
 		} else if !commandline.IsProse(word.Text) {
-			c.own.Found(cause.ArgumentInvalid, word.At, kubeadm.StrayWord)
+			c.Own.Found(cause.ArgumentInvalid, word.At, kubeadm.StrayWord)
 		}
 	}
 	return c
@@ -92,48 +94,48 @@ func (c initCommand) get(name string) document.Value {
 	if v, ok := c.given[name]; ok {
 		return v
 	}
-	return c.root.Absent("--" + name)
+	return c.Root.Absent("--" + name)
 }
 
 // each returns the items of a flag's list.
 func (c initCommand) each(name string) []string {
-	return strings.FieldsFunc(literal(c.get(name)), func(r rune) bool { return r == ',' })
+	return strings.FieldsFunc(installer.Literal(c.get(name)), func(r rune) bool { return r == ',' })
 }
 
-func (c initCommand) model() *Model {
-	c.checkRun(c.root, kubeadm.Run{
+func (c initCommand) model() *installer.Model {
+	c.CheckRun(c.Root, kubeadm.Run{
 		IgnoredChecks: c.each("ignore-preflight-errors"), SkippedPhases: c.each("skip-phases"),
 	})
-	c.checkNodeName(c.get("node-name"))
+	c.CheckNodeName(c.get("node-name"))
 
 	n := &c.Network
 	if c.get("config").Exists() {
-		c.own.Skip("network/installer", "%s takes its settings from a file; give that file too", c.root.Subject())
-		n.PodSubnet, n.ServiceSubnet = unknown, unknown
+		c.Own.Skip("network/installer", "%s takes its settings from a file; give that file too", c.Root.Subject())
+		n.PodSubnet, n.ServiceSubnet = installer.Unknown, installer.Unknown
 		return c.Model
 	}
-	n.PodSubnet, n.ServiceSubnet = c.read(pods, c.get("pod-network-cidr"), ""), c.read(services, c.get("service-cidr"), "")
-	n.AdvertiseAddress = c.read(advertise, c.get("apiserver-advertise-address"), "")
-	n.ControlPlaneEndpoint = c.read(endpoint, c.get("control-plane-endpoint"), "")
-	c.origins[manager] = c.root.Absent("a file's controllerManager.extraArgs")
-	c.checkVersion(c.get("kubernetes-version"))
+	n.PodSubnet, n.ServiceSubnet = c.Read(installer.Pods, c.get("pod-network-cidr"), ""), c.Read(installer.Services, c.get("service-cidr"), "")
+	n.AdvertiseAddress = c.Read(installer.Advertise, c.get("apiserver-advertise-address"), "")
+	n.ControlPlaneEndpoint = c.Read(installer.Endpoint, c.get("control-plane-endpoint"), "")
+	c.Origins[installer.Manager] = c.Root.Absent("a file's controllerManager.extraArgs")
+	c.CheckVersion(c.get("kubernetes-version"))
 	if !c.get("token").Is("") {
-		c.checkToken(c.get("token"))
+		c.CheckToken(c.get("token"))
 	}
-	c.checkDomain(c.get("service-dns-domain"))
-	c.checkPort(c.get("apiserver-bind-port"))
-	c.checkCertificateKey(c.get("certificate-key"))
-	c.checkAbsolute(c.get("cert-dir"))
-	c.checkRepository(c.get("image-repository"))
+	c.CheckDomain(c.get("service-dns-domain"))
+	c.CheckPort(c.get("apiserver-bind-port"))
+	c.CheckCertificateKey(c.get("certificate-key"))
+	c.CheckAbsolute(c.get("cert-dir"))
+	c.CheckRepository(c.get("image-repository"))
 
 	for _, name := range c.each("apiserver-cert-extra-sans") {
-		c.checkCertificateName(strings.ToLower(name), c.get("apiserver-cert-extra-sans"))
+		c.CheckCertificateName(strings.ToLower(name), c.get("apiserver-cert-extra-sans"))
 	}
 	for _, gate := range c.each("feature-gates") {
 		name, value, _ := strings.Cut(gate, "=")
-		c.checkGate(strings.TrimSpace(name), c.get("feature-gates"))
+		c.CheckGate(strings.TrimSpace(name), c.get("feature-gates"))
 		if _, err := strconv.ParseBool(strings.TrimSpace(value)); err != nil {
-			c.refuse(c.get("feature-gates"), kubeadm.Refuses+"a gate is neither true nor false", "Write NAME=true or NAME=false.")
+			c.Refuse(c.get("feature-gates"), kubeadm.Refuses+"a gate is neither true nor false", "Write NAME=true or NAME=false.")
 		}
 	}
 	return c.Model

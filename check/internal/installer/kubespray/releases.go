@@ -1,9 +1,11 @@
-package installer
+package kubespray
 
 import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -47,7 +49,7 @@ func (r releases) String() string {
 func (k *kubespray) readReleases() {
 	k.releases = since(0)
 	v := k.get("kube_version")
-	minor := kubeadm.Minor(literal(v))
+	minor := kubeadm.Minor(installer.Literal(v))
 	if minor == 0 {
 		return
 	}
@@ -57,7 +59,7 @@ func (k *kubespray) readReleases() {
 		writers, fix = until(27), "Remove the v."
 	}
 	if both := k.releases.and(writers); both.empty() {
-		k.refuse(v, fmt.Sprintf("only %v installs Kubernetes 1.%d, and does not take this spelling", k.releases, minor), fix)
+		k.Refuse(v, fmt.Sprintf("only %v installs Kubernetes 1.%d, and does not take this spelling", k.releases, minor), fix)
 	} else {
 		k.releases = both
 	}
@@ -73,7 +75,7 @@ func (k *kubespray) stops(those releases, v document.Value, why, fix string) {
 	}
 	if message := those.String() + " stops, since " + why; !k.releases.and(those).empty() && !k.said[said{v, message}] {
 		k.said[said{v, message}] = true
-		k.own.Found(cause.InstallerRefuses.As(severity).FixedBy(fix), v.Subject(), message)
+		k.Own.Found(cause.InstallerRefuses.As(severity).FixedBy(fix), v.Subject(), message)
 	}
 }
 
@@ -86,9 +88,9 @@ type said struct {
 func (k *kubespray) getIn(those releases, name string) document.Value {
 	v := k.get(name)
 	if v.Exists() && k.releases.and(those).empty() {
-		k.own.Found(cause.UnknownField.FixedBy("Remove it, or use a newer kubespray."), v.Subject(),
+		k.Own.Found(cause.UnknownField.FixedBy("Remove it, or use a newer kubespray."), v.Subject(),
 			fmt.Sprintf("only %v has this variable, and kube_version is for an older one, which ignores it", those))
-		return k.root.Absent(name)
+		return k.Root.Absent(name)
 	}
 	return v
 }

@@ -1,4 +1,4 @@
-package installer
+package kubespray
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
@@ -42,8 +44,8 @@ type varsFile struct {
 	named bool
 }
 
-// Kubespray returns the reader of kubespray's inventories and variables.
-func Kubespray() reader.Reader { return &kubesprayFiles{ranks: map[ansible.Owner]int{}} }
+// Reader returns the reader of kubespray's inventories and variables.
+func Reader() reader.Reader { return &kubesprayFiles{ranks: map[ansible.Owner]int{}} }
 
 // kubesprayFiles collects Ansible's files until all are read.
 type kubesprayFiles struct {
@@ -117,7 +119,7 @@ func (k *kubesprayFiles) Read(_ context.Context, f *reader.File) (taken bool, _ 
 func (k *kubesprayFiles) Check(ctx context.Context, list *findings.List) error {
 	models := k.models()
 	list.Include(k.Report())
-	return checkModels(ctx, models, list)
+	return installer.CheckModels(ctx, models, list)
 }
 
 // byFolder takes a folder's inventories for the parts of one, unless several have a control plane.
@@ -147,7 +149,7 @@ func (k *kubesprayFiles) byFolder() map[string][]*inventory {
 
 // models gives each inventory the variables beside it. Another file of variables that
 // was named goes with the inventory, as with -e, if there is only one.
-func (k *kubesprayFiles) models() (models []*Model) {
+func (k *kubesprayFiles) models() (models []*installer.Model) {
 	byDir := k.byFolder()
 	sole := len(k.inventories) == 1
 	slices.SortStableFunc(k.owned, func(a, b varsFile) int {

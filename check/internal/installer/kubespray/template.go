@@ -1,7 +1,9 @@
-package installer
+package kubespray
 
 import (
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -21,17 +23,17 @@ func (k *kubespray) allocation() (args dualstack.Args) {
 	wanted, alsoKnown := k.switched(wish, true)
 	if !wanted && !k.releases.within(next) {
 		alsoKnown = false
-		k.own.Skip("network/installer", "%s: only %v has this variable, so node CIDRs were not checked", wish.Subject(), next)
+		k.Own.Skip("network/installer", "%s: only %v has this variable, so node CIDRs were not checked", wish.Subject(), next)
 	}
 	ownPool := plugin.Is("cilium") && k.get("cilium_ipam_mode").Or("cluster-pool") == "cluster-pool"
 	switch name := plugin.Or("calico"); {
 	case plugin.IsTemplate():
-		k.skipTemplate(plugin)
+		k.SkipTemplate(plugin)
 		fallthrough
 	case !alsoKnown, name == "calico" && !known:
-		return dualstack.Args{{Name: allocate, Value: unknown}}
+		return dualstack.Args{{Name: installer.Allocate, Value: installer.Unknown}}
 	case !wanted, name == "calico" && !hostLocal, name == "kube-ovn", ownPool && k.releases.within(next):
-		return dualstack.Args{{Name: allocate, Value: "false"}}
+		return dualstack.Args{{Name: installer.Allocate, Value: "false"}}
 	case name == "cilium":
 		k.Network.CNIAllocates = k.get("cilium_ipam_mode").Or("cluster-pool") != "kubernetes"
 	case name == "weave":
@@ -39,9 +41,9 @@ func (k *kubespray) allocation() (args dualstack.Args) {
 	}
 	for _, s := range k.stacks {
 		if len(k.stacks) == 1 && k.releases.within(until(27)) {
-			s.flag = mask
+			s.flag = installer.Mask
 		}
-		args = append(args, k.compute(s.flag, k.get(s.prefix), s.block))
+		args = append(args, k.Compute(s.flag, k.get(s.prefix), s.block))
 	}
 	return args
 }
@@ -49,14 +51,14 @@ func (k *kubespray) allocation() (args dualstack.Args) {
 // afterOwn judges extra arguments that repeat the CIDRs which kubespray writes itself. Where
 // kubeadm sorts repeated arguments, the greater value counts.
 func (k *kubespray) afterOwn(args dualstack.Args) dualstack.Args {
-	n, minor := k.Network, k.minor()
+	n, minor := k.Network, k.Minor()
 	for i, arg := range args {
 		own := map[string]string{"cluster-cidr": n.PodSubnet, "service-cluster-ip-range": n.ServiceSubnet}[arg.Name]
 		switch {
 		case own <= arg.Value:
 		case minor == 0:
-			args[i].Value = unknown
-			k.own.Skip("network/installer", "kubespray writes --%s too, and which counts depends on kube_version", arg.Name)
+			args[i].Value = installer.Unknown
+			k.Own.Skip("network/installer", "kubespray writes --%s too, and which counts depends on kube_version", arg.Name)
 		case minor >= 31 && kubeadm.SortsArguments(n.KubernetesVersion): // before, it writes a map
 			args[i].Value = own
 		}
@@ -83,23 +85,23 @@ func (k *kubespray) checkForKubeadm() {
 	if !domain.Exists() || domain.Is("{{ cluster_name }}") {
 		domain = k.get("cluster_name")
 	}
-	k.checkDomain(domain)
-	k.checkPort(k.get("kube_apiserver_port"))
+	k.CheckDomain(domain)
+	k.CheckPort(k.get("kube_apiserver_port"))
 	if gates := k.get("kubeadm_feature_gates"); gates.IsList() {
 		for _, gate := range gates.Items() {
 			name, _, _ := strings.Cut(gate.Peek(), "=")
-			k.checkGate(name, gate)
+			k.CheckGate(name, gate)
 		}
 	}
 	for _, host := range k.inventory.Members("k8s_cluster") {
 		name, ok := k.inventory.Var(host, "kube_override_hostname")
 		if !ok && !kubeadm.IsNodeName(host.Name) && !placeholder.In(host.Name) {
-			k.own.Found(cause.NodeNameInvalid.FixedBy("Rename this host, and any like it."), host.At.Place(),
+			k.Own.Found(cause.NodeNameInvalid.FixedBy("Rename this host, and any like it."), host.At.Place(),
 				quote.Value(host.Name)+" becomes a Node's name, and "+
 					kubeadm.NodeNameRule)
 			return
-		} else if literal(name) != "" && !kubeadm.IsNodeName(name.Text()) {
-			k.checkNodeName(name)
+		} else if installer.Literal(name) != "" && !kubeadm.IsNodeName(name.Text()) {
+			k.CheckNodeName(name)
 			return
 		}
 	}

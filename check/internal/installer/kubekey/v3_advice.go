@@ -1,4 +1,4 @@
-package installer
+package kubekey
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
@@ -27,36 +29,40 @@ type kubeKeySettings struct {
 }
 
 func (s kubeKeySettings) apply(n dualstack.Network) dualstack.Network {
-	written := dualstack.Args{{Name: mask, Value: s.size4}}
+	written := dualstack.Args{{Name: installer.Mask, Value: s.size4}}
 	if s.unsure {
-		written = dualstack.Args{{Name: mask, Value: unknown}, {Name: mask4, Value: unknown}, {Name: mask6, Value: unknown}}
+		written = dualstack.Args{{Name: installer.Mask, Value: installer.Unknown}, {Name: installer.Mask4, Value: installer.Unknown}, {Name: installer.Mask6, Value: installer.Unknown}}
 	} else if s.paired {
-		written = dualstack.Args{{Name: mask4, Value: s.size4}, {Name: mask6, Value: s.size6}}
+		written = dualstack.Args{{Name: installer.Mask4, Value: s.size4}, {Name: installer.Mask6, Value: s.size6}}
 	}
 	written = slices.DeleteFunc(written, func(a dualstack.Arg) bool { _, replaced := s.args.Get(a.Name); return replaced })
 	n.PodSubnet, n.ServiceSubnet, n.ControllerManagerArgs = s.pods, s.services, slices.Concat(written, s.args)
 	return n
 }
 
-func isMask(a dualstack.Arg) bool { return strings.HasPrefix(strings.TrimLeft(a.Name, "-"), mask) }
+func isMask(a dualstack.Arg) bool {
+	return strings.HasPrefix(strings.TrimLeft(a.Name, "-"), installer.Mask)
+}
 
-func dual(ranges string) bool { return family(ranges, false) != "" && family(ranges, true) != "" }
+func dual(ranges string) bool {
+	return installer.Family(ranges, false) != "" && installer.Family(ranges, true) != ""
+}
 
 func (k *kubeKey3) explain(address document.Value) {
-	k.advice = k.advise
-	k.fixes = map[kubejoin.Code]string{
+	k.Advice = k.advise
+	k.Fixes = map[kubejoin.Code]string{
 		kubejoin.CodeAdvertiseFamilyMismatch: `Put the IPv4 address first in internalAddress, as "IPV4,IPV6", and the IPv4 ` +
 			`CIDR first in kubeServiceCIDR and kubePodsCIDR.`,
 	}
 	host := quote.Value(k.master.GetFold("name").Text())
-	for flag, why := range map[string]string{mask: "is one address, not a pair", mask6: "is a pair", mask4: "is a pair"} {
-		if k.computed[managerArg(flag)] {
-			k.notes[managerArg(flag)] = fmt.Sprintf(
+	for flag, why := range map[string]string{installer.Mask: "is one address, not a pair", installer.Mask6: "is a pair", installer.Mask4: "is a pair"} {
+		if k.Computed[installer.ManagerArg(flag)] {
+			k.Notes[installer.ManagerArg(flag)] = fmt.Sprintf(
 				"KubeKey writes that flag because internalAddress of the first control-plane host, %s, %s", host, why)
 		}
 	}
-	k.place = func(f dualstack.Problem) (document.Value, bool) {
-		return address, f.Code == kubejoin.CodeNodeMaskFlagConflict && k.computed[f.Subject] &&
+	k.Place = func(f dualstack.Problem) (document.Value, bool) {
+		return address, f.Code == kubejoin.CodeNodeMaskFlagConflict && k.Computed[f.Subject] &&
 			k.settings.paired != dual(k.settings.pods)
 	}
 }
@@ -68,9 +74,9 @@ func (k *kubeKey3) repaired(s kubeKeySettings) (kubeKeySettings, dualstack.Netwo
 		s.paired = dual(s.pods)
 		fixed, _ := dualstack.Repair(s.apply(k.Network))
 		args := fixed.ControllerManagerArgs
-		single, _ := args.Get(mask)
-		size4, _ := args.Get(mask4)
-		size6, _ := args.Get(mask6)
+		single, _ := args.Get(installer.Mask)
+		size4, _ := args.Get(installer.Mask4)
+		size6, _ := args.Get(installer.Mask6)
 		if !s.unsure {
 			s.size4 = cmp.Or(size4, single, "24")
 			if s.paired {
@@ -99,8 +105,8 @@ func (k *kubeKey3) advise() (steps []string) {
 	narrowed.size6, plain.size4, plain.size6, plain.pods = "120", "24", "120", kubeKeyPods
 	narrowed.args = slices.DeleteFunc(slices.Clone(was.args), isMask)
 	if plain.args = narrowed.args; dual(was.pods) {
-		address, _, _ := strings.Cut(strings.TrimSpace(family(was.pods, true)), "/")
-		narrowed.pods, plain.pods = family(was.pods, false)+","+address+"/112", kubeKeyPods+","+address+"/112"
+		address, _, _ := strings.Cut(strings.TrimSpace(installer.Family(was.pods, true)), "/")
+		narrowed.pods, plain.pods = installer.Family(was.pods, false)+","+address+"/112", kubeKeyPods+","+address+"/112"
 	}
 	var now kubeKeySettings
 	var fixed dualstack.Network
@@ -113,12 +119,12 @@ func (k *kubeKey3) advise() (steps []string) {
 	if now.paired != was.paired && !was.unsure {
 		steps = append(steps, k.addressStep(now.paired))
 	}
-	set := func(field, value string) { steps = append(steps, "set "+k.name(field)+" to "+value) }
+	set := func(field, value string) { steps = append(steps, "set "+k.Name(field)+" to "+value) }
 	if now.pods != was.pods {
-		set(pods, quote.Value(now.pods))
+		set(installer.Pods, quote.Value(now.pods))
 	}
 	if now.services != was.services {
-		set(services, quote.Value(now.services))
+		set(installer.Services, quote.Value(now.services))
 	}
 	if now.size4 != was.size4 {
 		steps = append(steps, "set "+k.kubernetes.Path()+".nodeCidrMaskSize to "+quote.Text(now.size4))
@@ -128,22 +134,22 @@ func (k *kubeKey3) advise() (steps []string) {
 	}
 	for _, arg := range was.args {
 		if _, kept := now.args.Get(arg.Name); !kept {
-			steps = append(steps, k.step(dualstack.Change{Field: managerArg(arg.Name)}))
+			steps = append(steps, k.Step(dualstack.Change{Field: installer.ManagerArg(arg.Name)}))
 		}
 	}
 	for _, arg := range now.args {
 		if old, _ := was.args.Get(arg.Name); old != arg.Value {
-			steps = append(steps, k.step(dualstack.Change{Field: managerArg(arg.Name), Value: arg.Value}))
+			steps = append(steps, k.Step(dualstack.Change{Field: installer.ManagerArg(arg.Name), Value: arg.Value}))
 		}
 	}
 	_, changes := dualstack.Repair(k.Network)
 	for _, c := range changes {
-		if strings.HasPrefix(c.Field, apiServer) {
-			steps = append(steps, k.step(c))
+		if strings.HasPrefix(c.Field, installer.APIServer) {
+			steps = append(steps, k.Step(c))
 		}
 	}
 	if fixed.ProxyClusterCIDR != k.Network.ProxyClusterCIDR {
-		steps = append(steps, k.step(dualstack.Change{Field: proxy, Value: fixed.ProxyClusterCIDR}))
+		steps = append(steps, k.Step(dualstack.Change{Field: installer.Proxy, Value: fixed.ProxyClusterCIDR}))
 	}
 	return steps
 }
