@@ -95,6 +95,7 @@ func (o Options) expectations(bound []string) []rbac.Expectation {
 func Files(ctx context.Context, files []File, options Options) (kubejoin.Report, error) {
 	return options.run(ctx, func(r *run) error {
 		for _, f := range files {
+			r.budget.Earn(len(f.Data))
 			if err := r.offer(&reader.File{Name: f.Name, Data: f.Data}); err != nil {
 				return err
 			}
@@ -151,7 +152,7 @@ func (o Options) run(ctx context.Context, feed func(*run) error) (kubejoin.Repor
 	if report := list.Report(); len(report.Checked) == 0 && report.Complete() && report.Err() == nil {
 		list.Skip("network/installer", "the input holds no cluster's CIDRs; for Cluster API, add the file with the Cluster")
 	}
-	return list.Report(), nil
+	return findings.Counted(list.Report()), nil
 }
 
 func (r *run) err() error {
@@ -190,8 +191,10 @@ func (r *run) offer(f *reader.File) error {
 	if f.IsProse() {
 		return nil
 	}
+	if err := charset.RefuseArchive(f.Data); err != nil && !f.Found {
+		return fmt.Errorf("%s: %w", name, err)
+	}
 	f.Text, f.Budget = charset.Decode(f.Data), r.budget
-	r.budget.Earn(len(f.Data))
 	if f.Mentions(kubeadm.Group+"/") && jinjaElse.MatchString(f.Text) {
 		r.list.Skip("template", "%s has Jinja branches, and it is not known which count", name)
 		return nil

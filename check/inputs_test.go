@@ -2,6 +2,7 @@ package check_test
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,14 +15,16 @@ import (
 )
 
 // Each entry is named WANT.what. WANT is a code of the report; "error"; "none", for no
-// error; or "nonzero", for an error in the report or beside it.
+// error; "any"; or "nonzero", for an error in the report or beside it.
 func TestInputsGiveWhatTheirNamesSay(t *testing.T) {
 	names, err := filepath.Glob("testdata/inputs/*")
 	require.NoError(t, err)
 	require.NotEmpty(t, names)
 	for _, name := range names {
 		report, err := check.Paths(t.Context(), []string{name}, check.Options{})
+		assert.NotContains(t, fmt.Sprint(report, err), "0123456789abcdef", name)
 		switch want, _, _ := strings.Cut(filepath.Base(name), "."); want {
+		case "any":
 		case "nonzero":
 			assert.Error(t, errors.Join(err, report.Err()), name)
 		case "none":

@@ -3,7 +3,9 @@ package check_test
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
+	"os"
 	goruntime "runtime"
 	"strconv"
 	"strings"
@@ -29,6 +31,15 @@ func gzipped(data []byte) []byte {
 // filled repeats a part until the text has nearly 1 MB.
 func filled(head, part, tail string) string {
 	return head + strings.Repeat(part, (999_000-len(head)-len(tail))/len(part)) + tail
+}
+
+// numbered repeats a format with each number, and the one after it.
+func numbered(format string, count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, format+"%.0[3]s", i, i+1, "")
+	}
+	return text.String()
 }
 
 func tenfold(first string, levels int, level string) string {
@@ -64,6 +75,11 @@ func costly() map[string][]check.File {
 		"hosts times groups": groups,
 		"replicas": "apiVersion: controlplane.cluster.x-k8s.io/v1beta2\nkind: KubeadmControlPlane\n" +
 			"spec: {replicas: 2000000000}\n",
+		"unknown gates":            kubeadm4 + "featureGates:\n" + numbered("  g%d: true\n", 60_000),
+		"a chain of groups":        "[kube_node:children]\ng0\n" + numbered("[g%d]\nn%[1]d\n[g%[1]d:children]\ng%[2]d\n", 18_000),
+		"read: unclosed templates": filled("[kube_node]\nn a=", "{{ a=", "\n"),
+		"read: a deep inventory": "kube_node: " + strings.Repeat("{children: {"+strings.Repeat("k", 900)+": ", 45) + "{hosts: {" +
+			numbered("h%d: {ip: x},", 9000) + "}}" + strings.Repeat("}}", 45),
 		"configs":            filled(kubeKey4, "---\napiVersion: kubekey.kubesphere.io/v1\nkind: Config\n", ""),
 		"commands of braces": strings.Repeat(join+strings.Repeat("{", 9900)+"\n", 100),
 		"commands of words":  strings.Repeat(join+strings.Repeat("1 ", 4900)+"\n", 100),
@@ -149,4 +165,37 @@ func TestLargeRBACDumpIsRead(t *testing.T) {
 	report := mustCheck(t, dump.String())
 	assert.Empty(t, report.Findings)
 	assert.Contains(t, report.Checked[0].Saw, strconv.Itoa(4000+len(policy.Objects())))
+}
+
+func TestRepeatedFindingsAreCounted(t *testing.T) {
+	text := kubeadm4 + "featureGates:\n" + numbered("  g%d: true\n", 500)
+	report, err := check.Files(t.Context(), []check.File{{Name: "f", Data: []byte(text)}}, check.Options{})
+	require.NoError(t, err)
+	require.Len(t, report.Findings, 20)
+	assert.Contains(t, report.Findings[19].Message, "and 480 more")
+}
+
+func TestNoVariablesArePassedOver(t *testing.T) {
+	for says, arrange := range map[string]func(name string) error{
+		"leads back":   func(name string) error { return os.Symlink(".", name) },
+		"no such file": func(name string) error { return os.Symlink("absent", name) },
+		"16 MiB":       func(name string) error { return os.WriteFile(name, make([]byte, 17<<20), 0o600) },
+		"not a CIDR": func(name string) error {
+			return os.WriteFile(name, []byte("kube_pods_subnet: x\n"+strings.Repeat("# "+strings.Repeat("a", 999)+"\n", 5000)), 0o600)
+		},
+	} {
+		dir := t.TempDir()
+		require.NoError(t, os.Mkdir(dir+"/group_vars", 0o700))
+		require.NoError(t, os.WriteFile(dir+"/hosts", []byte("[kube_control_plane]\na\n"), 0o600))
+		require.NoError(t, arrange(dir+"/group_vars/all"))
+		report, err := check.Paths(t.Context(), []string{dir}, check.Options{})
+		assert.ErrorContains(t, errors.Join(err, report.Err()), says)
+	}
+}
+
+func TestAnArchiveIsNamed(t *testing.T) {
+	for format, data := range map[string]string{"zip": "PK\x03\x04 kubeadm", "xz": "\xfd7zXZ\x00"} {
+		_, err := check.Files(t.Context(), []check.File{{Name: "f", Data: []byte(data)}}, check.Options{})
+		assert.ErrorContains(t, err, "packed with "+format)
+	}
 }

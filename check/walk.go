@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/check/internal/installer/kubespray"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
 	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -30,6 +32,8 @@ type walker struct {
 	tree  fs.FS
 	seen  map[string]bool
 	files int
+	// links are those to folders that the walk is inside of.
+	links []fs.FileInfo
 }
 
 func newWalker(r *run, tree fs.FS) *walker {
@@ -61,7 +65,7 @@ func (w *walker) paths(names []string, stdin io.Reader) (err error) {
 		}
 	}
 	for _, dir := range beside {
-		if w.isFolder(dir) {
+		if _, absent := fs.Stat(w.tree, dir); !errors.Is(absent, fs.ErrNotExist) {
 			err = cmp.Or(err, w.folder(filepath.ToSlash(dir)))
 		}
 	}
@@ -84,6 +88,9 @@ func (w *walker) file(f *reader.File, open func() (io.ReadCloser, error)) error 
 	}
 	if err != nil {
 		return quote.FileError(f.Name, err)
+	}
+	if len(w.links) == 0 { // links may lead to one file many times
+		w.budget.Earn(len(f.Data))
 	}
 	return w.offer(f)
 }
@@ -113,21 +120,35 @@ func (w *walker) folder(dir string) error {
 		}
 		name := path.Join(dir, entry.Name())
 		info, err := fs.Stat(w.tree, name)
-		switch {
+		switch mustRead := reader.IsYAML(name) || kubespray.InVarsFolder(name); {
+		case err != nil && mustRead:
+			err = quote.FileError(name, err)
 		case err != nil:
-			if err = quote.FileError(name, err); !reader.IsYAML(name) {
-				err = nil
-			}
-		case info.IsDir():
-			if entry.IsDir() || kubespray.InVarsFolder(name) {
-				err = w.folder(name)
-			}
-		case info.Mode().IsRegular() && (info.Size() <= charset.MaxSize/4 || reader.IsYAML(name)):
+			err = nil
+		case entry.IsDir():
+			err = w.folder(name)
+		case info.IsDir() && kubespray.InVarsFolder(name):
+			err = w.link(name, info)
+		case info.Mode().IsRegular() && (info.Size() <= charset.MaxSize/4 || mustRead):
 			err = w.file(&reader.File{Name: name, Found: true}, w.opener(name))
+		case !info.IsDir() && kubespray.InVarsFolder(name):
+			err = fmt.Errorf("%s: it is no regular file", quote.Text(name))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (w *walker) link(name string, target fs.FileInfo) error {
+	if slices.ContainsFunc(w.links, func(above fs.FileInfo) bool { return os.SameFile(above, target) }) {
+		return fmt.Errorf("%s: the link leads back to a folder that holds it", quote.Text(name))
+	}
+	if err := w.budget.Spend(budget.Cluster); err != nil {
+		return fmt.Errorf("%s: %w", quote.Text(name), err)
+	}
+	w.links = append(w.links, target)
+	defer func() { w.links = w.links[:len(w.links)-1] }()
+	return w.folder(name)
 }

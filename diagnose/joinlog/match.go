@@ -83,7 +83,7 @@ func (m *matcher) open(piece string) {
 func (m *matcher) readLine(text string, number int) {
 	m.work += len(text) + 10
 	if strings.Contains(text, "\x1b") {
-		m.work += 5 * len(text)
+		m.work += 8 * len(text)
 	}
 	if text = plain(text); len(text) < 2 {
 		return
@@ -95,7 +95,9 @@ func (m *matcher) readLine(text string, number int) {
 		} else if m.place-m.message >= reach {
 			m.warning, m.final = false, false
 		}
-		m.recent[m.place%len(m.recent)], m.host = piece, cmp.Or(hostNamedIn(piece), m.host)
+		if m.recent[m.place%len(m.recent)] = piece; mayNameHost(piece) {
+			m.host, m.work = cmp.Or(find(hostOfOutput, piece[:min(len(piece), 400)]), m.host), m.work+10*min(len(piece), 400)
+		}
 		rows, at := m.scan(piece)
 		m.work += 30 + 20*len(rows)
 		named := false // of the causes that a piece matches, the first counts

@@ -74,13 +74,10 @@ func hostOf(line string) string {
 	return cmp.Or(find(hostField, field(line, "_HOSTNAME")), find(hostOfLine, line[:min(len(line), 200)]))
 }
 
-// hostNamedIn returns the host whose output follows, or "".
-func hostNamedIn(piece string) string {
-	piece = piece[:min(len(piece), 400)]
-	if strings.Contains(piece, ": [") || strings.Contains(piece, "host(") || strings.Contains(piece[:min(len(piece), 40)], "@") {
-		return find(hostOfOutput, piece)
-	}
-	return ""
+// mayNameHost spares most pieces the search for hostOfOutput.
+func mayNameHost(piece string) bool {
+	return strings.Contains(piece, ": [") || strings.Contains(piece, "host(") ||
+		strings.Contains(piece[:min(len(piece), 40)], "@")
 }
 
 // timeOf reads a line's first time. klog's, further on, may add the fraction of a second.

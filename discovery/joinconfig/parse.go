@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/budget"
 )
 
@@ -61,7 +62,7 @@ func ParseFile(ctx context.Context, name string, data []byte, args []string) (Pa
 		w = last
 	}
 	params, report := w.params()
-	return params, report, nil
+	return params, findings.Counted(report), nil
 }
 
 // lastOf returns the last join, with the errors of the others.

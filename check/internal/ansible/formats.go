@@ -36,7 +36,7 @@ func (inv *Inventory) addGroup(name string, v document.Value) {
 var (
 	section = regexp.MustCompile(`\A\[\s*([^:\[\]\s]+)(?::(\w+))?\s*\]\s*(?:[#;].*)?\z`)
 	// A word of a host line: quotes and templates may hold spaces.
-	iniWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\{\{.*?\}\}|[^\s\p{Zs}])+`)
+	iniWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\{\{(?:[^{}]|\{[^{}]*\})*\}\}|[^\s\p{Zs}])+`)
 )
 
 // AddINI reads an inventory in Ansible's INI dialect, which general INI parsers

@@ -4,6 +4,7 @@ package ansible
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"regexp"
@@ -49,6 +50,7 @@ type Group struct {
 	Files Vars
 
 	name              string
+	number            int
 	declared          bool
 	inline            Vars
 	hosts             []*Host
@@ -71,7 +73,7 @@ func (inv *Inventory) Group(name string) *Group {
 		inv.groups = map[string]*Group{}
 	}
 	if inv.groups[name] == nil {
-		inv.groups[name] = &Group{name: name}
+		inv.groups[name] = &Group{name: name, number: len(inv.groups)}
 	}
 	return inv.groups[name]
 }
@@ -180,11 +182,11 @@ func (inv *Inventory) Members(name string) (hosts []*Host) {
 func (inv *Inventory) Unlike(hosts []*Host, ignored func(name string) bool) (unlike []*Host) {
 	seen := map[string]bool{}
 	for _, host := range hosts {
-		key := host.groupNames()
+		key := host.groupKey()
 		for _, vars := range []Vars{host.Files, host.inline} {
 			for name := range vars {
 				if !ignored(name) {
-					key = host.Name
+					key = "\xff" + host.Name
 				}
 			}
 		}
@@ -195,12 +197,12 @@ func (inv *Inventory) Unlike(hosts []*Host, ignored func(name string) bool) (unl
 	return unlike
 }
 
-func (h *Host) groupNames() string {
-	var names strings.Builder
+func (h *Host) groupKey() string {
+	var key []byte
 	for _, group := range h.groups {
-		names.WriteString(group.name + "\n")
+		key = binary.AppendUvarint(key, uint64(group.number))
 	}
-	return names.String()
+	return string(key)
 }
 
 // StandIn returns a host that is in no list and belongs to the given groups.
@@ -240,7 +242,7 @@ func (inv *Inventory) Var(host *Host, name string) (document.Value, bool) {
 // lineage returns a host's groups that have variables, strongest first: the
 // deepest, then by priority, then the last by name.
 func (inv *Inventory) lineage(host *Host) []*Group {
-	key := host.groupNames()
+	key := host.groupKey()
 	if known, ok := inv.lineages[key]; ok {
 		return known
 	}
@@ -249,6 +251,7 @@ func (inv *Inventory) lineage(host *Host) []*Group {
 	depth = func(g *Group, level int) int {
 		if _, seen := depths[g]; !seen && level < document.MaxDepth {
 			depths[g] = 1
+			host.At.Spend(3 + len(g.parents)/16)
 			for _, parent := range g.parents {
 				depths[g] = max(depths[g], depth(parent, level+1)+1)
 			}
@@ -258,7 +261,6 @@ func (inv *Inventory) lineage(host *Host) []*Group {
 	for _, group := range host.groups {
 		depth(group, 0)
 	}
-	host.At.Spend(len(depths) / 4)
 	lineage := slices.DeleteFunc(slices.Collect(maps.Keys(depths)), func(g *Group) bool {
 		return len(g.Files)+len(g.inline) == 0
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/kube/controllers"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/text/budget"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -64,6 +65,9 @@ func (m *Model) checkJoinArguments() {
 
 // CheckKubelet finds settings with which a kubelet exits, or registers no Node.
 func (m *Model) CheckKubelet(settings kubelet.Settings) {
+	if !m.Root.Spend(budget.Finding * len(settings)) {
+		return
+	}
 	maps.DeleteFunc(settings, func(field string, set kubelet.Setting) bool { return placeholder.In(field + set.Value) })
 	minor := m.Minor()
 	// A flag may rely on the configuration, which need not be in the input.

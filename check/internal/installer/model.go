@@ -145,7 +145,9 @@ func (m *Model) AddKubelet(registration document.Value) {
 
 // Refuse records a value at which kubeadm or the installer stops.
 func (m *Model) Refuse(v document.Value, message, fix string) {
-	m.Own.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
+	if m.Root.Spend(budget.Finding) {
+		m.Own.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
+	}
 }
 
 // Origin returns where a field was read.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -109,6 +110,10 @@ func REST(cluster *api.Cluster, user *api.AuthInfo) (*rest.Config, error) {
 	if user == nil {
 		user = &api.AuthInfo{}
 	}
+	if proxy, err := url.Parse(cluster.ProxyURL); cluster.ProxyURL != "" &&
+		(err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) { // client-go would repeat it
+		return nil, errors.New("its proxy-url is no http, https or socks5 URL; in a password, write special characters as %XX")
+	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(Single(cluster, user), "", &clientcmd.ConfigOverrides{},
 		nil).ClientConfig()
 	return config, quote.Error(err)
@@ -117,23 +122,25 @@ func REST(cluster *api.Cluster, user *api.AuthInfo) (*rest.Config, error) {
 // Inline replaces references to files by their content. Relative paths start at dir.
 func Inline(cluster *api.Cluster, user *api.AuthInfo, dir string) error {
 	var errs []error
-	read := func(name *string, data *[]byte) {
+	read := func(field string, name *string, data *[]byte) {
 		if *name != "" && len(*data) == 0 {
 			if !filepath.IsAbs(*name) {
 				*name = filepath.Join(dir, *name)
 			}
 			var err error
-			*data, err = charset.ReadFile(*name)
+			if *data, err = charset.ReadFile(*name); err != nil && (len(*name) > 200 || strings.Contains(*name, "\n")) {
+				err = fmt.Errorf("%s is no file's name; content goes under %[1]s-data", field)
+			}
 			errs = append(errs, err)
 		}
 		*name = ""
 	}
-	read(&cluster.CertificateAuthority, &cluster.CertificateAuthorityData)
+	read("certificate-authority", &cluster.CertificateAuthority, &cluster.CertificateAuthorityData)
 	if user != nil {
 		bearer := []byte(user.Token)
-		read(&user.ClientCertificate, &user.ClientCertificateData)
-		read(&user.ClientKey, &user.ClientKeyData)
-		read(&user.TokenFile, &bearer)
+		read("client-certificate", &user.ClientCertificate, &user.ClientCertificateData)
+		read("client-key", &user.ClientKey, &user.ClientKeyData)
+		read("tokenFile", &user.TokenFile, &bearer)
 		user.Token = strings.TrimSpace(string(bearer))
 		if exec := user.Exec; exec != nil && !filepath.IsAbs(exec.Command) &&
 			strings.ContainsRune(exec.Command, filepath.Separator) {

@@ -3,6 +3,7 @@ package kubeconfig_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,5 +32,20 @@ func TestErrorsRepeatNoCredentials(t *testing.T) {
 		_, err := kubeconfig.Load([]byte(text))
 		require.Error(t, err, text)
 		secrettest.AssertHidden(t, err)
+	}
+}
+
+func TestOpenRepeatsNoSecret(t *testing.T) {
+	const secret = "hunter2hunter"
+	for says, c := range map[string][2]string{
+		"proxy-url":       {"proxy-url: 'http://me:" + secret + "#%@proxy'", ""},
+		"client-key-data": {"", "client-key: " + strings.Repeat(secret, 20)},
+	} {
+		name := filepath.Join(t.TempDir(), "config")
+		require.NoError(t, os.WriteFile(name, []byte(`{current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],
+			clusters: [{name: a, cluster: {server: "https://127.0.0.1:1", `+c[0]+`}}], users: [{name: a, user: {`+c[1]+`}}]}`), 0o600))
+		_, err := kubeconfig.Open(name, "")
+		require.ErrorContains(t, err, says)
+		assert.NotContains(t, err.Error(), secret)
 	}
 }

@@ -21,6 +21,8 @@ const (
 	Host = 8
 	// Cluster is one run of the network rules.
 	Cluster = 400
+	// Finding is the wording of one.
+	Finding = 30
 	// Wrapping is one layer of gzip, base64, MIME or embedded YAML.
 	Wrapping = 40
 )

@@ -254,12 +254,18 @@ func pairs(n *yaml.Node, visit func(key, value *yaml.Node)) {
 	}
 }
 
+// maxPath bounds a field path, of which each value holds its own.
+const maxPath = 300
+
 func (v Value) child(name string, key, value *yaml.Node) Value {
 	if len(name) > 40 || strings.Contains(name, ".") { // a stray secret can be parsed as a key
 		name = quote.Text(name)
 	}
 	if v.path != "" {
 		name = v.path + "." + name
+	}
+	if len(name) > maxPath {
+		name = "..." + strings.ToValidUTF8(name[len(name)-maxPath/2:], "")
 	}
 	child := Value{file: v.file, node: value, path: name, line: v.line}
 	if key != nil {

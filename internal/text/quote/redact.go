@@ -10,6 +10,9 @@ const mask = "****************"
 // A shape is one way in which a secret shows. The last group of its pattern is masked,
 // unless harmless, which gets all groups, says that it is no secret.
 type shape struct {
+	// hint has words of which one is in any text that it matches; without any, that text is long.
+	// A search for them is much faster.
+	hint     string
 	pattern  *regexp.Regexp
 	harmless func(groups []string) bool
 }
@@ -24,30 +27,30 @@ const (
 
 var (
 	shapes = []shape{
-		{regexp.MustCompile(`(?s)BEGIN [A-Z ]*PRIVATE KEY-----(.*)`), nil},
-		{regexp.MustCompile(`([A-Za-z0-9+/=]+)\s*-----END [A-Z ]*PRIVATE`), nil},
+		{"-----", regexp.MustCompile(`(?s)BEGIN [A-Z ]*PRIVATE KEY-----(.*)`), nil},
+		{"-----", regexp.MustCompile(`([A-Za-z0-9+/=]+)\s*-----END [A-Z ]*PRIVATE`), nil},
 		// The user and password of a URL, with or without its scheme.
-		{regexp.MustCompile(`://([^\s"'/:]+:[^\s"]*|[^\s"/]*)@(?:[^s]|s[^h]|sh[^a]|sha[^2])`), nil},
-		{regexp.MustCompile(`(?:\A|[\s"'=])([^\s"'=/:@]+:[^\s"]+)@(?:[^s]|s[^h]|sh[^a]|sha[^2])`),
+		{"@", regexp.MustCompile(`://([^\s"'/:]+:[^\s"]*|[^\s"/]*)@(?:[^s]|s[^h]|sh[^a]|sha[^2])`), nil},
+		{"@", regexp.MustCompile(`(?:\A|[\s"'=])([^\s"'=/:@]+:[^\s"]+)@(?:[^s]|s[^h]|sh[^a]|sha[^2])`),
 			func(m []string) bool { return strings.Contains(m[1], "://") || strings.HasPrefix(m[1], "system:") }},
-		{regexp.MustCompile(`(?i)(?:authorization\W{1,4}\w+|bearer) +([^\s"',]{8,})`), func(m []string) bool {
+		{"bearer authorization", regexp.MustCompile(`(?i)(?:authorization\W{1,4}\w+|bearer) +([^\s"',]{8,})`), func(m []string) bool {
 			return !strings.Contains(m[0], ":") && isWord(m[1])
 		}},
-		{regexp.MustCompile(`(?i)(?:(?:password|passwd|[_-]pass|passphrase)\\?["']?[=:] *|--[\w-]*password +|` +
+		{"pass", regexp.MustCompile(`(?i)(?:(?:password|passwd|[_-]pass|passphrase)\\?["']?[=:] *|--[\w-]*password +|` +
 			`sshpass -p *)\\?` + value), nil},
-		{regexp.MustCompile(`(?i)(?:(?:token|secret|certificate-?key|private-?key|key-data|client-key|(?:api|access)[_-]?key)` +
+		{"token secret key", regexp.MustCompile(`(?i)(?:(?:token|secret|certificate-?key|private-?key|key-data|client-key|(?:api|access)[_-]?key)` +
 			`\\?["']?[=:] *|--[\w-]*(?:token|secret|certificate-key) +)\\?["']?(?:[a-z0-9]{6}\.)?([^\s"',]+)`),
 			func(m []string) bool { return isName.MatchString(m[1]) && !strings.HasSuffix(m[0], "."+m[1]) }},
 		// A token, also one that is somewhat damaged, or glued to its flag.
-		{regexp.MustCompile(`[A-Za-z0-9]{6}\.([A-Za-z0-9]{12,})(?:\.[A-Za-z])?`), func(m []string) bool {
+		{".", regexp.MustCompile(`[A-Za-z0-9]{6}\.([A-Za-z0-9]{12,})(?:\.[A-Za-z])?`), func(m []string) bool {
 			isLabel := !strings.HasSuffix(m[0], m[1]) && len(m[1]) != len(mask)
 			return isLabel || knownWord.MatchString(m[1]) || isWord(m[1]) && len(m[1]) < 14 || camelCase.MatchString(m[1])
 		}},
 		// Data in base64, such as a line of a key, with the short line that may end it.
-		{regexp.MustCompile(`([A-Za-z0-9+/]{32,}={0,2}(?:` + wrap + `[A-Za-z0-9+/]{2,}==?(?:\s|\z))?)`),
+		{"", regexp.MustCompile(`([A-Za-z0-9+/]{32,}={0,2}(?:` + wrap + `[A-Za-z0-9+/]{2,}==?(?:\s|\z))?)`),
 			func(m []string) bool { return len(mixed.FindAllString(m[1], 3)) < 3 }},
 		// A certificate key, or a good part of one. A pin or a digest has its prefix, and stays.
-		{regexp.MustCompile(`(?i)(sha256:)?([0-9a-f]{4,}(?:` + wrap + `[0-9a-f]{4,}\b)?)`),
+		{"", regexp.MustCompile(`(?i)(sha256:)?([0-9a-f]{4,}(?:` + wrap + `[0-9a-f]{4,}\b)?)`),
 			func(m []string) bool { return m[1] != "" || len(m[2]) < 48 }},
 	}
 	// brokenToken is a token with a line break in its secret, or beside its dot.
@@ -68,7 +71,15 @@ func isWord(s string) bool { return !strings.ContainsAny(s, digits) }
 // outside passes through it, by way of [Text] and [Value], before it is shown.
 func Redact(s string) string {
 	s = maskBroken(s)
+	lower := strings.ToLower(s)
 	for _, each := range shapes {
+		isHinted := each.hint == "" && len(s) >= 32
+		for hint := range strings.FieldsSeq(each.hint) {
+			isHinted = isHinted || strings.Contains(lower, hint)
+		}
+		if !isHinted {
+			continue
+		}
 		var b strings.Builder
 		done := 0
 		for _, at := range each.pattern.FindAllStringSubmatchIndex(s, -1) {
@@ -88,10 +99,10 @@ func Redact(s string) string {
 
 // maskBroken masks the parts after a dot that add up to the length of a token's secret.
 func maskBroken(s string) string {
-	for from := 0; ; {
+	for from := 0; len(s) > len(mask); {
 		at := brokenToken.FindStringSubmatchIndex(s[from:])
 		if at == nil {
-			return s
+			break
 		}
 		start, end := from+at[2], from+at[3]
 		if at[3]-at[2] != len(mask) && at[3]-at[2]+at[5]-at[4] == len(mask) {
@@ -103,4 +114,5 @@ func maskBroken(s string) string {
 		}
 		from = start
 	}
+	return s
 }
