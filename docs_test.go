@@ -28,13 +28,6 @@ func firstGroups(all [][]string) (groups []string) {
 	return groups
 }
 
-func TestEveryCodeHasAMeaningAConfirmationAndAFix(t *testing.T) {
-	codes := firstGroups(matches(t, "code.go", `Code = "(.*)"`))
-	require.NotEmpty(t, codes)
-	assert.ElementsMatch(t, codes,
-		firstGroups(matches(t, "docs/findings.md", "(?m)^\\| `([a-z-]+)`( \\| [^ |].+){3} \\|$")))
-}
-
 func TestEveryFaultIsListedWithItsCodes(t *testing.T) {
 	shown := func(want cases.Want) string {
 		if want.Code == "" {

@@ -21,19 +21,21 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/gather"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/conn/deadline"
+	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
-	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/rbac"
-	"github.com/kubejoin/kubejoin/token"
 )
 
 const (
@@ -42,6 +44,14 @@ const (
 	// controller manager's Lease, so that one which has died shows.
 	defaultGrace = 2400 * time.Millisecond
 )
+
+// Machine is a machine that is to join. Only package machine implements it.
+type Machine interface {
+	// Hostname is the node's name, unless the join gives another.
+	Hostname() string
+	// Examine returns plain data, and changes nothing.
+	Examine(context.Context, host.Query) *host.Facts
+}
 
 // Config says what diagnosis may use. It needs Admin, or an endpoint or a
 // discovery file in Join.
@@ -86,7 +96,8 @@ type Config struct {
 
 	// RequestTimeout bounds each request. Zero is five seconds. A whole diagnosis
 	// ends within twice that, plus Grace and a second, plus twenty times what
-	// the first answer took, so that a slow link gets the same verdict.
+	// the first answer took, so that a slow link gets the same verdict. Both grow by
+	// a second for each 32 KiB that arrive.
 	RequestTimeout time.Duration
 	// Grace is how long to wait for a signature that is missing for no visible reason.
 	// Zero is 2.4 seconds, and a negative value is no wait.
@@ -110,60 +121,58 @@ func (c Config) LogValue() slog.Value {
 	return slog.GroupValue(slog.Any("join", c.Join), slog.Bool("admin", c.Admin != nil))
 }
 
-func (c Config) route() transport.Route { return transport.Route{Proxy: c.Proxy, Dial: c.Dial} }
-
 // Run gathers evidence and judges it. Every fault of the cluster or the network
 // is a finding. The error is for an unusable Config or an ended context.
 func Run(ctx context.Context, config Config) (kubejoin.Report, error) {
-	if err := config.validate(); err != nil {
-		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
-	}
-	config.RequestTimeout, config.Grace = cmp.Or(config.RequestTimeout, defaultTimeout), cmp.Or(config.Grace, defaultGrace)
-	if config.Now == nil {
-		config.Now = time.Now
-	}
-	if config.Logger == nil {
-		config.Logger = slog.New(slog.DiscardHandler)
-	}
-	if report := parameters(config.Join); report.Err() != nil {
-		return kubejoin.Merge(withSkips(config, report, "the join parameters are malformed")), ctx.Err()
-	}
-	report, err := config.run(ctx)
-	if err != nil {
-		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
-	}
+	s, err := config.snapshot(ctx)
 	if ctx.Err() != nil {
 		return kubejoin.Report{}, ctx.Err()
+	} else if err != nil {
+		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
 	}
-	return report, nil
+	return checks.Judge(s, cause.Options(ctx)), nil
 }
 
-// run gathers, then judges. It does both again if a signature comes late, since
-// that may open further steps.
-func (c Config) run(ctx context.Context) (kubejoin.Report, error) {
-	ctx, limit := newDeadline(ctx, 2*c.RequestTimeout+max(c.Grace, 0)+time.Second)
-	defer limit.stop()
-	e, err := gather(ctx, c, limit, nil)
-	defer e.close()
+// snapshot looks, and does so again if a signature comes late, since that may open further steps.
+func (c Config) snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
+	config, grace := c.forGathering(), cmp.Or(c.Grace, defaultGrace)
+	if err := c.validate(); err != nil || (kubejoin.Report{Findings: config.Given.Flaws}).Err() != nil {
+		return &snapshot.Snapshot{Given: config.Given}, err
+	}
+	ctx, cancel := deadline.After(ctx, 2*config.Timeout+max(grace, 0)+time.Second)
+	defer cancel()
+	look, err := gather.At(ctx, config, nil)
+	defer func() { look.Close() }()
 	if err != nil {
-		return kubejoin.Report{}, err
+		return nil, err
 	}
-	if e.signerSuspect() && c.Grace > 0 && e.awaitSignature(ctx, e.signerIsKnownToFail(e.judge())) {
-		if e, err = gather(ctx, c, limit, e); err != nil {
-			return kubejoin.Report{}, err
+	if isMissing, isExplained, stall := checks.SignatureMayCome(look.Snapshot()); isMissing && grace > 0 {
+		limit := min(grace, gather.Poll) // for a token made a moment ago, in a cluster with a fault on record
+		if !isExplained {
+			limit = max(grace, stall)
+			config.Logger.InfoContext(ctx, "waiting for the signature", "atMost", limit)
+			if deadline.Extend(ctx, limit-grace); c.OnWait != nil {
+				c.OnWait(limit)
+			}
 		}
-		defer e.close()
+		if look.AwaitSignature(ctx, limit) {
+			look.Close()
+			if look, err = gather.At(ctx, config, look.Snapshot()); err != nil {
+				return nil, err
+			}
+		}
 	}
-	e.examineMachine(ctx)
-	e.rehearse(ctx)
-	e.cutShort = ctx.Err() != nil
-	return scrub(e.judge(), e.Join, e.session.token), nil
+	if c.Machine != nil {
+		look.Machine(ctx)
+	}
+	if c.Rehearse {
+		look.Rehearse(ctx)
+	}
+	s := look.Snapshot()
+	s.CutShort = ctx.Err() != nil
+	return s, nil
 }
 
-// hasJoin reports whether any of a node's parameters were given.
-func (c Config) hasJoin() bool {
-	return c.Join.Endpoint != "" || c.Join.DiscoveryFile != "" || !c.Join.BootstrapToken().IsZero() || c.TokenID != ""
-}
 func (c Config) validate() error {
 	switch join := c.Join; {
 	case c.Admin == nil && join.Endpoint == "" && join.DiscoveryFile == "":
@@ -180,51 +189,4 @@ func (c Config) validate() error {
 		return errors.New("the request timeout is negative")
 	}
 	return builtinrbac.CheckGroups(c.Groups)
-}
-
-// ofKubelet reports whether what joins is a kubelet.
-func (c Config) ofKubelet() bool { return !c.WithoutKubeadm || len(c.Expectations) == 0 || c.Rehearse }
-
-// parameters checks what was given, and does not mind what was not.
-func parameters(join joinconfig.Params) (report kubejoin.Report) {
-	for _, f := range join.Check().Findings {
-		if f.Code != kubejoin.CodeJoinParamsIncomplete {
-			report.Findings = append(report.Findings, f)
-		}
-	}
-	return report
-}
-
-func checkParameters(e *evidence, v *verdict) {
-	v.Include(parameters(e.Join))
-	if e.byFile() && e.node.file != nil && e.Join.BootstrapToken().IsZero() &&
-		!kubeconfig.HasCredentials(e.node.file.User) {
-		v.Error(kubejoin.CodeJoinParamsIncomplete, "discovery file",
-			"it holds no credentials and no token was given, so the kubelet cannot ask for its certificate",
-			"Add --tls-bootstrap-token. To make a token, on a control-plane node:\nkubeadm token create")
-	}
-	v.Saw(stepParameters, "what was given is well formed")
-}
-
-// scrub is the last guard against a server that repeats a secret out of context.
-func scrub(report kubejoin.Report, join joinconfig.Params, sent token.Token) kubejoin.Report {
-	var pairs []string
-	for _, secret := range []string{sent.RevealSecret(), join.Token.RevealSecret(),
-		join.TLSBootstrapToken.RevealSecret(), join.CertificateKey.Reveal()} {
-		if secret != "" {
-			pairs = append(pairs, secret, "****************")
-		}
-	}
-	mask := strings.NewReplacer(pairs...).Replace
-	for i := range report.Findings {
-		f := &report.Findings[i]
-		f.Subject, f.Message, f.Fix = mask(f.Subject), mask(f.Message), mask(f.Fix)
-	}
-	for i := range report.Checked {
-		report.Checked[i].Saw = mask(report.Checked[i].Saw)
-	}
-	for i := range report.Skipped {
-		report.Skipped[i].Reason = mask(report.Skipped[i].Reason)
-	}
-	return report
 }

@@ -106,7 +106,8 @@ func TestHealthyClusterPassesEveryStep(t *testing.T) {
 
 	config.Rehearse = false
 	assert.Contains(t, diagnose.Steps(config, run(t, config)),
-		diagnose.Step{Name: "certificate-issuance", State: diagnose.Skipped})
+		diagnose.Step{Name: "certificate-issuance", State: diagnose.NotCovered})
+	assert.Empty(t, run(t, config).Skipped, "what nobody asked for is no skip")
 }
 
 func addPod(t *testing.T, cluster *discoverytest.Cluster, component string, state corev1.ContainerState,

@@ -11,6 +11,7 @@ import (
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
+	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
@@ -26,11 +27,14 @@ func healthyMachine() *recorded {
 	m := &recorded{host.Facts{
 		Programs: map[string]bool{"losetup": true, "mount": true, "cp": true},
 		Settings: kubelet.Settings{},
-		Runtime:  host.Runtime{Socket: "unix:///run/a.sock", Listens: true, Name: "containerd", CgroupDriver: "systemd"},
-		Sysctls:  map[string]host.Fact[string]{host.Forward4: {Value: "1"}},
+		Runtime:  host.Runtime{Socket: "unix:///run/a.sock", Name: fact.Known("containerd"), CgroupDriver: "systemd"},
+		Sysctls:  map[string]fact.Fact[string]{host.Forward4: fact.Known("1"), "kernel/panic": fact.Known("0")},
+		Kubeadm:  fact.Known("v1.34.3"), Kubelet: fact.Known("v1.34.3"), InotifyLeft: fact.Known(true),
+		FreeBytes: fact.Known[uint64](1 << 30), Swap: fact.Known[[]string](nil), Ports: fact.Known[[]int](nil),
+		Cgroups: fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),
+		Unit:    fact.Known(host.Unit{}), Refusal: fact.Known(""), Hostname: "worker-1",
+		Earlier: host.Earlier{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
 	}}
-	m.Kubeadm.Value, m.Kubelet.Value, m.InotifyLeft.Value, m.FreeBytes.Value = "v1.34.3", "v1.34.3", true, 1<<30
-	m.Cgroups.Value = host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}
 	m.set("--bootstrap-kubeconfig", "a")
 	m.set("--kubeconfig", "b")
 	return m
@@ -99,15 +103,15 @@ func TestFactsOfAMachine(t *testing.T) {
 			m.Refusal.Value = "failed to parse kubelet flag: unknown flag"
 		}, want: kubejoin.CodeKubeletFlagInvalid},
 		"without root": {
-			change: func(m *recorded) { m.Runtime.Err = fs.ErrPermission }, skipped: "container-runtime",
+			change: func(m *recorded) { m.Runtime.Name = fact.Of("", fs.ErrPermission) }, skipped: "container-runtime",
 		},
-		"without systemd": {change: func(m *recorded) { m.Unit.Err = fs.ErrNotExist }, skipped: "kubelet"},
+		"without systemd": {change: func(m *recorded) { m.Unit = fact.Of(host.Unit{}, fs.ErrNotExist) }, skipped: "kubelet"},
 		"another system": {
 			change: func(m *recorded) { m.Unsupported = "not Linux" }, skipped: "programs",
 		},
 		"a cause in the journal": {change: func(m *recorded) {
-			m.Earlier.Files.Value, m.Earlier.Journal.Value = []string{host.CACert},
-				"failed to find subsystem mount for required subsystem: pids"
+			m.Earlier.Files.Value, m.Earlier.Journal = []string{host.CACert},
+				fact.Known("failed to find subsystem mount for required subsystem: pids")
 		}, want: kubejoin.CodeCgroupUnsupported},
 	} {
 		m, config := healthyMachine(), cluster.DiagnoseConfig()

@@ -29,12 +29,12 @@ lists; and join commands, cloud-init, Ignition and bootstrap Secrets.`,
 			if err != nil {
 				return err
 			}
-			view := view{Report: report, unchecked: len(report.Checked) == 0}
+			view := view{Report: report}
 			var seen []string
 			for _, observation := range report.Checked {
 				seen = append(seen, observation.Saw)
 			}
-			if !view.unchecked {
+			if len(seen) > 0 {
 				view.scope = "Checked " + quote.List(seen) + "."
 			}
 			return out.print(cmd.OutOrStdout(), view)

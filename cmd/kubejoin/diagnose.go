@@ -13,7 +13,7 @@ import (
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/diagnose/machine"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/conn/apicall"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -65,7 +65,7 @@ With --kubeconfig, --token may be only the ID from kubeadm's error.`,
 		if !cmd.Flags().Changed("machine") {
 			d.machine = j.located() && d.Admin == nil && !d.WithoutKubeadm && machine.Installed()
 		}
-		view, err := d.repeat(cmd, j, out)
+		view, err := d.run(cmd, j, out.Gate)
 		if err != nil {
 			return err
 		}
@@ -115,36 +115,7 @@ func (d *diagnosis) takeTokenID(args []string) {
 	}
 }
 
-// repeat diagnoses until the outcome is clean or --wait has passed. It rehearses only when
-// all else is clean, and in the last round, since each rehearsal writes.
-func (d *diagnosis) repeat(cmd *cobra.Command, j join, out *output) (view, error) {
-	status := &progress{to: cmd.ErrOrStderr()}
-	defer status.clear()
-	rehearse, end := d.Rehearse, time.Now().Add(d.wait)
-	d.OnWait = func(atMost time.Duration) { status.show(fmt.Sprintf("Waiting up to %s for the signature...", atMost)) }
-	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		last := time.Until(end) <= 0
-		d.Rehearse = rehearse && last
-		v, err := d.run(cmd, j)
-		if err == nil && rehearse && !last && v.Err() == nil && !v.unchecked {
-			d.Rehearse = true
-			v, err = d.run(cmd, j)
-		}
-		if err != nil || last || out.status(v) == nil || v.steps == nil { // without steps, the parameters are at fault
-			return v, err
-		}
-		cause := "some checks could not run"
-		if len(v.Findings) > 0 {
-			cause = string(v.Findings[0].Code)
-		}
-		status.show(fmt.Sprintf("Not ready: %s. Trying for %s more...", cause, time.Until(end).Round(time.Second)))
-		if err := apicall.Sleep(cmd.Context(), min(pause, time.Until(end))); err != nil {
-			return v, err
-		}
-	}
-}
-
-func (d *diagnosis) run(cmd *cobra.Command, j join) (view, error) {
+func (d *diagnosis) run(cmd *cobra.Command, j join, gate kubejoin.Gate) (view, error) {
 	given := without(j.report, isIncomplete)
 	nothingToAsk := !j.located() && d.Admin == nil
 	ambiguous := j.params.Endpoint != "" && j.params.DiscoveryFile != ""
@@ -152,7 +123,7 @@ func (d *diagnosis) run(cmd *cobra.Command, j join) (view, error) {
 		j.report.Skipped = append(j.report.Skipped, kubejoin.Skip{
 			Check: "diagnosis", Reason: "the join parameters are not usable, so no cluster was asked",
 		})
-		return view{Report: j.report, unchecked: true}, nil
+		return view{Report: j.report}, nil
 	}
 
 	if d.Join = j.params; d.machine {
@@ -161,7 +132,14 @@ func (d *diagnosis) run(cmd *cobra.Command, j join) (view, error) {
 	d.ClusterAPI = slices.ContainsFunc(j.report.Checked, func(o kubejoin.Observation) bool {
 		return o.Check == joinconfig.CheckKubeadmConfig
 	})
-	found, err := diagnose.Run(cmd.Context(), d.Config)
+	status := &progress{to: cmd.ErrOrStderr()}
+	defer status.clear()
+	d.OnWait = func(atMost time.Duration) { status.show(fmt.Sprintf("Waiting up to %s for the signature...", atMost)) }
+	found, err := diagnose.Repeat(cause.InCommand(cmd.Context()), d.Config, diagnose.Repetition{For: d.wait, Gate: gate,
+		OnRetry: func(r kubejoin.Report, left time.Duration) {
+			first := append(r.Findings, kubejoin.Finding{Code: "some checks could not run"})[0]
+			status.show(fmt.Sprintf("Not ready: %s. Trying for %s more...", first.Code, left.Round(time.Second)))
+		}})
 	if err != nil {
 		return view{}, err
 	}
@@ -175,12 +153,5 @@ func (d *diagnosis) run(cmd *cobra.Command, j join) (view, error) {
 		report.Skipped = append(report.Skipped,
 			kubejoin.Skip{Check: "diagnosis", Reason: "a join parameter is still a template"})
 	}
-	v := view{Report: report, steps: diagnose.Steps(d.Config, report), unchecked: !diagnose.Conclusive(report)}
-	if !d.machine {
-		if v.scope = "The joining machine was not examined."; !d.WithoutKubeadm {
-			v.scope += " For that, run this there, or add --machine."
-		}
-		v.notCovered = []kubejoin.Skip{{Check: "machine", Reason: "the joining machine was not examined"}}
-	}
-	return v, nil
+	return view{Report: report, steps: diagnose.Steps(d.Config, report)}, nil
 }

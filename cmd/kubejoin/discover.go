@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,8 +44,11 @@ kubeconfig. It holds the token, so keep it from other users.`,
 		if out.format == formatJSON {
 			reportTo = cmd.OutOrStdout()
 		}
-		usable := j.params.Check().Err() == nil && !j.hasTemplates()
-		if given := (view{Report: j.report, unchecked: !usable}); out.status(given) != nil {
+		given := view{Report: j.report}
+		if given.Checked = nil; j.params.Check().Err() == nil && !slices.ContainsFunc(given.Skipped, isOfDiscovery) {
+			given.Checked = []kubejoin.Observation{{Check: "parameters", Saw: "what discovery needs is well formed"}}
+		}
+		if out.Outcome(given.Report) != kubejoin.Clean {
 			return out.print(reportTo, given)
 		}
 		for _, f := range j.report.Findings {
@@ -84,4 +89,10 @@ func (d *discoverer) discover(ctx context.Context, j join, onRetry func(*discove
 		Location: j.params.DiscoveryFile, Backoff: config.Backoff, OnRetry: onRetry, Timeout: config.Timeout,
 		RequestTimeout: d.requestTimeout,
 	})
+}
+
+// isOfDiscovery reports whether a skip is of a template in a value that discovery needs.
+func isOfDiscovery(s kubejoin.Skip) bool {
+	needed := "endpoint token pin discovery-token-unsafe-skip-ca-verification discovery-file config"
+	return slices.Contains(strings.Fields(needed), strings.TrimPrefix(s.Check, "join/"))
 }

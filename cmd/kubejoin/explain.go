@@ -33,8 +33,8 @@ are read together. If no failure is recognised, the exit status is 3.`,
 			if err != nil {
 				return err
 			}
-			v := view{Report: report, unchecked: len(report.Checked) == 0}
-			if !v.unchecked && report.Err() == nil {
+			v := view{Report: report}
+			if v.Conclusive() && report.Err() == nil {
 				v.scope = "The log shows that " + report.Checked[0].Saw + "."
 			}
 			return out.print(cmd.OutOrStdout(), v)

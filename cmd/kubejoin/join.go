@@ -135,13 +135,14 @@ func (j join) understood() bool {
 	return given.Err() == nil || otherErrors.Err() == nil && j.params.Check().Err() == nil
 }
 
-// hasTemplates reports whether a value that discovery needs is still a template.
+// ofMachine matches a template that cloud-init or Ignition fills in on the machine.
+var ofMachine = regexp.MustCompile(`\{\{ *(ds|v1)[.\[]|\$\{COREOS_`)
+
+// hasTemplates reports whether a value is still a template, but for those that the machine is to fill in.
 func (j join) hasTemplates() bool {
-	needed := []string{
-		"endpoint", "token", "pin", "discovery-token-unsafe-skip-ca-verification", "discovery-file", "config",
-	}
+	late := []string{"join/node-name", "join/advertise-address"}
 	return slices.ContainsFunc(j.report.Skipped, func(s kubejoin.Skip) bool {
-		return slices.Contains(needed, strings.TrimPrefix(s.Check, "join/"))
+		return s.Check != "join/other" && (!slices.Contains(late, s.Check) || !ofMachine.MatchString(j.text))
 	})
 }
 

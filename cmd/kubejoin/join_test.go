@@ -40,7 +40,7 @@ func TestDiagnoseShowsStepsThenTheCause(t *testing.T) {
 	cluster := discoverytest.New(t, discoverytest.NodeMaskFlagConflict)
 	o := invoke(t, "", joinArgs(t, "diagnose", cluster)...)
 	assert.Equal(t, 1, o.status)
-	assert.Regexp(t, `(?s)\Apassed   parameters .*failed   controller-manager\n.*skipped  `+
+	assert.Regexp(t, `(?s)\Apassed +parameters .*failed +controller-manager\n.*not-covered +`+
 		`registration\n\nerror: node-mask-flag-conflict\n.*  fix: `, o.stdout)
 	assert.NotContains(t, o.stdout, cluster.Token().RevealSecret())
 	assert.Empty(t, o.stderr)
@@ -55,7 +55,8 @@ func TestDiagnoseTakesEveryFlagOfKubeadm(t *testing.T) {
 	o := invoke(t, "", args...)
 	assert.Zero(t, o.status)
 	assert.Empty(t, o.report(t).Findings)
-	assert.Equal(t, 3, invoke(t, "", append(args, "--strict")...).status, "a node cannot see the controller manager")
+	assert.Zero(t, invoke(t, "", append(args, "--strict")...).status, "what needs another flag is no skip")
+	assert.Equal(t, 3, invoke(t, "", append(args, "--node-name={{ name }}")...).status, "a template gets no verdict")
 
 	worker := discoverytest.New(t)
 	assert.Zero(t, invoke(t, "", joinArgs(t, "diagnose", worker, "--strict", "--rehearse", "--kubeconfig",

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -20,9 +21,9 @@ import (
 type exit int
 
 const (
-	exitFound     exit = 1
+	exitFound          = exit(kubejoin.Failed)
 	exitUsage     exit = 2
-	exitUnchecked exit = 3
+	exitUnchecked      = exit(kubejoin.Inconclusive)
 )
 
 func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -47,15 +45,14 @@ func (t *threshold) Set(value string) error {
 // output holds the flags that every command shares.
 type output struct {
 	format format
-	strict bool
-	failOn threshold
+	kubejoin.Gate
 }
 
 func (o *output) addFlags(flags *pflag.FlagSet) {
-	o.format, o.failOn = formatText, threshold(kubejoin.Error)
-	flags.Var(&o.failOn, "fail-on", `"error" or "warning": what makes the exit status 1`)
+	o.format, o.FailOn = formatText, kubejoin.Error
+	flags.Var((*threshold)(&o.FailOn), "fail-on", `"error" or "warning": what makes the exit status 1`)
 	flags.VarP(&o.format, "output", "o", `"text" or "json"`)
-	flags.BoolVar(&o.strict, "strict", false, "exit with status 3 if a check was skipped")
+	flags.BoolVar(&o.Strict, "strict", false, "exit with status 3 if a check was skipped")
 }
 
 // A view is a report and what the text form shows around it.
@@ -63,9 +60,6 @@ type view struct {
 	kubejoin.Report
 	steps []diagnose.Step
 	scope string
-	// notCovered lists what nobody asked to have checked. --strict does not mind it.
-	notCovered []kubejoin.Skip
-	unchecked  bool
 }
 
 // json returns the report's own fields, and the steps of a diagnosis.
@@ -77,9 +71,8 @@ func (v view) json() any {
 	type fields kubejoin.Report // without its MarshalJSON
 	whole := struct {
 		fields
-		Steps      []step          `json:"steps,omitempty"`
-		NotCovered []kubejoin.Skip `json:"notCovered,omitempty"`
-	}{fields: fields(kubejoin.Merge(v.Report)), NotCovered: v.notCovered}
+		Steps []step `json:"steps,omitempty"`
+	}{fields: fields(kubejoin.Merge(v.Report))}
 	for _, s := range v.steps {
 		whole.Steps = append(whole.Steps, step(s))
 	}
@@ -95,18 +88,8 @@ func (o *output) print(to io.Writer, v view) (err error) {
 	} else {
 		_, err = io.WriteString(to, render(v, wantsColour(to)))
 	}
-	return cmp.Or(err, o.status(v))
-}
-
-// status returns the exit that goes with a view, or nil.
-func (o *output) status(v view) error {
-	switch {
-	case slices.ContainsFunc(v.Findings, func(f kubejoin.Finding) bool {
-		return f.Severity >= kubejoin.Severity(o.failOn)
-	}):
-		return exitFound
-	case v.unchecked, o.strict && !v.Complete():
-		return exitUnchecked
+	if outcome := o.Outcome(v.Report); err == nil && outcome != kubejoin.Clean {
+		return exit(outcome)
 	}
-	return nil
+	return err
 }

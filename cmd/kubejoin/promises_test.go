@@ -58,16 +58,17 @@ func surface(t *testing.T) (lines []string) {
 		kubejoin.Report{Findings: []kubejoin.Finding{{Code: kubejoin.CodeKubeconfigRejected, Severity: kubejoin.Error}}}) {
 		add("step %s", step.Name)
 	}
-	for _, state := range []diagnose.State{diagnose.Passed, diagnose.Warned, diagnose.Broke, diagnose.Skipped} {
+	for _, state := range []diagnose.State{diagnose.Passed, diagnose.Warned, diagnose.Broke, diagnose.Skipped,
+		diagnose.NotCovered} {
 		add("state %s", state)
 	}
 	for _, e := range append(rbac.WorkerJoin(), rbac.ControlPlaneJoin()...) {
 		add("expectation %s", e.Name)
 	}
 	for _, severity := range []kubejoin.Severity{kubejoin.Info, kubejoin.Warning, kubejoin.Error} {
-		report := kubejoin.Report{Findings: []kubejoin.Finding{{Severity: severity}}, Skipped: []kubejoin.Skip{{}},
-			Checked: []kubejoin.Observation{{Check: "a"}}}
-		text, err := json.Marshal(view{Report: report, steps: []diagnose.Step{{}}, notCovered: report.Skipped}.json())
+		report := kubejoin.Report{Findings: []kubejoin.Finding{{Severity: severity, Check: "b"}}, Skipped: []kubejoin.Skip{{}},
+			NotCovered: []kubejoin.Skip{{}}, Checked: []kubejoin.Observation{{Check: "a"}}}
+		text, err := json.Marshal(view{Report: report, steps: []diagnose.Step{{}}}.json())
 		require.NoError(t, err)
 		var lists map[string][]map[string]string
 		require.NoError(t, json.Unmarshal(text, &lists))

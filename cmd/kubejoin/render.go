@@ -37,6 +37,7 @@ func render(v view, colour bool) string {
 	p := &page{colour: colour}
 	stateColours := map[diagnose.State]string{
 		diagnose.Passed: green, diagnose.Warned: yellow, diagnose.Broke: red, diagnose.Skipped: faint,
+		diagnose.NotCovered: faint,
 	}
 	for _, step := range v.steps {
 		word, seen := string(step.State), ""
@@ -47,7 +48,7 @@ func render(v view, colour bool) string {
 			seen = "  " + p.paint(faint, quote.Printable(evidenceFor(v.Report, step.Name)))
 			step.Name = fmt.Sprintf("%-20s", step.Name)
 		}
-		p.line(p.paint(stateColours[step.State], fmt.Sprintf("%-7s", word)), "  ", step.Name, seen)
+		p.line(p.paint(stateColours[step.State], fmt.Sprintf("%-11s", word)), "  ", step.Name, seen)
 	}
 	if len(v.steps) > 0 {
 		p.line()
@@ -57,15 +58,20 @@ func render(v view, colour bool) string {
 		p.finding(f, fixes[f.Fix])
 		fixes[f.Fix] = true
 	}
-	if len(v.Skipped) > 0 {
-		p.line(p.paint(bold, "Not checked:"))
-		for _, skip := range folded(v.Skipped) {
+	p.skips("Not checked:", v.Skipped)
+	p.skips("Not covered:", v.NotCovered)
+	p.line(strings.TrimSpace(summary(v) + " " + v.scope))
+	return p.String()
+}
+
+func (p *page) skips(heading string, skips []kubejoin.Skip) {
+	if len(skips) > 0 {
+		p.line(p.paint(bold, heading))
+		for _, skip := range folded(skips) {
 			p.line("  ", quote.Printable(skip.Check), ": ", quote.Printable(skip.Reason))
 		}
 		p.line()
 	}
-	p.line(strings.TrimSpace(summary(v) + " " + v.scope))
-	return p.String()
 }
 
 func evidenceFor(report kubejoin.Report, step string) string {
@@ -125,7 +131,7 @@ func summary(v view) string {
 		return fmt.Sprintf("%d %ss", n, severity)
 	}
 	switch {
-	case !v.unchecked || v.Err() != nil:
+	case v.Conclusive():
 	case len(v.Checked) == 0 && len(v.Findings) == 0:
 		return "No check could run."
 	default:

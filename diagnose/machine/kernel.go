@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 )
 
@@ -25,20 +26,18 @@ func (x *examination) table(name string, heading int) (rows [][]string, err erro
 func (x *examination) readKernel() {
 	f := &x.facts
 	swaps, err := x.table("/proc/swaps", 1)
-	if !errors.Is(err, fs.ErrNotExist) { // a kernel without swap has no such file
-		f.Swap.Err = err
-	}
+	f.Swap = fact.Of[[]string](nil, err) // a kernel without swap has no such file
 	for _, row := range swaps {
 		f.Swap.Value = append(f.Swap.Value, row[0])
 	}
-	f.Sysctls = map[string]host.Fact[string]{}
+	f.Sysctls = map[string]fact.Fact[string]{}
 	for _, name := range host.Sysctls() {
 		value, err := x.read("/proc/sys/" + name)
-		f.Sysctls[name] = fact(strings.TrimSpace(value), err)
+		f.Sysctls[name] = fact.Of(strings.TrimSpace(value), err)
 	}
 	f.Cgroups, f.Ports, f.DefaultRoutes, f.InotifyLeft = x.cgroups(), x.ports(), x.defaultRoutes(), inotifyLeft()
 	addrs, err := net.InterfaceAddrs()
-	f.Addresses.Err = err
+	f.Addresses = fact.Of[[]netip.Addr](nil, err)
 	for _, addr := range addrs {
 		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
 			f.Addresses.Value = append(f.Addresses.Value, prefix.Addr())
@@ -46,10 +45,10 @@ func (x *examination) readKernel() {
 	}
 }
 
-func (x *examination) cgroups() host.Fact[host.Cgroups] {
+func (x *examination) cgroups() fact.Fact[host.Cgroups] {
 	text, err := x.read("/sys/fs/cgroup/cgroup.controllers")
 	if !errors.Is(err, fs.ErrNotExist) {
-		return fact(host.Cgroups{V2: true, Controllers: strings.Fields(text)}, err)
+		return fact.Of(host.Cgroups{V2: true, Controllers: strings.Fields(text)}, err)
 	}
 	var v1 host.Cgroups
 	rows, err := x.table("/proc/cgroups", 1)
@@ -58,11 +57,11 @@ func (x *examination) cgroups() host.Fact[host.Cgroups] {
 			v1.Controllers = append(v1.Controllers, row[0])
 		}
 	}
-	return fact(v1, err)
+	return fact.Of(v1, err)
 }
 
 // ports reads the kernel's tables. Binding a port to try it could disturb its owner.
-func (x *examination) ports() host.Fact[[]int] {
+func (x *examination) ports() fact.Fact[[]int] {
 	const listening = "0A"
 	var ports []int
 	v4, err := x.table("/proc/net/tcp", 1)
@@ -73,10 +72,10 @@ func (x *examination) ports() host.Fact[[]int] {
 			ports = append(ports, int(port))
 		}
 	}
-	return fact(ports, err)
+	return fact.Of(ports, err)
 }
 
-func (x *examination) defaultRoutes() host.Fact[[]string] {
+func (x *examination) defaultRoutes() fact.Fact[[]string] {
 	var families []string
 	v4, err := x.table("/proc/net/route", 1)
 	if slices.ContainsFunc(v4, func(row []string) bool {
@@ -88,15 +87,15 @@ func (x *examination) defaultRoutes() host.Fact[[]string] {
 	if slices.ContainsFunc(v6, func(row []string) bool { return row[1] == "00" && row[len(row)-1] != "lo" }) {
 		families = append(families, "IPv6")
 	}
-	return fact(families, err)
+	return fact.Of(families, err)
 }
 
 // freeBytes looks at the nearest folder that exists.
-func (x *examination) freeBytes(dir string) host.Fact[uint64] {
+func (x *examination) freeBytes(dir string) fact.Fact[uint64] {
 	for dir = path.Join("/", dir); dir != "/"; dir = path.Dir(dir) {
 		if _, err := x.stat(dir); err == nil {
 			break
 		}
 	}
-	return fact(available(dir))
+	return fact.Of(available(dir))
 }

@@ -7,25 +7,25 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/fact"
 )
 
 // inotifyLeft takes as many instances as a kubelet starts with, and gives them back.
-func inotifyLeft() host.Fact[bool] {
+func inotifyLeft() fact.Fact[bool] {
 	const needed = 3
 	if os.Geteuid() != 0 { // the limit is for each user
-		return fact(false, fs.ErrPermission)
+		return fact.Of(false, fs.ErrPermission)
 	}
 	for range needed {
 		fd, err := syscall.InotifyInit1(syscall.IN_CLOEXEC)
 		if errors.Is(err, syscall.EMFILE) {
-			return fact(false, nil)
+			return fact.Of(false, nil)
 		} else if err != nil {
-			return fact(false, err)
+			return fact.Of(false, err)
 		}
 		defer func() { _ = syscall.Close(fd) }()
 	}
-	return fact(true, nil)
+	return fact.Of(true, nil)
 }
 
 func available(dir string) (uint64, error) {

@@ -5,9 +5,9 @@ package machine
 import (
 	"errors"
 
-	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/fact"
 )
 
-func inotifyLeft() host.Fact[bool] { return fact(false, errors.ErrUnsupported) }
+func inotifyLeft() fact.Fact[bool] { return fact.Of(false, errors.ErrUnsupported) }
 
 func available(string) (uint64, error) { return 0, errors.ErrUnsupported }

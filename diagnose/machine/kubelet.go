@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -111,7 +112,7 @@ var (
 )
 
 // askKubelet has the installed kubelet validate its flags and its configuration.
-func (x *examination) askKubelet(program string, config []byte) host.Fact[string] {
+func (x *examination) askKubelet(program string, config []byte) fact.Fact[string] {
 	var args []string
 	for _, arg := range x.facts.Unit.Value.Args {
 		if !slices.Contains([]string{"config", "log-file", "log-dir", "help", "h", "version"}, arg.Name) {
@@ -121,7 +122,7 @@ func (x *examination) askKubelet(program string, config []byte) host.Fact[string
 	out, err := x.run(string(config), program, append(args, "--config=/dev/stdin", stopFlag)...)
 	m := fatalLine.FindStringSubmatch(out.Stderr + "\n" + out.Stdout)
 	if m == nil {
-		return fact("", cmp.Or(err, errors.New("the kubelet gave no verdict on its flags")))
+		return fact.Of("", cmp.Or(err, errors.New("the kubelet gave no verdict on its flags")))
 	}
 	said := m[1] + m[4]
 	if quoted := m[2] + m[3]; quoted != "" {
@@ -132,5 +133,5 @@ func (x *examination) askKubelet(program string, config []byte) host.Fact[string
 		!strings.Contains(said, "error: [") {
 		rest = ""
 	}
-	return fact(strings.Join(strings.Fields(rest), " "), nil)
+	return fact.Of(strings.Join(strings.Fields(rest), " "), nil)
 }

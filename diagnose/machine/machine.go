@@ -33,6 +33,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/internal/conn/program"
+	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -69,6 +70,7 @@ func (m *machine) Examine(ctx context.Context, q host.Query) *host.Facts {
 	}
 	x := &examination{Query: q, ctx: ctx, files: m.files}
 	f := &x.facts
+	f.Hostname = m.Hostname()
 	var wg sync.WaitGroup
 	wg.Go(func() { f.Kubeadm = x.version("kubeadm", "version", "-o", "short") })
 	wg.Go(x.readKernel)
@@ -118,13 +120,13 @@ func (x *examination) run(stdin, name string, args ...string) (program.Output, e
 
 var versionPattern = regexp.MustCompile(`v\d+\.\d+\.\d+`)
 
-func (x *examination) version(name string, args ...string) host.Fact[string] {
+func (x *examination) version(name string, args ...string) fact.Fact[string] {
 	out, err := x.run("", name, args...)
 	version := versionPattern.FindString(out.Stdout)
 	if err == nil && version == "" {
 		err = fmt.Errorf("%s printed no version", name)
 	}
-	return host.Fact[string]{Value: version, Err: err}
+	return fact.Of(version, err)
 }
 
 func relative(name string) string { return cmp.Or(strings.TrimPrefix(path.Clean("/"+name), "/"), ".") }
@@ -160,5 +162,3 @@ func (x *examination) list(dir, suffix string) (names []string) {
 	}
 	return names
 }
-
-func fact[T any](value T, err error) host.Fact[T] { return host.Fact[T]{Value: value, Err: err} }

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/kubejoin/kubejoin/internal/fact"
 )
 
 // listeningSockets returns those of the usual sockets that take a connection, as kubeadm tries them.
@@ -39,12 +41,12 @@ func (x *examination) connect(socket string) error {
 func (x *examination) askRuntime() {
 	r := &x.facts.Runtime
 	r.Socket = x.facts.Settings.Get("containerRuntimeEndpoint", defaultSocket)
-	if r.Err = x.connect(r.Socket); r.Err != nil {
+	if r.Name = fact.Of("", x.connect(r.Socket)); !r.Name.OK() {
 		return
 	}
 	conn, err := grpc.NewClient("unix://"+strings.TrimPrefix(r.Socket, "unix://"),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	if r.Err = err; err != nil {
+	if r.Name = fact.Of("", err); err != nil {
 		return
 	}
 	defer func() { _ = conn.Close() }()
@@ -52,10 +54,10 @@ func (x *examination) askRuntime() {
 	defer cancel()
 	client := runtimeapi.NewRuntimeServiceClient(conn)
 	version, err := client.Version(ctx, &runtimeapi.VersionRequest{})
-	if r.Err, r.Listens = err, status.Code(err) != codes.DeadlineExceeded; err != nil {
+	r.Name = fact.Of(version.GetRuntimeName()+" "+version.GetRuntimeVersion(), err)
+	if r.Listens = status.Code(err) != codes.DeadlineExceeded; err != nil {
 		return
 	}
-	r.Name = version.GetRuntimeName() + " " + version.GetRuntimeVersion()
 	if config, err := client.RuntimeConfig(ctx, &runtimeapi.RuntimeConfigRequest{}); err == nil &&
 		config.GetLinux() != nil {
 		r.CgroupDriver, r.TellsKubelet = strings.ToLower(config.GetLinux().GetCgroupDriver().String()), true

@@ -12,6 +12,9 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/text/document"
@@ -161,7 +164,7 @@ var (
 )
 
 // readUnit works out the kubelet's command line, with the flags that kubeadm would write.
-func (x *examination) readUnit(ofKubeadm []kubelet.Arg) host.Fact[host.Unit] {
+func (x *examination) readUnit(ofKubeadm []kubelet.Arg) fact.Fact[host.Unit] {
 	s := &service{env: map[string]kubelet.Setting{}}
 	inherited, _ := x.run("", "systemctl", "show-environment")
 	for l := range strings.Lines(inherited.Stdout) {
@@ -171,12 +174,12 @@ func (x *examination) readUnit(ofKubeadm []kubelet.Arg) host.Fact[host.Unit] {
 	}
 	files := x.unitFiles()
 	if len(files) == 0 {
-		return fact(host.Unit{Args: ofKubeadm}, errNoUnit)
+		return fact.Of(host.Unit{Args: ofKubeadm}, errNoUnit)
 	}
 	for i, name := range files {
 		text, err := x.read(name)
 		if err != nil || i == 0 && text == "" {
-			return fact(host.Unit{Source: name, Masked: err == nil, Args: ofKubeadm}, err)
+			return fact.Of(host.Unit{Source: name, Masked: err == nil, Args: ofKubeadm}, err)
 		}
 		s.add(name, text)
 	}
@@ -189,10 +192,10 @@ func (x *examination) readUnit(ofKubeadm []kubelet.Arg) host.Fact[host.Unit] {
 		case err == nil:
 			s.addEnvFile(name, text)
 		case !optional || !errors.Is(err, fs.ErrNotExist):
-			return fact(host.Unit{Source: name, Args: ofKubeadm}, err)
+			return fact.Of(host.Unit{Source: name, Args: ofKubeadm}, err)
 		}
 	}
-	return fact(s.expand(ofKubeadm), nil)
+	return fact.Of(s.expand(ofKubeadm), nil)
 }
 
 func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
@@ -220,7 +223,11 @@ func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 			all, sources = append(all, word), append(sources, source)
 		}
 	}
-	unit := host.Unit{Source: s.start.source, Env: s.env}
+	unit := host.Unit{Source: s.start.source}
+	if proxy := cmp.Or(s.env["HTTPS_PROXY"], s.env["https_proxy"]); proxy.Value != "" {
+		unit.ProxySource, unit.ProxyFor = proxy.Source,
+			(&httpproxy.Config{HTTPSProxy: proxy.Value, NoProxy: cmp.Or(s.env["NO_PROXY"].Value, s.env["no_proxy"].Value)}).ProxyFunc()
+	}
 	if len(all) == 0 {
 		return unit
 	}

@@ -3,7 +3,6 @@ package machine
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -86,9 +85,8 @@ func TestUnitsThatCannotBeJudged(t *testing.T) {
 	assert.True(t, examine(map[string]string{unitPath: ""}).facts.Unit.Value.Masked)
 	assert.True(t,
 		examine(map[string]string{later: "[Service]\nExecStart=\nExecStart=/bin/sh -c kubelet"}).facts.Unit.Value.Wrapped)
-	require.ErrorIs(t, examine(map[string]string{later: "[Service]\nEnvironmentFile=/absent"}).facts.Unit.Err,
-		fs.ErrNotExist)
-	require.ErrorContains(t, examine(map[string]string{defaults: strings.Repeat("#", maxOutput+1)}).facts.Unit.Err,
+	require.True(t, examine(map[string]string{later: "[Service]\nEnvironmentFile=/absent"}).facts.Unit.Absent())
+	require.Contains(t, examine(map[string]string{defaults: strings.Repeat("#", maxOutput+1)}).facts.Unit.Failure.Text,
 		"4 MiB")
 }
 

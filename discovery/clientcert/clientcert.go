@@ -65,7 +65,7 @@ type Reason string
 
 // The reasons.
 const (
-	// Unreachable: no request got an answer that could be used.
+	// Unreachable: the last request got no answer that could be used.
 	Unreachable Reason = "unreachable"
 	// Unauthorized: the API server rejects the bootstrap credential.
 	Unauthorized Reason = "unauthorized"
@@ -140,7 +140,7 @@ func Obtain(ctx context.Context, bootstrap *rest.Config, request Request) (*Cred
 	if err != nil {
 		return nil, fmt.Errorf("clientcert: the bootstrap configuration: %w", err)
 	}
-	defer x.connections.Close()
+	defer x.client.Close()
 	certificate, failure := x.run(ctx, cmp.Or(request.Logger, slog.New(slog.DiscardHandler)))
 	if failure != nil {
 		return nil, failure

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -157,4 +158,32 @@ func TestWrongCalls(t *testing.T) {
 	}
 	_, err := clientcert.Obtain(t.Context(), nil, clientcert.ForNode("n"))
 	assert.ErrorContains(t, err, "no server")
+}
+
+// A server answers a request's creation, and then each poll with a status.
+type server struct {
+	status int
+	polls  []time.Duration
+	start  time.Time
+}
+
+func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp := &http.Response{StatusCode: http.StatusCreated, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("{}"))}
+	if req.Method == http.MethodGet {
+		resp.StatusCode, s.polls = s.status, append(s.polls, time.Since(s.start))
+		resp.Header.Set("Retry-After", "7")
+	}
+	return resp, nil
+}
+
+func TestFailedPollsAreNotPendingAndRetryAfterIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, request := &server{status: http.StatusTooManyRequests, start: time.Now()}, clientcert.ForNode("a")
+		request.Timeout = 10 * time.Second
+		_, err := clientcert.Obtain(t.Context(), &rest.Config{Host: "https://127.0.0.1:1", Transport: s}, request)
+		var failure *clientcert.Error
+		require.ErrorAs(t, err, &failure)
+		assert.Equal(t, clientcert.Unreachable, failure.Reason)
+		assert.Equal(t, []time.Duration{20 * time.Millisecond, 7020 * time.Millisecond}, s.polls)
+	})
 }

@@ -29,8 +29,8 @@ type Cause struct {
 	Ask Viewer
 	// Explains lists the codes that need no fix of their own beside this error.
 	Explains Codes
-	// Residual says that it is what is left when nothing explains it, and else is dropped.
-	Residual bool
+	// Where another error explains it, a Symptom is sent to that one's fix, and a Residual is dropped.
+	Symptom, Residual bool
 	// Confirm and Note are for the manual.
 	Confirm, Note string
 	Lines         []Line
@@ -131,7 +131,9 @@ func (c Cause) At(subject, format string, args ...any) Finding {
 // From returns the findings of another package's check, with the entries of their codes.
 func From(findings ...k.Finding) (all []Finding) {
 	for _, f := range findings {
-		all = append(all, Finding{Of(f.Code).As(f.Severity).FixedBy(f.Fix), f.Subject, f.Message})
+		c := Of(f.Code).As(f.Severity).FixedBy(f.Fix)
+		c.Symptom, c.Residual = false, false
+		all = append(all, Finding{c, f.Subject, f.Message})
 	}
 	return all
 }

@@ -4,7 +4,7 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes in the node's certificate and its Node.
 var (
-	CSRNotAutoApproved = registration.add(Cause{Code: k.CodeCSRNotAutoApproved, Ask: Admin,
+	CSRNotAutoApproved = registration.add(Cause{Code: k.CodeCSRNotAutoApproved, Ask: Admin, Symptom: true,
 		Means: "the node's certificate request is not approved", Fix: askAdmin, Confirm: "`kubectl get csr`",
 		Note: "A warning while something else may approve it, and an error once a request is seen to be stuck.",
 		Lines: []Line{
@@ -22,7 +22,8 @@ var (
 				And:    Phrases{"Denied"},
 				Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Denied"},
 		}})
-	CSRNotIssued = registration.add(Cause{Code: k.CodeCSRNotIssued, Ask: Admin, Means: "nothing signs the node's certificate",
+	CSRNotIssued = registration.add(Cause{Code: k.CodeCSRNotIssued, Ask: Admin, Symptom: true,
+		Means:   "nothing signs the node's certificate",
 		Fix:     "Check the controller manager's --cluster-signing-key-file and --controllers" + InManager,
 		Confirm: "`kubectl get csr` shows Approved without Issued.",
 		Lines: []Line{
@@ -39,6 +40,12 @@ var (
 					"failed to start kubernetes.io/kube-apiserver-client-kubelet certificate controller"},
 				Sample: "Skipping CSR signer controller because no csr cert/key was specified"},
 		}})
+	SigningOff = registration.add(Cause{Code: k.CodeCSRNotIssued,
+		Means: "the controller manager does not run the controller csrsigning",
+		Fix:   "Unless another signer issues node certificates, set {name}" + InManager})
+	ApprovingOff = registration.add(Cause{Code: k.CodeCSRNotAutoApproved, Severity: k.Warning,
+		Means: "the controller manager does not run the controller csrapproving",
+		Fix:   "Unless something else approves, set {name}" + InManager})
 	NoSigningKey = registration.add(Cause{Code: k.CodeCSRNotIssued,
 		Means: "the controller manager has no signing key, as in kubeadm's external CA mode",
 		Fix: "Give each node a kubelet.conf that the external CA signed, or run a signer of your own. " +

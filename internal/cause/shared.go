@@ -43,7 +43,7 @@ const (
 		"system:node:NAME. Save that as /etc/kubernetes/kubelet.conf on the node, move /var/lib/kubelet/pki/" +
 		"kubelet-client-current.pem aside, and restart the kubelet."
 	grant        = "Apply the objects in the finding."
-	askAdmin     = "Diagnose again on a control-plane node, with {admin} set to /etc/kubernetes/admin.conf."
+	askAdmin     = "Diagnose again on a control-plane node, with /etc/kubernetes/admin.conf as {admin}."
 	askRehearsal = "To find the cause, diagnose again on the joining machine, with {rehearse}."
 	readJournal  = "The kubelet's log has the cause. On the joining machine:\n" +
 		"journalctl -u kubelet -n 500 --no-pager | kubejoin explain -"

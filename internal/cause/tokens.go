@@ -56,7 +56,7 @@ var (
 		Fix: "Set --enable-bootstrap-token-auth=true in /etc/kubernetes/manifests/kube-apiserver.yaml on each " +
 			"control-plane node, and in kubeadm-config if it is off there.",
 		Confirm: "Read the API server's arguments."})
-	SignatureMissing = tokens.add(Cause{Code: k.CodeSignatureMissing, Ask: Admin,
+	SignatureMissing = tokens.add(Cause{Code: k.CodeSignatureMissing, Ask: Admin, Symptom: true,
 		Means: "cluster-info has no signature for the token. This is a symptom. Its usual causes: the token has " +
 			"expired or is unknown; the controller manager is down; its bootstrap signer is off or blocked",
 		Fix: askAdmin, Confirm: "Diagnose again with `--ca-file` or `--kubeconfig`.",
@@ -67,6 +67,7 @@ var (
 					`JWS signature in the cluster-info ConfigMap for token ID "abcdef"`},
 		}})
 	SignatureInvalid = tokens.add(Cause{Code: k.CodeSignatureInvalid, Ask: Admin, Explains: Codes{k.CodeTokenRejected},
+		Symptom: true,
 		Means: "the signature of cluster-info does not verify; the token's secret is wrong, or the signer has not " +
 			"caught up with a change",
 		Fix: "Compare the token with the one that the cluster has. " + newCommand, OnMachine: newMachine,
@@ -76,11 +77,11 @@ var (
 				Sample: "error execution phase preflight: couldn't validate the identity of the API Server: failed to verify " +
 					"JWS signature of received cluster info object"},
 		}})
-	SignatureStale = tokens.add(Cause{Code: k.CodeSignatureStale,
+	SignatureStale = tokens.add(Cause{Code: k.CodeSignatureStale, Symptom: true,
 		Means:   "the token is right, and its signature is of an older kubeconfig",
 		Fix:     "Check that the controller manager runs. " + ThenWakeSigner + WakeSigner,
 		Confirm: "Check that the controller manager runs."})
-	ControllerManagerDown = tokens.add(Cause{Code: k.CodeControllerManagerDown, Explains: idle,
+	ControllerManagerDown = tokens.add(Cause{Code: k.CodeControllerManagerDown, Explains: idle, Symptom: true,
 		Means: "kube-controller-manager does not run, so nothing signs cluster-info or issues certificates",
 		Fix: "Read why it stopped, and start it again. On a control-plane node:\n" +
 			`crictl logs --tail 20 "$(crictl ps -a -q --latest --name kube-controller-manager)"`,

@@ -3,13 +3,14 @@
 package host
 
 import (
-	"crypto/x509"
 	"maps"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
@@ -24,44 +25,37 @@ type Query struct {
 	Timeout time.Duration
 }
 
-// A Fact is a value, unless Err says why it could not be had.
-type Fact[T any] struct {
-	Value T
-	Err   error
-}
-
 // Facts describe a machine. If Unsupported is set, it says why there are none.
 type Facts struct {
-	Unsupported string
+	Unsupported, Hostname string
 
-	Addresses Fact[[]netip.Addr]
+	Addresses fact.Fact[[]netip.Addr]
 	// DefaultRoutes names the families that have one: IPv4, IPv6.
-	DefaultRoutes Fact[[]string]
-	// Kubeadm and Kubelet are versions such as v1.34.3. The error of a program that
-	// is not installed is exec.ErrNotFound.
-	Kubeadm, Kubelet Fact[string]
+	DefaultRoutes fact.Fact[[]string]
+	// Kubeadm and Kubelet are versions such as v1.34.3. A program that is not installed is absent.
+	Kubeadm, Kubelet fact.Fact[string]
 	// Programs says of each of [Tools] whether it is on the PATH.
 	Programs map[string]bool
 
-	Unit Fact[Unit]
+	Unit fact.Fact[Unit]
 	// Settings are what the kubelet of this join would run with.
 	Settings kubelet.Settings
 	// Refusal is what the installed kubelet says against them. Empty means nothing.
-	Refusal Fact[string]
+	Refusal fact.Fact[string]
 	// MissingFiles are the fields of Settings that name a file which is not there.
 	MissingFiles []string
 
 	Runtime Runtime
 	// Swap lists the devices in use, and Ports the TCP ports with a listener.
-	Swap    Fact[[]string]
-	Ports   Fact[[]int]
-	Cgroups Fact[Cgroups]
+	Swap    fact.Fact[[]string]
+	Ports   fact.Fact[[]int]
+	Cgroups fact.Fact[Cgroups]
 	// Sysctls has those of [Sysctls], by their paths under /proc/sys.
-	Sysctls map[string]Fact[string]
+	Sysctls map[string]fact.Fact[string]
 	// InotifyLeft says that the kubelet's user can still get inotify instances.
-	InotifyLeft Fact[bool]
+	InotifyLeft fact.Fact[bool]
 	// FreeBytes is of the file system of the kubelet's folder.
-	FreeBytes Fact[uint64]
+	FreeBytes fact.Fact[uint64]
 
 	Earlier Earlier
 }
@@ -75,19 +69,20 @@ type Unit struct {
 	Masked  bool
 	// Args are all the kubelet's flags, with those that kubeadm would write.
 	Args []kubelet.Arg
-	Env  map[string]kubelet.Setting
+	// ProxyFor is set if its environment names a proxy, at ProxySource. That may hold a password.
+	ProxyFor    func(*url.URL) (*url.URL, error) `json:"-"`
+	ProxySource string
 }
 
 // Runtime is the container runtime.
 type Runtime struct {
 	// Candidates are the usual sockets on which something listens.
 	Candidates []string
-	// Socket is the one that the kubelet would use. Err says why it does not serve
-	// CRI v1, and Listens whether anything answers there.
+	// Socket is the one that the kubelet would use. Name fails if it does not serve CRI v1.
+	// Listens says whether anything answers there.
 	Socket  string
-	Err     error
+	Name    fact.Fact[string]
 	Listens bool
-	Name    string
 	// CgroupDriver is empty where it does not say. TellsKubelet says that a newer
 	// kubelet can ask it.
 	CgroupDriver string
@@ -103,15 +98,22 @@ type Cgroups struct {
 // Earlier is what an earlier join left.
 type Earlier struct {
 	// Files are those of [Leftovers] that exist. A folder counts if it is not empty.
-	Files Fact[[]string]
+	Files fact.Fact[[]string]
 	// Running says that the kubelet's unit is active.
 	Running bool
 	// Certificate is the kubelet's client certificate, with its key, in CertificateFile.
-	Certificate     Fact[*x509.Certificate]
+	Certificate     fact.Fact[Certificate]
 	CertificateFile string
-	PEM             func() []byte // a function, so that no printing verb reaches the key
 	// Journal is the log of the kubelet's latest start.
-	Journal Fact[string]
+	Journal fact.Fact[string]
+}
+
+// A Certificate is a kubelet's.
+type Certificate struct {
+	Node, Issuer string
+	Expires      time.Time
+	// PEM returns it with its key. It is a function, so that nothing prints or saves it.
+	PEM func() []byte `json:"-"`
 }
 
 // Files that kubeadm writes.

@@ -69,21 +69,15 @@ func (c Client) call(ctx context.Context, method, clientURL, path string, answer
 	if err != nil {
 		return fmt.Errorf("its client URL: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, server.JoinPath(path).String(), strings.NewReader("{}"))
-	if err != nil {
-		return quote.Error(err)
+	request := transport.Request{Method: method, URL: server.JoinPath(path).String(), Timeout: c.Timeout}
+	if method == http.MethodPost {
+		request.Body = []byte("{}")
 	}
-	if method == http.MethodGet {
-		req.Body, req.ContentLength = http.NoBody, 0
-	}
-	resp, err := transport.Client(c.Transport).Do(req)
+	resp, body, err := transport.Send(ctx, c.Transport, request)
 	if err != nil {
 		return transport.Explain(err, server.Host, trust.Clocks{Local: time.Now()})
 	}
-	defer resp.Body.Close()
-	if err := json.NewDecoder(resp.Body).Decode(answer); err != nil || resp.StatusCode != http.StatusOK {
+	if err := json.Unmarshal(body, answer); err != nil || resp.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answers %d, and not as etcd would", quote.Text(server.Host), resp.StatusCode)
 	}
 	return nil

@@ -3,17 +3,24 @@
 package transport
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 )
 
 // MaxResponse bounds a response body, after decompression. etcd stores at most
@@ -119,6 +126,10 @@ func (t *Transport) Close() {
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.UserAgent() == "" {
+		req = req.Clone(req.Context())
+		req.Header.Set("User-Agent", UserAgent)
+	}
 	resp, err := t.base.RoundTrip(req)
 	if err == nil {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, t.Limit)
@@ -126,30 +137,56 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// Client returns a client that hands redirects back instead of following them.
-func Client(rt http.RoundTripper) *http.Client {
-	return &http.Client{
-		Transport:     rt,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// A Request is one that [Send] makes.
+type Request struct {
+	// Method is GET if it is empty. Body is JSON.
+	Method, URL string
+	Header      http.Header
+	Body        []byte
+	// Timeout bounds it, and grows by a second for each 32 KiB that arrive.
+	Timeout time.Duration
+	// Enough, if set, gets the start of a large body, and reports whether to leave the rest unread.
+	Enough func(start []byte) bool
+}
+
+// Send returns a response with its body read and closed.
+func Send(ctx context.Context, rt http.RoundTripper, r Request) (*http.Response, []byte, error) {
+	const part = 32 << 10
+	ctx, cancel := deadline.After(ctx, r.Timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, r.Method, r.URL, bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, nil, err
+	}
+	req.Header = http.Header{"Accept": {"application/json, */*"}, "Content-Type": {"application/json"}}
+	maps.Copy(req.Header, r.Header)
+	resp, err := rt.RoundTrip(req) // which follows no redirect
+	if err != nil {
+		return nil, nil, cmp.Or(context.Cause(ctx), err)
+	}
+	defer resp.Body.Close()
+	var body bytes.Buffer
+	for {
+		_, err := io.CopyN(&body, resp.Body, part)
+		switch err = cmp.Or(context.Cause(ctx), err); { // a server that sees us leave may end the body cleanly
+		case errors.Is(err, io.EOF), err == nil && body.Len() == part && r.Enough != nil && r.Enough(body.Bytes()):
+			return resp, body.Bytes(), nil
+		case err != nil:
+			return resp, nil, fmt.Errorf("%w: %w", errBody, err)
+		}
+		deadline.Extend(ctx, time.Second)
 	}
 }
 
-// Get returns a response with its body read and closed.
-func Get(ctx context.Context, rt http.RoundTripper, target string) (*http.Response, []byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
-	if err != nil {
-		return nil, nil, err
+// RetryAfter returns how long a response asks its client to stay away.
+func RetryAfter(resp *http.Response) time.Duration {
+	header := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
 	}
-	req.Header.Set("Accept", "application/json, */*")
-	req.Header.Set("User-Agent", UserAgent)
-	resp, err := Client(rt).Do(req)
-	if err != nil {
-		return nil, nil, err
+	until, err := http.ParseTime(header)
+	if now, dateErr := http.ParseTime(resp.Header.Get("Date")); err == nil && dateErr == nil {
+		return until.Sub(now)
 	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err = cmp.Or(err, ctx.Err()); err != nil { // a server that sees us leave may end the body cleanly
-		return resp, nil, fmt.Errorf("%w: %w", errBody, err)
-	}
-	return resp, body, nil
+	return 0
 }

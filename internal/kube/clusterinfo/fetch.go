@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -39,11 +40,26 @@ type Answer struct {
 // Fetch makes one request.
 func Fetch(ctx context.Context, rt http.RoundTripper, server *url.URL, timeout time.Duration,
 	clocks trust.Clocks) Answer {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	resp, body, err := transport.Get(ctx, rt, server.JoinPath(Path).String())
+	return Peek(ctx, rt, server, timeout, clocks, func(string) bool { return false })
+}
+
+var uidField = regexp.MustCompile(`"uid": ?"([^"]*)"`)
+
+// Peek is [Fetch], but a large cluster-info whose UID is known gets only that, and no data.
+func Peek(ctx context.Context, rt http.RoundTripper, server *url.URL, timeout time.Duration,
+	clocks trust.Clocks, isKnown func(uid string) bool) Answer {
+	var known []byte
+	resp, body, err := transport.Send(ctx, rt, transport.Request{URL: server.JoinPath(Path).String(), Timeout: timeout,
+		Enough: func(start []byte) bool {
+			if m := uidField.FindSubmatch(start); m != nil && isKnown(string(m[1])) {
+				known = []byte(`{"kind": "ConfigMap", "metadata": {` + string(m[0]) + `}}`)
+			}
+			return known != nil
+		}})
 	if err != nil {
 		return Answer{Failure: transport.Explain(err, server.Host, clocks)}
+	} else if known != nil {
+		body = known
 	}
 	answer := Answer{Status: resp.StatusCode}
 	answer.Date, _ = http.ParseTime(resp.Header.Get("Date"))
@@ -52,7 +68,7 @@ func Fetch(ctx context.Context, rt http.RoundTripper, server *url.URL, timeout t
 	}
 	if resp.StatusCode != http.StatusOK {
 		answer.Failure = refusal(resp, body, quote.Text(server.Host))
-		answer.Failure.RetryAfter = retryAfter(resp.Header.Get("Retry-After"), answer.Date)
+		answer.Failure.RetryAfter = transport.RetryAfter(resp)
 		return answer
 	}
 	// Only what discovery uses is decoded: managedFields can outweigh the data.
@@ -102,14 +118,4 @@ func refusal(resp *http.Response, body []byte, host string) *transport.Failure {
 	}
 	return transport.Fail(kubejoin.CodeEndpointNotAPIServer, cause, "%s does not answer as an API server would: %s",
 		host, said)
-}
-
-func retryAfter(header string, serverTime time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if until, err := http.ParseTime(header); err == nil && !serverTime.IsZero() {
-		return until.Sub(serverTime)
-	}
-	return 0
 }

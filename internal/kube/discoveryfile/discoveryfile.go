@@ -120,11 +120,9 @@ func (s Source) download(ctx context.Context) ([]byte, error) {
 	if err != nil || u.Scheme != "https" {
 		return nil, errors.New("a URL must be valid and begin with https://")
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
-	defer cancel()
 	t := s.Route.New(&tls.Config{MinVersion: tls.VersionTLS12, RootCAs: s.Roots, Time: s.Now})
 	defer t.Close()
-	resp, body, err := transport.Get(ctx, t, s.Location)
+	resp, body, err := transport.Send(ctx, t, transport.Request{URL: s.Location, Timeout: s.Timeout})
 	if err != nil {
 		return nil, transport.Explain(err, u.Host, trust.Clocks{Local: s.Now()})
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
+	"github.com/kubejoin/kubejoin/internal/testing/rules"
 )
 
 // Outcome is what one attempt at discovery leads to.
@@ -126,13 +127,7 @@ func (r Row) Diagnose(t *testing.T, s *fault.Stage, grace time.Duration) kubejoi
 		config.Grace, config.RequestTimeout = grace, r.requestTimeout()
 		report, err := diagnose.Run(t.Context(), config)
 		require.NoError(t, err, view)
-		for _, f := range report.Findings {
-			assert.NotEmpty(t, f.Subject, f.Code)
-			assert.NotEmpty(t, f.Fix, f.Code)
-			if secret := s.Join.BootstrapToken().RevealSecret(); secret != "" {
-				assert.NotContains(t, f.String()+f.Fix, secret)
-			}
-		}
+		rules.Report(t, report, s.Join.BootstrapToken().RevealSecret(), s.Join.CertificateKey.Reveal())
 		return report
 	}
 	config := s.Diagnose()

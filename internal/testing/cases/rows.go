@@ -58,12 +58,12 @@ func notFaults() []Row {
 }
 
 func signer() []Row {
-	missing := is(k.CodeSignatureMissing, "--kubeconfig")
+	missing := is(k.CodeSignatureMissing, "Config.Admin")
 	return []Row{
 		both(is(k.CodeNodeMaskFlagConflict, "--node-cidr-mask-size-ipv4"),
 			Row{Fault: "node-mask-flag-conflict", Gate: true, Discovery: Retry}),
 		{Fault: "node-mask-flag-conflict", Variant: "CA verification off", Arrange: waive, Gate: true, Discovery: Retry,
-			Node:  is(k.CodeSignatureMissing, "--ca-file", "kubejoin diagnose --kubeconfig"),
+			Node:  is(k.CodeSignatureMissing, "Config.CAData", "kubejoin diagnose --kubeconfig"),
 			Admin: is(k.CodeNodeMaskFlagConflict)},
 		{Fault: "controller-manager-died", Rehearsal: ptr.To(is(k.CodeCSRNotAutoApproved, "is down")),
 			Admin: is(k.CodeControllerManagerDown, "Lease"), Gate: true, Discovery: Pass},

@@ -85,13 +85,7 @@ func Error(err error, secrets ...string) error {
 	if err == nil {
 		return nil
 	}
-	text := err.Error()
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, mask)
-		}
-	}
-	return &quotedError{text: Text(text), cause: func() error { return err }}
+	return &quotedError{text: Text(Redact(err.Error(), secrets...)), cause: func() error { return err }}
 }
 
 // FileError puts a file's name before an error, in place of the operation and

@@ -67,9 +67,14 @@ var (
 
 func isWord(s string) bool { return !strings.ContainsAny(s, digits) }
 
-// Redact masks whatever has the shape of a token, a key or a password. All text from
-// outside passes through it, by way of [Text] and [Value], before it is shown.
-func Redact(s string) string {
+// Redact masks the known secrets, and whatever has the shape of a token, a key or a password. All
+// text from outside passes through it, by way of [Text] and [Value], before it is shown.
+func Redact(s string, known ...string) string {
+	for _, secret := range known {
+		if secret != "" {
+			s = strings.ReplaceAll(s, secret, mask)
+		}
+	}
 	s = maskBroken(s)
 	lower := strings.ToLower(s)
 	for _, each := range shapes {

@@ -1,0 +1,4 @@
+package diagnose
+
+// Snapshot is what Run judges.
+var Snapshot = Config.snapshot

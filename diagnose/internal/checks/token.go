@@ -1,0 +1,92 @@
+package checks
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
+	"github.com/kubejoin/kubejoin/token"
+)
+
+var tokenChecks = []check{
+	{part: "secret", with: cause.WithAdmin, when: func(s *seen) bool { return s.Given.AnyNode },
+		needs: func(s *seen) needs { return needs{"the list of token Secrets": s.Live} }, judge: func(*seen) outcome { return outcome{} }},
+	{part: "secret", when: func(s *seen) bool { return s.Signing.Asked },
+		needs: func(s *seen) needs { return needs{"the token's Secret": s.Signing} },
+		judge: func(s *seen) outcome { return tokenSecret(s, s.Signing) }},
+	{part: "secret", when: func(s *seen) bool { return s.Authenticating.Asked },
+		needs: func(s *seen) needs { return needs{"the token's Secret": s.Authenticating} },
+		judge: func(s *seen) outcome { return tokenSecret(s, s.Authenticating) }},
+	{judge: authentication},
+}
+
+func tokenSecret(s *seen, f fact.Fact[snapshot.Secret]) outcome {
+	secret, subject := f.Value, "token "+f.Value.ID
+	switch left := secret.Expires.Sub(s.Now); {
+	case f.Absent():
+		message := "the cluster has no Secret for this token: it expired and was removed, was deleted, or was never made here"
+		if s.Live.OK() {
+			message += "; the live tokens are: " + quote.List(s.Live.Value[token.Signing])
+		}
+		return found(cause.TokenNotFound.FixedBy("If a controller keeps another token alive for this node, the two have "+
+			"drifted apart. "+cause.TokenNotFound.Fix).At(subject, "%s", message))
+	case secret.Differs:
+		return found(cause.TokenSecretWrong.At(subject,
+			"the cluster has this token ID with another secret: it was mistyped, or the token was made again"))
+	case secret.IsPlaceholder:
+		return found(cause.TokenUsageMissing.At(subject,
+			"it is the placeholder with which kubeadm times out the uploaded certificates, and is not meant for joining"))
+	case left > 0 && left < time.Minute:
+		return found(append(cause.From(secret.Flaws...), cause.TokenExpiresSoon.At(subject,
+			"it expires at %s, which may be too soon for a join", stamp(secret.Expires)))...)
+	}
+	return found(cause.From(secret.Flaws...)...)
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+const tokenAuthFlag = "enable-bootstrap-token-auth"
+
+// isOff reports whether a boolean argument is false, or else absent and off by default.
+func isOff(args dualstack.Args, name string, byDefault bool) bool {
+	value, given := args.Get(name)
+	on, err := strconv.ParseBool(value)
+	return !given && byDefault || err == nil && !on
+}
+
+func authentication(s *seen) outcome {
+	session, pods, info := s.Session.Value, s.Admin.PodsOf(snapshot.APIServer), s.Info.Value
+	isRejected, subject := !session.Accepted && session.Rejections > 0, "token "+session.TokenID
+	isSound := snapshot.Sound(s.Authenticating) || s.Given.AnyNode
+	off := slices.IndexFunc(pods, func(p snapshot.Pod) bool { return len(p.Args) > 0 && isOff(p.Args, tokenAuthFlag, true) })
+	disabled := func(how string) outcome {
+		return found(cause.TokenAuthDisabled.At(snapshot.APIServer, "--%s is off, %s, so every bootstrap token is rejected", tokenAuthFlag, how))
+	}
+	switch {
+	case session.Accepted && session.TokenID == "":
+		return saw("the API server accepts the discovery file's credentials")
+	case isRejected && session.TokenID == "":
+		return found(cause.KubeconfigRejected.At("discovery file", "the API server rejects its credentials"))
+	case session.Accepted:
+		return saw("the API server accepts %s", subject)
+	case off >= 0 && (isSound || !isRejected):
+		return disabled("as seen in the Pod " + quote.Value(pods[off].Name))
+	case !isRejected:
+		return outcome{lacks: needs{"the token's identity": s.Session}}
+	case isSound && len(pods) == 0 && isOff(s.Cluster.Value.Network.APIServerArgs, tokenAuthFlag, false):
+		return disabled("as seen in kubeadm-config")
+	case isSound:
+		return disabled("as is inferred and not seen, since the Secret of " + subject + " is in order")
+	case info.Signed > 0 && s.Given.OneToken:
+		return found(cause.TokenRejected.FixedBy(cause.SignatureMissing.Fix+" Or else: "+cause.TokenRejected.Fix).At(subject,
+			"the API server rejects the token, though cluster-info is signed for it: it has expired, lacks the authentication "+
+				"usage or has an invalid group, or the API server runs without --%s", tokenAuthFlag))
+	}
+	return found(cause.TokenRejected.At(subject, "the API server rejects the token: it has expired, was deleted, is mistyped "+
+		"or is another cluster's; less likely, it lacks the authentication usage, or token authentication is off"))
+}

@@ -1,0 +1,155 @@
+// Package gather makes every request of a diagnosis, and fills a snapshot. It judges nothing.
+package gather
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/internal/conn/apiclient"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/rbac"
+)
+
+// Config is that of package diagnose, with its defaults filled in.
+type Config struct {
+	Given        snapshot.Given
+	Join         joinconfig.Params
+	Groups       []string
+	Expectations []rbac.Expectation
+	CAData       []byte
+	Admin        *rest.Config
+	Examine      func(context.Context, host.Query) *host.Facts
+
+	LocalCertificates bool
+	Timeout           time.Duration
+	LookupHost        func(ctx context.Context, host string) ([]string, error)
+	Route             transport.Route
+	Now               func() time.Time
+	Logger            *slog.Logger
+}
+
+// A Look is one look at a cluster. It holds the secrets and the connections, which its snapshot does not.
+type Look struct {
+	Config
+	s       *snapshot.Snapshot
+	node    nodeView
+	admin   adminView
+	session session
+	// clusterInfo is what the node would get, or else the admin's. content is what it says, believed or not.
+	clusterInfo *corev1.ConfigMap
+	content     *clusterinfo.Content
+}
+
+// At looks at the cluster. From an earlier snapshot, if there is one, it takes what may be
+// slow. The caller closes the look, even after an error.
+func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Look, err error) {
+	l = &Look{Config: config, s: &snapshot.Snapshot{Given: config.Given, Now: config.Now()}}
+	if len(config.CAData) > 0 {
+		if l.node.given, err = trust.Certificates([]byte(charset.Decode(config.CAData))); err != nil {
+			return l, fmt.Errorf("the CA bundle: %w", err)
+		}
+	}
+	if err := l.connectAsAdmin(ctx); err != nil {
+		return l, fmt.Errorf("the admin configuration: %w", err)
+	}
+	l.loadDiscoveryFile(ctx)
+	together(func() { l.reach(ctx) }, func() { l.readAsAdmin(ctx) })
+	l.reachAdvertised(ctx)
+	l.compareClusters()
+	l.takeAdmins()
+	l.readClusterInfo()
+	l.Logger.DebugContext(ctx, "read cluster-info", "status", l.node.best.Status, "admin", l.s.Admin.Usable)
+
+	var ofToken objects
+	together(
+		func() {
+			l.chooseTarget()
+			together(func() { l.confirmAndFollow(ctx) }, func() { l.openSession(ctx) })
+			if l.node.target == nil && l.targetAdvertised() {
+				l.openSession(ctx)
+			}
+			together(func() { ofToken = l.readAsToken(ctx) }, func() { l.reviewToken(ctx) }, func() { l.tryRequest(ctx) })
+		},
+		func() { l.reviewOthers(ctx) },
+		func() { l.tryAsNode(ctx) },
+		func() { l.askEtcd(ctx) },
+		func() {
+			if earlier != nil {
+				l.s.Admin.Signer = earlier.Admin.Signer
+			} else {
+				l.tryAsSigner(ctx)
+			}
+		},
+	)
+	l.admin.objects = l.admin.objects.or(ofToken)
+	l.s.Objects = l.admin.objects.Objects
+	l.describeServers()
+	return l, nil
+}
+
+// Snapshot returns what has been seen so far.
+func (l *Look) Snapshot() *snapshot.Snapshot {
+	l.s.Redact(l.session.token.RevealSecret(), l.Join.Token.RevealSecret(), l.Join.TLSBootstrapToken.RevealSecret(),
+		l.Join.CertificateKey.Reveal())
+	return l.s
+}
+
+// Close ends the connections.
+func (l *Look) Close() {
+	l.admin.client.Close()
+	l.session.client.Close()
+}
+
+func together(tasks ...func()) {
+	var wg sync.WaitGroup
+	for _, task := range tasks {
+		wg.Go(task)
+	}
+	wg.Wait()
+}
+
+// each asks about all items at once.
+func each[I, T any](items []I, ask func(int, I) T) []T {
+	answers := make([]T, len(items))
+	var wg sync.WaitGroup
+	for i, item := range items {
+		wg.Go(func() { answers[i] = ask(i, item) })
+	}
+	wg.Wait()
+	return answers
+}
+
+func when[T any](condition bool, values []T) []T {
+	if !condition {
+		return nil
+	}
+	return values
+}
+
+// get reads an object, and keeps what reduce makes of it.
+func get[T, R any](ctx context.Context, c *apiclient.Client, path string, reduce func(*T) R) (f fact.Fact[R]) {
+	object, err := apiclient.Get[T](ctx, c, path)
+	if f = fact.Of(f.Value, err); err == nil {
+		f.Value = reduce(object)
+	}
+	return f
+}
+
+// The paths of core objects.
+const (
+	inSystem  = "/api/v1/namespaces/kube-system/"
+	nodesPath = "/api/v1/nodes"
+)

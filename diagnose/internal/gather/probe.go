@@ -1,0 +1,207 @@
+package gather
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/internal/conn/deadline"
+	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
+)
+
+// A probe is the outcome of several connections to one server.
+type probe struct {
+	server *url.URL
+	best   clusterinfo.Answer
+	all    []clusterinfo.Answer
+	// addresses are those of the server's name, if it has several. Connections take them in turn.
+	addresses []string
+}
+
+// connections meets both back ends of a balancer that picks at random in all but one run of 30,000.
+const connections = 16
+
+func (l *Look) clocks() trust.Clocks { return trust.Clocks{Local: l.Now(), Server: l.node.best.Date} }
+
+func down(a clusterinfo.Answer) bool {
+	return a.Failure != nil && (a.Status == 0 || a.Failure.Code == kubejoin.CodeAPIServerError)
+}
+
+// addressesOf returns the addresses of a server's name, if it has several.
+func (c Config) addressesOf(ctx context.Context, server *url.URL) []string {
+	lookup := c.LookupHost
+	if lookup == nil && c.Route.Dial == nil {
+		lookup = net.DefaultResolver.LookupHost
+	}
+	if lookup == nil || net.ParseIP(server.Hostname()) != nil || c.Route.Proxied(server) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	addresses, _ := lookup(ctx, server.Hostname()) // dialling the name will say why not
+	return when(len(addresses) > 1, addresses)
+}
+
+// routeVia returns the route of the nth connection.
+func (c Config) routeVia(addresses []string, n int) transport.Route {
+	route, dial := c.Route, c.Route.Dial
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	if len(addresses) > 0 {
+		route.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+			_, port, _ := net.SplitHostPort(address)
+			return dial(ctx, network, net.JoinHostPort(addresses[n%len(addresses)], port))
+		}
+	}
+	return route
+}
+
+// fanOut makes all the connections at once. When one has got an answer, the others
+// get a second, or more on a slow link.
+func fanOut[T any](ctx context.Context, connect func(ctx context.Context, n int) (_ T, answered bool)) []T {
+	start := time.Now()
+	stragglers, cancel := deadline.After(ctx, time.Hour)
+	defer cancel()
+	hurry := sync.OnceFunc(func() { deadline.Set(stragglers, max(time.Second, 4*time.Since(start))) })
+	return each(make([]T, connections), func(n int, _ T) T {
+		result, answered := connect(stragglers, n)
+		if answered {
+			hurry()
+		}
+		return result
+	})
+}
+
+// answered makes room for the requests that follow a first answer.
+func answered(ctx context.Context, start time.Time) { deadline.Extend(ctx, 20*time.Since(start)) }
+
+func (l *Look) probe(ctx context.Context, p probe, fetch func(ctx context.Context, n int) clusterinfo.Answer) probe {
+	start := time.Now()
+	first := sync.OnceFunc(func() { answered(ctx, start) })
+	p.all = fanOut(ctx, func(ctx context.Context, n int) (clusterinfo.Answer, bool) {
+		a := fetch(ctx, n)
+		for try := 1; a.Status == http.StatusTooManyRequests && awaitTurn(ctx, try, a.Failure.RetryAfter); try++ {
+			a = fetch(ctx, n)
+		}
+		if !down(a) {
+			first()
+		}
+		return a, !down(a)
+	})
+	rank := func(a clusterinfo.Answer) int {
+		isWhole := a.ConfigMap != nil && a.ConfigMap.Data != nil
+		isCurrent := isWhole && (len(a.Chain) == 0 || !l.Now().After(a.Chain[0].NotAfter))
+		isSigned := isCurrent && a.ConfigMap.Data[api.JWSSignatureKeyPrefix+l.Given.TokenID] != ""
+		return slices.Index([]bool{isSigned, isCurrent, isWhole, !down(a), a.Status != 0, true}, true)
+	}
+	p.best = slices.MinFunc(p.all, func(a, b clusterinfo.Answer) int { return rank(a) - rank(b) })
+	return p
+}
+
+// probeUnverified reads a large cluster-info only once, so that a slow link is not filled.
+func (l *Look) probeUnverified(ctx context.Context, server *url.URL) probe {
+	var read sync.Map
+	isRead := func(uid string) bool {
+		_, again := read.LoadOrStore(uid, true)
+		return again
+	}
+	p := probe{server: server, addresses: l.addressesOf(ctx, server)}
+	return l.probe(ctx, p, func(ctx context.Context, n int) clusterinfo.Answer {
+		t := l.routeVia(p.addresses, n).New(trust.Unverified())
+		defer t.Close()
+		return clusterinfo.Peek(ctx, t, server, l.Timeout, trust.Clocks{Local: l.Now()}, isRead)
+	})
+}
+
+func (l *Look) fetchUnverified(ctx context.Context, route transport.Route, server *url.URL) clusterinfo.Answer {
+	t := route.New(trust.Unverified())
+	defer t.Close()
+	return clusterinfo.Fetch(ctx, t, server, l.Timeout, trust.Clocks{Local: l.Now()})
+}
+
+// describe turns a probe into data. Certificates are verified as a joining node would.
+func (l *Look) describe(p probe) (f fact.Fact[snapshot.Probe]) {
+	verified := map[string]fact.Fact[time.Time]{}
+	describe := func(a clusterinfo.Answer) snapshot.Answer {
+		answer := describeAnswer(a, p.server)
+		if len(a.Chain) > 0 {
+			if key := string(a.Chain[0].Raw); !verified[key].Asked {
+				verified[key] = l.verify(a.Chain, p.server)
+			}
+			answer.Certificate = verified[string(a.Chain[0].Raw)]
+		}
+		return answer
+	}
+	if p.server != nil {
+		f = fact.Known(snapshot.Probe{Address: quote.Text(endpoint.Of(p.server)), Answer: describe(p.best)})
+	}
+	for n, a := range p.all {
+		if f.Value.All = append(f.Value.All, describe(a)); len(p.addresses) > 0 {
+			f.Value.All[n].Via = p.addresses[n%len(p.addresses)]
+		}
+	}
+	return f
+}
+
+func describeAnswer(a clusterinfo.Answer, server *url.URL) snapshot.Answer {
+	answer := snapshot.Answer{Status: a.Status}
+	if a.ConfigMap != nil {
+		answer.UID = string(a.ConfigMap.UID)
+	}
+	if a.Failure != nil {
+		answer.Failure, answer.IsLocal = fact.FailureOf(a.Failure), isLocal(server, a.Failure)
+	}
+	return answer
+}
+
+// isLocal is whether the address that failed is one of this machine's. It looks up no name.
+func isLocal(server *url.URL, failure error) (is fact.Fact[bool]) {
+	addr, err := netip.ParseAddr(server.Hostname())
+	if op := new(*net.OpError); err != nil && errors.As(failure, op) && (*op).Addr != nil {
+		dialled, _ := netip.ParseAddrPort((*op).Addr.String())
+		addr = dialled.Addr()
+	}
+	if !addr.IsValid() {
+		return is
+	}
+	own, err := net.InterfaceAddrs()
+	return fact.Of(addr.IsLoopback() || slices.ContainsFunc(own, func(a net.Addr) bool {
+		return strings.HasPrefix(a.String(), addr.Unmap().String()+"/")
+	}), err)
+}
+
+func (l *Look) verify(chain []*x509.Certificate, server *url.URL) fact.Fact[time.Time] {
+	anchor := trust.Anchor{Roots: l.bundle()}
+	if anchor.Roots == nil || l.Given.ByFile {
+		if anchor = l.node.anchor; !anchor.Issued(chain) {
+			return fact.Without[time.Time]("without cluster-info there is no CA certificate to verify the server with")
+		}
+	}
+	err := anchor.Verify(chain, server.Hostname(), l.Now())
+	if err != nil && !anchor.Issued(chain) { // crypto/x509 would mention dates and names first
+		err = transport.Fail(kubejoin.CodeClusterInfoCAStale, nil, "no CA in cluster-info issued the serving certificate, "+
+			"whose issuer is %s", quote.Value(chain[0].Issuer.CommonName))
+	} else if err != nil {
+		code, text := trust.Explain(err, chain, l.clocks())
+		err = transport.Fail(code, nil, "%s", text)
+	}
+	return fact.Of(chain[0].NotAfter, err)
+}

@@ -1,0 +1,91 @@
+package snapshot
+
+import (
+	"net/netip"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+)
+
+// Objects are what a join reads after discovery, as the admin or else the token could.
+type Objects struct {
+	Cluster fact.Fact[Cluster]
+	Kubelet fact.Fact[Kubelet]
+	// Proxy is why kubeadm cannot decode kube-proxy's ConfigMap. Only the token reads it.
+	Proxy  fact.Fact[string]
+	Upload fact.Fact[map[string]Sealed]
+	// Node is the one with the joining node's name.
+	Node     fact.Fact[Node]
+	Requests fact.Fact[Requests]
+}
+
+// Cluster is what kubeadm-config records.
+type Cluster struct {
+	// Flaw says why kubeadm cannot decode it. APIVersion is "" if it is empty.
+	Flaw, APIVersion string
+	// Readable says that the fields below are filled.
+	Readable     bool
+	Network      dualstack.Network
+	ExternalEtcd bool
+	// EtcdFiles are the uploaded entries that external etcd needs.
+	EtcdFiles []string
+	// BindAddresses are those of the components, by the paths of their arguments.
+	BindAddresses map[string]string
+	Changed       time.Time
+}
+
+// Kubelet is what kubelet-config records.
+type Kubelet struct {
+	Flaw     string
+	Settings kubelet.Settings
+}
+
+// Sealed is the state of an uploaded file.
+type Sealed string
+
+// The states. kubeadm uploads a file that it does not have as Empty.
+const (
+	Opens  Sealed = "opens"
+	Closed Sealed = "closed"
+	Empty  Sealed = "empty"
+)
+
+// A Node is what is kept of one.
+type Node struct {
+	Name      string
+	Ready     corev1.ConditionStatus
+	Addresses []string       `json:",omitzero"`
+	CIDRs     []netip.Prefix `json:",omitzero"`
+	// OwnIPAM says that its network plug-in assigns addresses by itself, and AwaitsProvider
+	// that it has the cloud provider's taint and no providerID.
+	OwnIPAM, AwaitsProvider bool `json:",omitzero"`
+}
+
+// Requests are those for kubelets' client certificates.
+type Requests struct {
+	Items []Request
+	// Approving and Signing say that a queue was seen to move.
+	Approving, Signing bool
+}
+
+// A Request is what is kept of a CertificateSigningRequest.
+type Request struct {
+	// Node is "" unless it is in the form of a kubelet's.
+	Name, Node        string
+	Groups            []string
+	Created, Approved time.Time
+	Issued, Failed    bool
+	// Denial is what an approver said.
+	Denial string
+}
+
+// Waits reports whether a kubelet's request has no answer yet.
+func (r Request) Waits() bool { return r.Node != "" && !r.Issued && !r.Failed && r.Denial == "" }
+
+// StuckAfter is how long a request may wait. A working controller manager takes
+// milliseconds, and timestamps have whole seconds.
+const StuckAfter = 3 * time.Second

@@ -1,0 +1,149 @@
+// Package snapshot is what a diagnosis saw, as plain data without secrets. It can be
+// saved and loaded as JSON. Package gather fills it, and package checks judges it.
+package snapshot
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/dualstack"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
+	"github.com/kubejoin/kubejoin/rbac"
+)
+
+// A Snapshot is one look at a cluster, and perhaps at a machine.
+type Snapshot struct {
+	Given Given
+	// Now is the server's time, where that is known. CutShort says that our own ran out.
+	Now      time.Time
+	CutShort bool
+
+	Discovery
+	Tokens
+	Objects
+	Admin   Admin
+	Reviews Reviews
+
+	// Request is a dry run of the kubelet's certificate request, as the token, and AsNode one of its
+	// registration, by the admin in its name.
+	Request   fact.Fact[DryRun]
+	AsNode    fact.Fact[Registration]
+	Rehearsal fact.Fact[Rehearsal]
+
+	Host fact.Fact[host.Facts]
+	// Own is a registration with the certificate of an earlier join, and OwnNode the Node of that certificate.
+	Own     fact.Fact[Registration]
+	OwnNode fact.Fact[Node]
+	// OwnIssued says that a CA of cluster-info issued that certificate.
+	OwnIssued fact.Fact[bool]
+	// ViaProxy is why a request through the proxy of the kubelet's unit failed.
+	ViaProxy *fact.Failure
+}
+
+// Given is what the caller asked for.
+type Given struct {
+	// Join says that any of a node's parameters were given, and Flaws what is wrong with their form.
+	Join  bool
+	Flaws []kubejoin.Finding
+	// AnyNode says that the whole cluster is in question, not one node's token.
+	AnyNode, ByFile                      bool
+	Admin, Machine, Rehearse, CA         bool
+	ClusterAPI, WithoutKubeadm, Kubelet  bool
+	Pinned, ControlPlane, CertificateKey bool
+	// ExpectsOfOthers says that the caller has expectations of others than the token.
+	ExpectsOfOthers bool
+	// TokenID is that of discovery. OneToken says that the node authenticates with it too.
+	TokenID  string
+	OneToken bool
+
+	Endpoint, NodeName, AdvertiseAddress    string
+	CRISocket, PatchesDirectory, CACertPath string
+	BindPort                                int
+	// Ignored are kubeadm's checks that do not stop the join, in lower case.
+	Ignored     []string
+	KubeletArgs []kubelet.Arg
+	ManagerArgs dualstack.Args
+}
+
+// A Review holds the expectations that are not met.
+type Review = fact.Fact[[]kubejoin.Finding]
+
+// Reviews are the outcomes of access reviews.
+type Reviews struct {
+	OfToken
+	Anonymous, AnonymousLimits, Signer, Approver, Cleaner, ClusterAdmins Review
+	// Others is of the caller's own expectations that are not about the token.
+	Others Review
+}
+
+// OfToken has the reviews of one identity that a token gives.
+type OfToken struct {
+	Identity                      rbac.Identity
+	Join, Limits, Approval, Certs Review
+}
+
+// Denied reports whether a review found an error.
+func Denied(r Review) bool { return kubejoin.Report{Findings: r.Value}.Err() != nil }
+
+// A DryRun is the outcome of a write that changes nothing.
+type DryRun struct {
+	Failure *fact.Failure
+	Slow    bool
+	// Webhooks are those that match, if it was slow and an admin could look.
+	Webhooks fact.Fact[[]Webhook]
+}
+
+// A Webhook is one of admission.
+type Webhook struct {
+	Name      string
+	FailsOpen bool
+	Timeout   time.Duration
+}
+
+// A Registration is a dry run of what a kubelet does with its certificate.
+type Registration struct {
+	DryRun
+	Name   string
+	Review Review
+}
+
+// A Rehearsal is a real certificate request, and a registration with its outcome.
+type Rehearsal struct {
+	Request Request
+	// Refusal is why admission did not take it.
+	Refusal      *fact.Failure
+	Registration Registration
+}
+
+// Redact masks the given secrets, and all that has the shape of one, in every text.
+func (s *Snapshot) Redact(secrets ...string) { redact(reflect.ValueOf(s), secrets) }
+
+func redact(v reflect.Value, secrets []string) {
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(quote.Redact(v.String(), secrets...))
+	case reflect.Pointer:
+		redact(v.Elem(), secrets)
+	case reflect.Slice:
+		for i := range v.Len() {
+			redact(v.Index(i), secrets)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if v.Field(i).CanSet() {
+				redact(v.Field(i), secrets)
+			}
+		}
+	case reflect.Map:
+		for key, value := range v.Seq2() {
+			own := reflect.New(value.Type()).Elem()
+			own.Set(value)
+			redact(own, secrets)
+			v.SetMapIndex(key, own)
+		}
+	}
+}
