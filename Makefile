@@ -6,6 +6,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 FUZZTIME ?= 2m
 MODULES := . ./ctrlclient ./examples/controller
 NEWEST := v0.37.2
+# trixie has containerd 1.7, and sid containerd 2.
+SUITE ?= trixie
+space := $(subst ,, )
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 
@@ -21,7 +24,7 @@ ansible = command -v ansible-playbook >/dev/null || PATH=$$PATH:$$(.ci/conda ans
 linter = export GOLANGCI_LINT_CACHE="$${XDG_CACHE_HOME:-$$HOME/.cache}/kubejoin/lint$(CURDIR)"; \
 	lint=$${GOLANGCI_LINT:-$$(.ci/conda golangci-lint-2.12.2 golangci-lint=2.12.2)/golangci-lint}
 
-.PHONY: test test-newest lint format api programs conformance conformance-subset fuzz figures dist
+.PHONY: test test-newest lint format api programs conformance conformance-subset machine fuzz figures dist
 
 test:
 	go test ./...
@@ -57,6 +60,14 @@ conformance:
 # The tests whose outcome is most likely to depend on the version of Kubernetes.
 conformance-subset:
 	@$(kubernetes); $(node); go test -tags conformance -count=1 -timeout 25m -v ./internal/testing/conformance -run 'TestCases|TestMachines|TestDifferences|TestKubeadm|TestDrawnKubeadm|TestDrawnNetworks|TestGateTable|TestKubeProxy|TestRoundTrip|TestAuthenticate|TestOurToken' -draws 8 -versioned $(ARGS)
+
+# The guest's only link leads into this network namespace, which has nothing but loopback.
+machine:
+	@$(kubernetes); export KUBEJOIN_GUEST=$$(.ci/guest $(SUITE) "$$KUBEJOIN_K8S_BIN"); dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; \
+	go build -ldflags=-s -o "$$dir" ./cmd/kubejoin ./examples/installer; \
+	go test -c -ldflags=-s -tags machine -o "$$dir/diagnose.test" ./diagnose; cd diagnose; \
+	unshare --net sh -c 'ip link set lo up && exec "$$0" "$$@"' "$$dir/diagnose.test" -test.v -test.timeout 3h \
+		-test.run 'TestGuest/$(subst $(space),_,$(FAULT))' $(ARGS)
 
 fuzz:
 	for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
