@@ -261,6 +261,28 @@ const (
 	CodeHostInRange Code = "host-in-range"
 	// CodeInstallerRefuses: the installer itself stops on this input.
 	CodeInstallerRefuses Code = "installer-refuses"
+	// CodePreflightFailed: one of kubeadm's own checks fails, for which there is no other code.
+	CodePreflightFailed Code = "preflight-failed"
+	// CodeFolderUnusable: nothing can be written in a folder that kubeadm or the kubelet needs.
+	CodeFolderUnusable Code = "folder-unusable"
+	// CodeKubeletUnitInvalid: systemd cannot start the kubelet's unit.
+	CodeKubeletUnitInvalid Code = "kubelet-unit-invalid"
+	// CodeImageUnavailable: an image that the node needs is not there, and cannot be pulled.
+	CodeImageUnavailable Code = "image-unavailable"
+	// CodeCNIConfigMissing: the container runtime has no network configuration.
+	CodeCNIConfigMissing Code = "cni-config-missing"
+	// CodeCNIPluginMissing: a program that the network configuration names is not installed.
+	CodeCNIPluginMissing Code = "cni-plugin-missing"
+	// CodeSystemPodFailed: a container of the control plane, kube-proxy or the network plugin exits.
+	CodeSystemPodFailed Code = "system-pod-failed"
+	// CodePodSandboxFailed: the runtime cannot make a Pod's sandbox, for a reason that has no other code.
+	CodePodSandboxFailed Code = "pod-sandbox-failed"
+	// CodeControlPlaneNotRunning: the kubelet runs, and the static Pods of the control plane do not.
+	CodeControlPlaneNotRunning Code = "control-plane-not-running"
+	// CodeNodeNotReady: the Node is not Ready, for a reason that has no other code.
+	CodeNodeNotReady Code = "node-not-ready"
+	// CodeVersionUnknown: a release is newer than those whose rules are known.
+	CodeVersionUnknown Code = "version-unknown"
 )
 
 // Reason returns the code as the reason of a condition or an event, such as SignerForbidden.

@@ -76,7 +76,8 @@ func bestSources(reports []Report) map[Finding]int {
 // distance is 0 for a cause, 1 for a symptom, and 2 for what a failure leaves behind.
 func (c Code) distance() int {
 	switch c {
-	case CodeSignatureMissing, CodeKubeletNotRunning, CodeNodeCertificateMissing, CodeNodeNotRegistered, CodeJoinFailed:
+	case CodeSignatureMissing, CodeKubeletNotRunning, CodeNodeCertificateMissing, CodeNodeNotRegistered, CodeJoinFailed,
+		CodeControlPlaneNotRunning, CodeNodeNotReady:
 		return 1
 	case CodeLeftoverFiles:
 		return 2

@@ -1,10 +1,11 @@
-// Package diagnose says why a node cannot join its cluster.
+// Package diagnose says why a node cannot join its cluster, or is not Ready.
 //
 //	report, err := diagnose.Run(ctx, diagnose.Config{Join: params})
 //
 // The first finding is the cause. Diagnosis works from the node's join
 // parameters, from an admin's client configuration, or from both. With an admin
-// alone it is the readiness check between kubeadm init and the first join.
+// alone it is the readiness check between kubeadm init and the first join. [Remote]
+// does the same for another machine, and [Wait] follows a node until it is Ready.
 //
 // It changes nothing: its requests are reads, reviews and dry runs. Only a
 // rehearsal writes, and only one CertificateSigningRequest. A token
@@ -21,6 +22,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -35,6 +37,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/rbac"
 )
 
@@ -53,8 +56,8 @@ type Machine interface {
 	Examine(context.Context, host.Query) *host.Facts
 }
 
-// Config says what diagnosis may use. It needs Admin, or an endpoint or a
-// discovery file in Join.
+// Config says what diagnosis may use. It needs Admin, Machine, or an endpoint or a
+// discovery file in Join. With Machine alone, the machine says what it joined.
 type Config struct {
 	// Join is what the node was given. Parts may be missing; the checks that
 	// need them are then skipped.
@@ -69,6 +72,18 @@ type Config struct {
 	// as k0s or Karmada's agent. Its ConfigMaps, its permissions and its rules for names
 	// are then not asked for. It cannot go with Machine or a control-plane join.
 	WithoutKubeadm bool
+	// WithoutDiscovery says that nodes are given a kubeconfig, and that there is no
+	// cluster-info, as in k0s. It implies WithoutKubeadm.
+	WithoutDiscovery bool
+	// OffNetwork says that this process is not on the nodes' network. What it cannot
+	// reach there is then not covered, and no finding.
+	OffNetwork bool
+	// Node is the name of a node that should be Ready by now. It needs Admin. The steps of a
+	// join are then looked at only if there is no such Node. Join.NodeName, in contrast,
+	// asks whether a name may join.
+	Node string
+	// UntilRegistered says that a registered Node is enough, since the network plugin comes later.
+	UntilRegistered bool
 	// Groups are those of the tokens that will join, beyond system:bootstrappers. They
 	// are used where Join has no token. None means those of the cluster's tokens.
 	Groups []string
@@ -79,7 +94,7 @@ type Config struct {
 	// a dry run of the Node's registration with it. The key never leaves memory. It
 	// is left out for a name that a Ready Node holds.
 	Rehearse bool
-	// Machine, if set, is examined as the one that is to join. machine.Local returns it.
+	// Machine, if set, is examined as the one that is to join, or has. machine.Local returns it.
 	Machine Machine
 	// CAData is a PEM bundle that the caller trusts to vouch for the cluster.
 	CAData []byte
@@ -102,6 +117,8 @@ type Config struct {
 	// Grace is how long to wait for a signature that is missing for no visible reason.
 	// Zero is 2.4 seconds, and a negative value is no wait.
 	Grace time.Duration
+	// OnProgress, if set, is called by [Wait] after each look that ends with more waiting.
+	OnProgress func(waitingFor string)
 	// OnWait, if set, is called when that wait begins.
 	OnWait func(atMost time.Duration)
 
@@ -125,6 +142,10 @@ func (c Config) LogValue() slog.Value {
 // is a finding. The error is for an unusable Config or an ended context.
 func Run(ctx context.Context, config Config) (kubejoin.Report, error) {
 	s, err := config.snapshot(ctx)
+	return judge(ctx, s, err)
+}
+
+func judge(ctx context.Context, s *snapshot.Snapshot, err error) (kubejoin.Report, error) {
 	if ctx.Err() != nil {
 		return kubejoin.Report{}, ctx.Err()
 	} else if err != nil {
@@ -133,12 +154,42 @@ func Run(ctx context.Context, config Config) (kubejoin.Report, error) {
 	return checks.Judge(s, cause.Options(ctx)), nil
 }
 
-// snapshot looks, and does so again if a signature comes late, since that may open further steps.
+// snapshot looks at the node in question, if there is one, and at the steps of a join unless it has a Node.
 func (c Config) snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
-	config, grace := c.forGathering(), cmp.Or(c.Grace, defaultGrace)
-	if err := c.validate(); err != nil || (kubejoin.Report{Findings: config.Given.Flaws}).Err() != nil {
-		return &snapshot.Snapshot{Given: config.Given}, err
+	given := c.given()
+	if err := c.validate(); err != nil || (kubejoin.Report{Findings: given.Flaws}).Err() != nil {
+		given.Cluster = true
+		return &snapshot.Snapshot{Given: given}, err
 	}
+	if !given.Cluster {
+		if s, err := c.ofNode(ctx, false); err != nil || given.Bare || !s.Subject.Value.Node.Absent() {
+			return s, err
+		}
+	}
+	return c.ofJoin(ctx)
+}
+
+// ofNode looks only at the machine and at the Node.
+func (c Config) ofNode(ctx context.Context, brief bool) (s *snapshot.Snapshot, err error) {
+	config := c.forGathering()
+	config.Given.Cluster, config.Given.Bare = false, c.Machine != nil
+	ctx, cancel := deadline.After(ctx, 3*config.Timeout+time.Second)
+	defer cancel()
+	look := gather.New(config)
+	defer look.Close()
+	if c.Machine != nil {
+		look.Machine(ctx, brief)
+	}
+	if c.Node != "" {
+		err = look.Node(ctx)
+	}
+	return look.Snapshot(), err
+}
+
+// ofJoin looks, and does so again if a signature comes late, since that may open further steps.
+func (c Config) ofJoin(ctx context.Context) (*snapshot.Snapshot, error) {
+	config, grace := c.forGathering(), cmp.Or(c.Grace, defaultGrace)
+	config.Given.Cluster = true
 	ctx, cancel := deadline.After(ctx, 2*config.Timeout+max(grace, 0)+time.Second)
 	defer cancel()
 	look, err := gather.At(ctx, config, nil)
@@ -163,7 +214,12 @@ func (c Config) snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
 		}
 	}
 	if c.Machine != nil {
-		look.Machine(ctx)
+		look.Machine(ctx, false)
+	}
+	if c.Node != "" {
+		if err := look.Node(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if c.Rehearse {
 		look.Rehearse(ctx)
@@ -175,15 +231,17 @@ func (c Config) snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
 
 func (c Config) validate() error {
 	switch join := c.Join; {
-	case c.Admin == nil && join.Endpoint == "" && join.DiscoveryFile == "":
-		return errors.New("there is no endpoint, discovery file or admin configuration to start from")
+	case c.Admin == nil && c.Machine == nil && join.Endpoint == "" && join.DiscoveryFile == "":
+		return errors.New("there is no endpoint, discovery file, machine or admin configuration to start from")
+	case c.Node != "" && (c.Admin == nil || !kubeadm.IsNodeName(strings.ToLower(c.Node))):
+		return errors.New("a node can be asked about only with an admin configuration, and by a valid name")
 	case join.Endpoint != "" && join.DiscoveryFile != "":
 		return errors.New("there are both an endpoint and a discovery file")
 	case c.TokenID != "" && (c.Admin == nil || !join.BootstrapToken().IsZero()):
 		return errors.New("a token ID needs an admin configuration, and no whole token beside it")
 	case c.TokenID != "" && !util.IsValidBootstrapTokenID(c.TokenID):
 		return errors.New("the token ID is not six characters of a-z and 0-9")
-	case c.WithoutKubeadm && (c.Machine != nil || join.ControlPlane):
+	case (c.WithoutKubeadm || c.WithoutDiscovery) && (c.Machine != nil || join.ControlPlane):
 		return errors.New("a machine and a control-plane join can be judged only for kubeadm")
 	case c.RequestTimeout < 0:
 		return errors.New("the request timeout is negative")

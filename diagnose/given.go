@@ -35,7 +35,10 @@ func (c Config) forGathering() gather.Config {
 // given returns the configuration without its secrets.
 func (c Config) given() snapshot.Given {
 	j := c.Join
+	c.WithoutKubeadm = c.WithoutKubeadm || c.WithoutDiscovery
 	g := snapshot.Given{
+		Bare: c.Machine != nil && c.Admin == nil && j.Endpoint == "" && j.DiscoveryFile == "", Node: strings.ToLower(c.Node),
+		UntilRegistered: c.UntilRegistered, OffNetwork: c.OffNetwork, WithoutDiscovery: c.WithoutDiscovery,
 		AnyNode: j.BootstrapToken().IsZero() && j.DiscoveryFile == "" && c.TokenID == "", ByFile: j.DiscoveryFile != "",
 		Admin: c.Admin != nil, Machine: c.Machine != nil, Rehearse: c.Rehearse, CA: len(c.CAData) > 0, ClusterAPI: c.ClusterAPI,
 		WithoutKubeadm: c.WithoutKubeadm, Kubelet: !c.WithoutKubeadm || len(c.Expectations) == 0 || c.Rehearse,
@@ -43,7 +46,6 @@ func (c Config) given() snapshot.Given {
 		ExpectsOfOthers: len(gather.About(false, c.Expectations)) > 0, OneToken: j.Token.Equal(j.BootstrapToken()),
 		Endpoint: j.Endpoint, NodeName: j.NodeName, AdvertiseAddress: j.AdvertiseAddress, BindPort: int(j.BindPort),
 		CRISocket: j.CRISocket, PatchesDirectory: j.PatchesDirectory, CACertPath: j.CACertPath,
-		Ignored:     strings.Split(strings.ToLower(strings.Join(j.IgnorePreflightErrors, ",")), ","),
 		ManagerArgs: dualstack.ParseArgs(c.ControllerManagerArgs),
 		// What was not given is no flaw: the checks that need it are skipped.
 		Flaws: slices.DeleteFunc(j.Check().Findings, func(f kubejoin.Finding) bool { return f.Code == kubejoin.CodeJoinParamsIncomplete }),
@@ -51,9 +53,7 @@ func (c Config) given() snapshot.Given {
 	if g.Join = j.Endpoint != "" || !g.AnyNode; !g.ByFile {
 		g.TokenID = cmp.Or(j.Token.ID(), c.TokenID)
 	}
-	if slices.Contains(j.SkipPhases, "preflight") {
-		g.Ignored = []string{"all"}
-	}
+	g.Cluster = !g.Bare && g.Node == ""
 	if g.NodeName == "" && c.Machine != nil {
 		g.NodeName = c.Machine.Hostname()
 	}

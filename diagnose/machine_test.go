@@ -25,18 +25,18 @@ func (r *recorded) Examine(context.Context, host.Query) *host.Facts { return &r.
 
 func healthyMachine() *recorded {
 	m := &recorded{host.Facts{
-		Programs: map[string]bool{"losetup": true, "mount": true, "cp": true},
-		Settings: kubelet.Settings{},
-		Runtime:  host.Runtime{Socket: "unix:///run/a.sock", Name: fact.Known("containerd"), CgroupDriver: "systemd"},
-		Sysctls:  map[string]fact.Fact[string]{host.Forward4: fact.Known("1"), "kernel/panic": fact.Known("0")},
-		Kubeadm:  fact.Known("v1.34.3"), Kubelet: fact.Known("v1.34.3"), InotifyLeft: fact.Known(true),
-		FreeBytes: fact.Known[uint64](1 << 30), Swap: fact.Known[[]string](nil), Ports: fact.Known[[]int](nil),
+		Preflight: fact.Known(map[string]string{}),
+		Settings:  kubelet.Settings{},
+		Runtime:   host.Runtime{Socket: "unix:///run/a.sock", Name: fact.Known("containerd"), CgroupDriver: "systemd"},
+		Sysctls:   map[string]fact.Fact[string]{"kernel/panic": fact.Known("0")},
+		Kubeadm:   fact.Known("v1.34.3"), Kubelet: fact.Known("v1.34.3"), InotifyLeft: fact.Known(true),
+		Swap: fact.Known[[]string](nil), Ports: fact.Known[[]int](nil),
 		Cgroups: fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),
 		Unit:    fact.Known(host.Unit{}), Refusal: fact.Known(""), Hostname: "worker-1",
 		Earlier: host.Earlier{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
 	}}
-	m.set("--bootstrap-kubeconfig", "a")
-	m.set("--kubeconfig", "b")
+	m.set("--bootstrap-kubeconfig", host.BootstrapConf)
+	m.set("--kubeconfig", host.KubeletConf)
 	return m
 }
 
@@ -94,10 +94,17 @@ func TestFactsOfAMachine(t *testing.T) {
 			change: func(m *recorded) { m.Unit.Value.Masked = true }, want: kubejoin.CodeProgramMissing,
 		},
 		"no losetup": {
-			change: func(m *recorded) { m.Programs["losetup"] = false }, want: kubejoin.CodeProgramMissing,
+			change: func(m *recorded) { m.Preflight.Value["FileExisting-losetup"] = "losetup not found in system path" }, want: kubejoin.CodeProgramMissing,
 		},
 		"a kubeadm that is too new": {
 			change: func(m *recorded) { m.Kubeadm.Value = "v1.36.0" }, want: kubejoin.CodeVersionSkew,
+		},
+		"a kubeadm beyond the table": {change: func(m *recorded) { m.Kubeadm.Value = "v1.99.0" }},
+		"a check of kubeadm that is new to us": {
+			change: func(m *recorded) { m.Preflight.Value["Moon"] = "it is full" }, want: kubejoin.CodePreflightFailed,
+		},
+		"a full disk": {
+			change: func(m *recorded) { m.Folders = []host.Folder{{Path: "/var/lib/kubelet", Size: 1 << 30}} }, want: kubejoin.CodeHostLimitReached,
 		},
 		"a refusal": {change: func(m *recorded) {
 			m.Refusal.Value = "failed to parse kubelet flag: unknown flag"
@@ -110,6 +117,7 @@ func TestFactsOfAMachine(t *testing.T) {
 			change: func(m *recorded) { m.Unsupported = "not Linux" }, skipped: "programs",
 		},
 		"a cause in the journal": {change: func(m *recorded) {
+			m.Preflight.Value["FileAvailable--etc-kubernetes-pki-ca.crt"] = host.CACert + " already exists"
 			m.Earlier.Files.Value, m.Earlier.Journal = []string{host.CACert},
 				fact.Known("failed to find subsystem mount for required subsystem: pids")
 		}, want: kubejoin.CodeCgroupUnsupported},

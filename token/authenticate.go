@@ -23,7 +23,15 @@ var ErrRejected = errors.New("the bootstrap token is rejected")
 // The secret is compared in constant time, and the error says why only when it was
 // right. An error that does not wrap [ErrRejected] is no verdict.
 func (s *Store) Authenticate(ctx context.Context, presented Token) (Spec, error) {
-	if presented.IsZero() {
+	return s.AuthenticateFor(ctx, presented, Authentication)
+}
+
+// AuthenticateFor is [Store.Authenticate] for a server of your own that asks for another usage, as
+// the controllers of k0s do. The token needs that usage, and not Authentication.
+func (s *Store) AuthenticateFor(ctx context.Context, presented Token, usage Usage) (Spec, error) {
+	if usage == "" {
+		return Spec{}, errors.New("authenticating a token: the usage is empty")
+	} else if presented.IsZero() {
 		return Spec{}, ErrRejected
 	}
 	secret, err := s.get(ctx, presented.ID())
@@ -36,7 +44,7 @@ func (s *Store) Authenticate(ctx context.Context, presented Token) (Spec, error)
 		[]byte(presented.RevealSecret())) != 1 {
 		return Spec{}, ErrRejected
 	}
-	if report := Check(secret, s.now(), Authentication); report.Err() != nil {
+	if report := Check(secret, s.now(), usage); report.Err() != nil {
 		return Spec{}, fmt.Errorf("%w: %s", ErrRejected, report.Findings[0].Message)
 	}
 	return FromSecret(secret)

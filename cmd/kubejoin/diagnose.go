@@ -22,21 +22,25 @@ type diagnosis struct {
 	diagnose.Config
 	caFile, kubeconfig, context string
 	wait                        time.Duration
-	machine                     bool
+	machine, bare               bool
 }
 
 func newDiagnose(out *output) *cobra.Command {
 	d := &diagnosis{}
 	cmd := &cobra.Command{
 		Use:   "diagnose [HOST:PORT] [kubeadm join's flags]",
-		Short: "Say why a node cannot join",
-		Long: `Say why a node cannot join. In the command that fails, write "kubejoin diagnose"
-in place of "kubeadm join". Add --kubeconfig for what only an admin can see. With
---kubeconfig alone, it checks that the cluster is ready for its first join.
-With --kubeconfig, --token may be only the ID from kubeadm's error.`,
-		Example: "  kubejoin diagnose 192.0.2.10:6443 --token $TOKEN --discovery-token-ca-cert-hash $PIN\n" +
+		Short: "Say why a node cannot join, or is not Ready",
+		Long: `Say why a node cannot join, or is not Ready.
+
+With no arguments, as root, it says what is wrong with this machine after kubeadm ran.
+For a join, write "kubejoin diagnose" in place of "kubeadm join", and add --kubeconfig
+for what only an admin can see; --token may then be only the ID from kubeadm's error.
+With --kubeconfig alone, it checks that the cluster is ready for a join, and lists the
+nodes that are stuck. With --node, it says why that node is not Ready.`,
+		Example: "  sudo kubejoin diagnose\n" +
+			"  kubejoin diagnose 192.0.2.10:6443 --token $TOKEN --discovery-token-ca-cert-hash $PIN\n" +
 			"  kubejoin diagnose --config /run/kubeadm/kubeadm-join-config.yaml\n" +
-			"  kubejoin diagnose --kubeconfig /etc/kubernetes/admin.conf",
+			"  kubejoin diagnose --kubeconfig /etc/kubernetes/admin.conf --node worker-1",
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&d.kubeconfig, "kubeconfig", "", "an admin's kubeconfig `file`; none is used unless it is named here")
@@ -46,6 +50,10 @@ With --kubeconfig, --token may be only the ID from kubeadm's error.`,
 	flags.BoolVar(&d.machine, "machine", false,
 		"examine this machine as the one that joins (default: if it has a kubelet, and there is no --kubeconfig)")
 	flags.BoolVar(&d.WithoutKubeadm, "without-kubeadm", false, "something else than kubeadm joins with the token")
+	flags.BoolVar(&d.WithoutDiscovery, "without-discovery", false, "nodes are given a kubeconfig, and there is no cluster-info, as in k0s")
+	flags.BoolVar(&d.OffNetwork, "off-network", false, "this machine is not on the nodes' network, so what it cannot reach is no finding")
+	flags.StringVar(&d.Node, "node", "", "the `name` of a node that should be Ready by now; it needs --kubeconfig")
+	flags.BoolVar(&d.UntilRegistered, "until-registered", false, "a registered Node is enough, since the network plugin comes later")
 	flags.StringSliceVar(&d.Groups, "group", nil, "the `group` of the tokens that will join, when no token is given")
 	flags.DurationVar(&d.wait, "wait", 0, "repeat the diagnosis until it is clean, for at most this long")
 	flags.StringVar(&d.caFile, "ca-file", "",
@@ -59,11 +67,12 @@ With --kubeconfig, --token may be only the ID from kubeadm's error.`,
 		if err := d.load(cmd); err != nil {
 			return err
 		}
-		if j.empty() && d.Admin == nil {
-			return errors.New("give the arguments of kubeadm join, --config or --kubeconfig; see kubejoin diagnose --help")
-		}
 		if !cmd.Flags().Changed("machine") {
-			d.machine = j.located() && d.Admin == nil && !d.WithoutKubeadm && machine.Installed()
+			d.machine = d.Admin == nil && !d.WithoutKubeadm && !d.WithoutDiscovery && !d.OffNetwork && machine.Installed()
+		}
+		if d.bare = j.empty() && d.Admin == nil; d.bare && (!d.machine || j.file != "" || !j.params.BootstrapToken().IsZero()) {
+			return errors.New("give the arguments of kubeadm join, --config or --kubeconfig, or run it on a machine with a " +
+				"kubelet; see kubejoin diagnose --help")
 		}
 		view, err := d.run(cmd, j, out.Gate)
 		if err != nil {
@@ -76,6 +85,8 @@ With --kubeconfig, --token may be only the ID from kubeadm's error.`,
 func (d *diagnosis) load(cmd *cobra.Command) (err error) {
 	if d.context != "" && d.kubeconfig == "" {
 		return errors.New("--context needs --kubeconfig")
+	} else if d.Node != "" && d.kubeconfig == "" {
+		return errors.New("--node needs --kubeconfig")
 	}
 	if d.kubeconfig != "" {
 		if d.Admin, err = kubeconfig.Open(d.kubeconfig, d.context); err != nil {
@@ -117,7 +128,7 @@ func (d *diagnosis) takeTokenID(args []string) {
 
 func (d *diagnosis) run(cmd *cobra.Command, j join, gate kubejoin.Gate) (view, error) {
 	given := without(j.report, isIncomplete)
-	nothingToAsk := !j.located() && d.Admin == nil
+	nothingToAsk := !j.located() && d.Admin == nil && !d.bare
 	ambiguous := j.params.Endpoint != "" && j.params.DiscoveryFile != ""
 	if !j.understood() || nothingToAsk || ambiguous {
 		j.report.Skipped = append(j.report.Skipped, kubejoin.Skip{
@@ -145,7 +156,7 @@ func (d *diagnosis) run(cmd *cobra.Command, j join, gate kubejoin.Gate) (view, e
 	}
 	// What both say of the parameters stands once, with its position.
 	report := kubejoin.Merge(given, without(found, func(f kubejoin.Finding) bool { return given.Has(f.Code) }))
-	if d.Admin == nil && d.CAData == nil { // else parts were left out on purpose
+	if d.Admin == nil && d.CAData == nil && !d.bare { // else parts were left out on purpose
 		report = kubejoin.Merge(report, j.report)
 	}
 	j.place(report.Findings)
@@ -153,5 +164,5 @@ func (d *diagnosis) run(cmd *cobra.Command, j join, gate kubejoin.Gate) (view, e
 		report.Skipped = append(report.Skipped,
 			kubejoin.Skip{Check: "diagnosis", Reason: "a join parameter is still a template"})
 	}
-	return view{Report: report, steps: diagnose.Steps(d.Config, report)}, nil
+	return view{Report: report, steps: diagnose.Steps(d.Config, report), stamp: newStamp()}, nil
 }

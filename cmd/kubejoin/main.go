@@ -51,8 +51,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubejoin",
-		Short: "Say why a Kubernetes node cannot join",
-		Long: `kubejoin says why a Kubernetes node cannot join. Without --rehearse, it changes nothing.
+		Short: "Say why a Kubernetes node cannot join, or is not Ready",
+		Long: `kubejoin says why a Kubernetes node cannot join, or is not Ready.
+Without --rehearse, it changes nothing.
 
 Exit status: 0 no error found; 1 an error found; 2 bad usage or unreadable input;
 3 no verdict or, with --strict, a check was skipped.`,
@@ -73,7 +74,7 @@ Exit status: 0 no error found; 1 an error found; 2 bad usage or unreadable input
 	out := &output{}
 	out.addFlags(root.PersistentFlags())
 	root.SetVersionTemplate("kubejoin {{.Version}}\n")
-	root.AddCommand(newDiagnose(out), newExplain(out), newDiscover(out), newCheck(out))
+	root.AddCommand(newDiagnose(out), newWatch(out), newExplain(out), newDiscover(out), newCheck(out))
 	root.SetHelpCommand(&cobra.Command{
 		Use: "help [COMMAND]", Short: "Show the help of a command",
 		RunE: func(_ *cobra.Command, topic []string) error {

@@ -128,8 +128,8 @@ func TestColour(t *testing.T) {
 		{Code: "some-code", Severity: kubejoin.Error, Subject: "a\x1b[2J", Message: "b", Fix: "Run:\nc"},
 	}}}
 	assert.Equal(t, "error: some-code\n  where: a\\x1b[2J\n  what:  b\n  fix:   Run:\n\nc\n\n1 error, 0 warnings.\n",
-		render(v, false))
-	assert.Contains(t, render(v, true), "\x1b[1;31merror: some-code\x1b[0m")
+		render(v, false, 80))
+	assert.Contains(t, render(v, true, 80), "\x1b[1;31merror: some-code\x1b[0m")
 
 	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
 	if err != nil || !isTerminal(terminal) {

@@ -1,6 +1,11 @@
 package main
 
 import (
+	"os"
+	"time"
+
+	release "github.com/kubejoin/kubejoin/internal/version"
+
 	"encoding/json"
 	"errors"
 	"io"
@@ -60,6 +65,20 @@ type view struct {
 	kubejoin.Report
 	steps []diagnose.Step
 	scope string
+	stamp *stamp
+}
+
+// A stamp says where, when and by what a diagnosis was made.
+type stamp struct {
+	Host    string    `json:"host"`
+	Time    time.Time `json:"time"`
+	Version string    `json:"version"`
+	Release string    `json:"release"`
+}
+
+func newStamp() *stamp {
+	name, _ := os.Hostname()
+	return &stamp{name, time.Now().UTC().Truncate(time.Second), buildVersion(), release.Release}
 }
 
 // json returns the report's own fields, and the steps of a diagnosis.
@@ -72,7 +91,8 @@ func (v view) json() any {
 	whole := struct {
 		fields
 		Steps []step `json:"steps,omitempty"`
-	}{fields: fields(kubejoin.Merge(v.Report))}
+		*stamp
+	}{fields: fields(kubejoin.Merge(v.Report)), stamp: v.stamp}
 	for _, s := range v.steps {
 		whole.Steps = append(whole.Steps, step(s))
 	}
@@ -86,7 +106,7 @@ func (o *output) print(to io.Writer, v view) (err error) {
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(v.json())
 	} else {
-		_, err = io.WriteString(to, render(v, wantsColour(to)))
+		_, err = io.WriteString(to, render(v, wantsColour(to), widthOf(to)))
 	}
 	if outcome := o.Outcome(v.Report); err == nil && outcome != kubejoin.Clean {
 		return exit(outcome)

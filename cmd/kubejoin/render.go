@@ -2,7 +2,10 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
@@ -14,7 +17,6 @@ const (
 	bold   = "1"
 	faint  = "2"
 	red    = "1;31"
-	green  = "32"
 	yellow = "1;33"
 )
 
@@ -22,6 +24,7 @@ const (
 type page struct {
 	strings.Builder
 	colour bool
+	width  int
 }
 
 func (p *page) paint(code, text string) string {
@@ -33,55 +36,63 @@ func (p *page) paint(code, text string) string {
 
 func (p *page) line(parts ...string) { p.WriteString(strings.Join(parts, "") + "\n") }
 
-func render(v view, colour bool) string {
-	p := &page{colour: colour}
-	stateColours := map[diagnose.State]string{
-		diagnose.Passed: green, diagnose.Warned: yellow, diagnose.Broke: red, diagnose.Skipped: faint,
-		diagnose.NotCovered: faint,
-	}
-	for _, step := range v.steps {
-		word, seen := string(step.State), ""
-		switch step.State {
-		case diagnose.Broke:
-			word = "failed"
-		case diagnose.Passed:
-			seen = "  " + p.paint(faint, quote.Printable(evidenceFor(v.Report, step.Name)))
-			step.Name = fmt.Sprintf("%-20s", step.Name)
+// prose writes a text after a label, wrapped at spaces to the page's width.
+func (p *page) prose(label, text string) {
+	indent, row := utf8.RuneCountInString(label), ""
+	for word := range strings.SplitSeq(quote.Printable(text), " ") {
+		if row != "" && indent+utf8.RuneCountInString(row+word) > p.width {
+			p.line(label, strings.TrimRight(row, " "))
+			label, row = strings.Repeat(" ", indent), ""
 		}
-		p.line(p.paint(stateColours[step.State], fmt.Sprintf("%-11s", word)), "  ", step.Name, seen)
+		row += word + " "
 	}
-	if len(v.steps) > 0 {
-		p.line()
-	}
+	p.line(label, strings.TrimRight(row, " "))
+}
+
+// render puts the cause and its fix first.
+func render(v view, colour bool, width int) string {
+	p := &page{colour: colour, width: width}
 	fixes := map[string]bool{}
 	for _, f := range v.Findings {
 		p.finding(f, fixes[f.Fix])
 		fixes[f.Fix] = true
 	}
+	p.steps(v.steps)
 	p.skips("Not checked:", v.Skipped)
 	p.skips("Not covered:", v.NotCovered)
-	p.line(strings.TrimSpace(summary(v) + " " + v.scope))
+	p.prose("", strings.TrimSpace(summary(v)+" "+v.scope))
+	if s := v.stamp; s != nil {
+		p.line(p.paint(faint, fmt.Sprintf("kubejoin %s on %s at %s", s.Version, quote.Printable(s.Host), s.Time.Format(time.RFC3339))))
+	}
 	return p.String()
+}
+
+// steps lists them by their states.
+func (p *page) steps(steps []diagnose.Step) {
+	for _, state := range []diagnose.State{diagnose.Broke, diagnose.Warned, diagnose.Passed} {
+		var names []string
+		for _, step := range steps {
+			if step.State == state {
+				names = append(names, step.Name)
+			}
+		}
+		if label := map[diagnose.State]string{diagnose.Broke: "Failed: ", diagnose.Warned: "Warned: ", diagnose.Passed: "Passed: "}; len(names) > 0 {
+			p.prose(label[state], strings.Join(names, ", "))
+		}
+	}
+	if slices.ContainsFunc(steps, func(s diagnose.Step) bool { return s.State != diagnose.Skipped }) {
+		p.line()
+	}
 }
 
 func (p *page) skips(heading string, skips []kubejoin.Skip) {
 	if len(skips) > 0 {
 		p.line(p.paint(bold, heading))
 		for _, skip := range folded(skips) {
-			p.line("  ", quote.Printable(skip.Check), ": ", quote.Printable(skip.Reason))
+			p.prose("  ", skip.Check+": "+skip.Reason)
 		}
 		p.line()
 	}
-}
-
-func evidenceFor(report kubejoin.Report, step string) string {
-	var seen []string
-	for _, observation := range report.Checked {
-		if name, _, _ := strings.Cut(observation.Check, "/"); name == step {
-			seen = append(seen, observation.Saw)
-		}
-	}
-	return strings.Join(seen, "; ")
 }
 
 // folded makes one skip of those that share a reason.
@@ -100,13 +111,13 @@ func folded(skips []kubejoin.Skip) (lines []kubejoin.Skip) {
 func (p *page) finding(f kubejoin.Finding, fixShown bool) {
 	colour := map[kubejoin.Severity]string{kubejoin.Error: red, kubejoin.Warning: yellow, kubejoin.Info: bold}[f.Severity]
 	p.line(p.paint(colour, f.Severity.String()+": "+string(f.Code)))
-	p.line("  where: ", quote.Printable(f.Subject))
-	p.line("  what:  ", quote.Printable(f.Message))
+	p.prose("  where: ", f.Subject)
+	p.prose("  what:  ", f.Message)
 	prose, commands, _ := strings.Cut(f.Fix, "\n")
 	if fixShown && (commands != "" || len(prose) > 80) {
 		prose, commands = "As above.", ""
 	}
-	p.line("  fix:   ", quote.Printable(prose))
+	p.prose("  fix:   ", prose)
 	// Commands are not indented: a here-document must end at the margin.
 	if commands != "" {
 		p.line()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"math"
 	"os"
 	"strings"
 
@@ -45,4 +46,14 @@ func (p *progress) note(line string) {
 		p.last = line
 		_, _ = io.WriteString(p.to, line+"\n")
 	}
+}
+
+// widthOf returns the columns of a terminal. Elsewhere lines are not wrapped, so that they can be searched.
+func widthOf(to io.Writer) int {
+	if file, ok := to.(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width >= 40 {
+			return width
+		}
+	}
+	return math.MaxInt
 }

@@ -3,6 +3,7 @@ package joinlog
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -88,6 +89,11 @@ func (m *matcher) report() k.Report {
 			subject += " (host " + quote.Text(r.host) + ")"
 		}
 		c := r.cause.As(r.severity).Naming(r.detail)
+		if refreshed := refreshedToken(m.hits); refreshed != "" && r.cause.Code == k.CodeSignatureMissing {
+			if held := find(tokenClue, r.text); held != "" && held != refreshed {
+				c, r.detail = cause.JoinTokenDrift, "it holds "+held+", and the controller refreshes "+refreshed
+			}
+		}
 		if c.Ask != 0 {
 			c.Fix = nextStep(c.Ask, slices.Concat(s[r.scope], s[scope{}]), r.host)
 		}
@@ -104,7 +110,7 @@ func (m *matcher) report() k.Report {
 		list.Saw("log", "a kubelet registered its Node")
 	} else if len(results) == 0 {
 		list.Skip("log",
-			"no line of a failed join was recognised; give kubeadm's output with --v=5, and: journalctl -u kubelet")
+			"no line of a known failure was recognised; give kubeadm's output with --v=5, and: journalctl -u kubelet")
 	}
 	return findings.Counted(list.Report())
 }
@@ -156,7 +162,7 @@ func (r *result) isVaguerThan(o *result) bool {
 func (r *result) rankAmong(near []*result) int {
 	const lastCause, explained, retry = 2, 8, 30
 	symptoms := []k.Code{k.CodeSignatureMissing, k.CodeJoinFailed, k.CodeNodeCertificateMissing,
-		k.CodeNodeNotRegistered, k.CodeKubeletNotRunning}
+		k.CodeNodeNotRegistered, k.CodeKubeletNotRunning, k.CodeControlPlaneNotRunning, k.CodeNodeNotReady}
 	inTheWay := []k.Code{k.CodeLeftoverFiles, k.CodePortInUse, k.CodeNodeNameTaken}
 	isEarlierFailure := func(o *result) bool {
 		return o.first.place < r.first.place && o.severity == k.Error && !slices.Contains(inTheWay, o.cause.Code) &&
@@ -180,4 +186,20 @@ func (r *result) rankAmong(near []*result) int {
 		return explained
 	}
 	return min(int(r.Kind), 1)
+}
+
+var secretClue = regexp.MustCompile(`bootstrap-token-([a-z0-9]{6})\b`)
+
+// refreshedToken returns the ID of the token that a controller is seen to refresh, if there is only one.
+func refreshedToken(hits []*hit) (id string) {
+	for _, h := range hits {
+		if h.Reaches == cause.Clue && h.From == cause.ClusterAPI {
+			seen := find(secretClue, h.text)
+			if id != "" && seen != id {
+				return ""
+			}
+			id = seen
+		}
+	}
+	return id
 }

@@ -1,56 +1,129 @@
 package machine
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-func (x *examination) readLeftovers() {
+// readEarlier finds how far kubeadm has come on this machine.
+func (x *examination) readEarlier(shown properties) {
 	e := &x.facts.Earlier
 	e.Files.Asked = true
 	for _, name := range host.Leftovers() {
-		switch info, err := x.stat(name); {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			e.Files.Failure = fact.FailureOf(quote.FileError(name, err))
-		case !info.IsDir() || len(x.list(name, "")) > 0:
+		if _, err := x.stat(name); err == nil {
 			e.Files.Value = append(e.Files.Value, name)
+		} else if errors.Is(err, fs.ErrPermission) {
+			e.Files.Failure = fact.FailureOf(quote.FileError(name, err))
 		}
 	}
-	// Before a join, the kubelet fails over and over for want of this file.
-	if config, err := x.stat(host.ConfigFile); err == nil && slices.Contains(e.Files.Value, host.CACert) {
-		out, err := x.run("", "journalctl", "-u", "kubelet", "--no-pager", "-n", "2000", "--since",
-			fmt.Sprint("@", config.ModTime().Unix()))
-		e.Journal = fact.Of(latestStart(out.Stdout), err)
+	state := shown.get("ActiveState")
+	if state == "" {
+		out, _ := x.run("", "systemctl", "is-active", "kubelet")
+		state = strings.TrimSpace(out.Stdout)
+	}
+	text, _ := x.read("/proc/uptime")
+	uptime, _ := time.ParseDuration(strings.Split(text, " ")[0] + "s")
+	if e.Running, e.Age = state == "active", uptime; uptime < 3*time.Minute {
+		out, _ := x.run("", "systemctl", "is-system-running")
+		e.Booting = strings.HasPrefix(out.Stdout, "starting") || strings.HasPrefix(out.Stdout, "initializing")
+	}
+	began, isJoining := x.kubeadmBegan()
+	if config, err := x.stat(host.ConfigFile); err == nil {
+		e.Age = min(uptime, time.Since(config.ModTime()).Abs())
+		e.Configured = !isJoining || e.Age < uptime-began
+	}
+	if started, err := time.ParseDuration(shown.get("ExecMainStartTimestampMonotonic") + "us"); err == nil && shown.get("NRestarts") == "0" {
+		e.Age = min(e.Age, max(uptime-started, 0))
+	}
+	manifest, _ := x.read(host.Manifest("kube-apiserver"))
+	if m := localServer.FindStringSubmatch(manifest); m != nil {
+		e.LocalServer = m[1]
+	}
+	e.Joining = isJoining
+}
+
+var (
+	localServer = regexp.MustCompile(`kube-apiserver\.advertise-address\.endpoint: ['"]?([^\s'"]+)`)
+	runsKubeadm = regexp.MustCompile(`\A(?:[^\x00]*/)?kubeadm\x00(?:.*\x00)?(?:join|init)\x00`)
+)
+
+// kubeadmBegan returns when, after the boot, a kubeadm that is still running a whole join or init began.
+func (x *examination) kubeadmBegan() (time.Duration, bool) {
+	const startField, tick = 21, 10 * time.Millisecond
+	processes, _ := fs.Glob(x.files, "proc/[0-9]*")
+	for _, dir := range processes {
+		if command, _ := fs.ReadFile(x.files, dir+"/cmdline"); runsKubeadm.Match(command) && !bytes.Contains(command, []byte("\x00phase\x00")) {
+			if rows, _ := x.table(dir+"/stat", 0); len(rows) > 0 && len(rows[0]) > startField {
+				ticks, _ := strconv.Atoi(rows[0][startField])
+				return time.Duration(ticks) * tick, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// journal returns the last lines of a unit.
+func (x *examination) journal(unit string, since time.Duration) (string, error) {
+	out, err := x.run("", "journalctl", "-u", unit, "--no-pager", "-n", "2000", "--since",
+		fmt.Sprintf("@%.3f", float64(time.Now().Add(-since).UnixMilli())/1000))
+	return out.Stdout, err
+}
+
+// readJournal leaves out the time before a join, in which the kubelet fails over and over for want of its configuration.
+func (x *examination) readJournal() {
+	if e := &x.facts.Earlier; e.Configured {
+		text, err := x.journal("kubelet", e.Age+time.Second/2)
+		e.Journal = fact.Of(latestStart(text), err)
 	}
 }
 
 var klogProcess = regexp.MustCompile(`[IWEF]\d{4} \d\d:\d\d:\d\d\.\d+ +(\d+) |kubelet\[(\d+)\]:`)
 
-// latestStart returns the lines from the first one of the last kubelet process.
+// latestStart returns the lines of the last kubelet process. If that has not come far enough to have
+// failed or not, they begin with the one before.
 func latestStart(journal string) string {
-	start, offset, process := 0, 0, ""
+	before, start, offset, process := 0, 0, 0, ""
 	for l := range strings.Lines(journal) {
 		if m := klogProcess.FindStringSubmatch(l); m != nil && m[1]+m[2] != process {
-			start, process = offset, m[1]+m[2]
+			before, start, process = start, offset, m[1]+m[2]
 		}
 		offset += len(l)
+	}
+	if !cameFar.MatchString(journal[start:]) {
+		start = before
 	}
 	return journal[start:]
 }
 
-func (x *examination) readCertificate() {
+var cameFar = regexp.MustCompile(`command failed|Failed to start|SyncLoop|Successfully registered|previously registered|Starting Kubelet Plugin Manager`)
+
+func (x *examination) readCredentials() {
 	e := &x.facts.Earlier
+	own := x.facts.Settings.Get("--kubeconfig", host.KubeletConf)
+	e.Kubeconfig = func() (*rest.Config, error) {
+		config, err := kubeconfig.Open(own, "")
+		if bootstrap := x.facts.Settings.Get("--bootstrap-kubeconfig", host.BootstrapConf); err != nil || e.Certificate.Absent() && len(config.CertData) == 0 {
+			if other, err := kubeconfig.Open(bootstrap, ""); err == nil {
+				return other, nil
+			}
+		}
+		return config, err
+	}
 	e.CertificateFile = path.Join(x.facts.Settings.Get("--cert-dir", "/var/lib/kubelet/pki"), "kubelet-client-current.pem")
 	text, err := x.read(e.CertificateFile)
 	if e.Certificate = fact.Of(host.Certificate{}, err); err != nil {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"net"
 	"net/netip"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,11 +30,14 @@ func (x *examination) readKernel() {
 		f.Swap.Value = append(f.Swap.Value, row[0])
 	}
 	f.Sysctls = map[string]fact.Fact[string]{}
-	for _, name := range host.Sysctls() {
+	for name := range host.KernelDefaults() {
 		value, err := x.read("/proc/sys/" + name)
 		f.Sysctls[name] = fact.Of(strings.TrimSpace(value), err)
 	}
 	f.Cgroups, f.Ports, f.DefaultRoutes, f.InotifyLeft = x.cgroups(), x.ports(), x.defaultRoutes(), inotifyLeft()
+	if lo, err := net.InterfaceByName("lo"); err == nil {
+		f.LoopbackDown = lo.Flags&net.FlagUp == 0
+	}
 	addrs, err := net.InterfaceAddrs()
 	f.Addresses = fact.Of[[]netip.Addr](nil, err)
 	for _, addr := range addrs {
@@ -88,14 +90,4 @@ func (x *examination) defaultRoutes() fact.Fact[[]string] {
 		families = append(families, "IPv6")
 	}
 	return fact.Of(families, err)
-}
-
-// freeBytes looks at the nearest folder that exists.
-func (x *examination) freeBytes(dir string) fact.Fact[uint64] {
-	for dir = path.Join("/", dir); dir != "/"; dir = path.Dir(dir) {
-		if _, err := x.stat(dir); err == nil {
-			break
-		}
-	}
-	return fact.Of(available(dir))
 }

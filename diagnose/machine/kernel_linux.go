@@ -3,11 +3,11 @@ package machine
 import (
 	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"syscall"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
 )
 
 // inotifyLeft takes as many instances as a kubelet starts with, and gives them back.
@@ -28,11 +28,16 @@ func inotifyLeft() fact.Fact[bool] {
 	return fact.Of(true, nil)
 }
 
-func available(dir string) (uint64, error) {
+// measure fills in what the kernel says of a folder that exists.
+func measure(dir string, folder *host.Folder) error {
+	const write = 2
 	var stat syscall.Statfs_t
-	err := syscall.Statfs(dir, &stat)
-	if stat.Blocks == 0 { // the file system does not count
-		return math.MaxUint64, err
+	if syscall.Statfs(dir, &stat) == nil {
+		folder.Size, folder.Free = stat.Blocks*uint64(stat.Bsize), stat.Bavail*uint64(stat.Bsize)
+		folder.NoInodes = stat.Files > 0 && stat.Ffree == 0
 	}
-	return stat.Bfree * uint64(stat.Bsize), err // root may use the reserved blocks too
+	if err := syscall.Access(dir, write); !errors.Is(err, syscall.EACCES) { // that one is for want of root
+		return err
+	}
+	return nil
 }

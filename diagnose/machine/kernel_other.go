@@ -6,8 +6,9 @@ import (
 	"errors"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
 )
 
 func inotifyLeft() fact.Fact[bool] { return fact.Of(false, errors.ErrUnsupported) }
 
-func available(string) (uint64, error) { return 0, errors.ErrUnsupported }
+func measure(string, *host.Folder) error { return errors.ErrUnsupported }

@@ -2,17 +2,11 @@
 //
 //	report, err := diagnose.Run(ctx, diagnose.Config{Join: params, Machine: machine.Local()})
 //
-// It works out the kubelet that the join would start, and looks at the container
-// runtime, the kernel, and what an earlier join left. It changes nothing. It runs
-// only the machine's own kubeadm, kubelet, systemctl and journalctl, each with a
-// timeout. What cannot be read, such as without root or on another system than
-// Linux, is a skip.
+// Before a join, it asks the installed kubeadm, kubelet, systemd and container runtime what
+// they make of it. Afterwards, and with no join in the configuration, it looks at the node as it
+// runs. It changes no file, image or unit. What cannot be read is a skip.
 //
-// The kubelet is asked by giving it the join's flags and configuration, with one
-// more flag that is out of range. It lists all that it refuses and exits, before it
-// opens any file for writing.
-//
-// Only this package links gRPC.
+// docs/machine.md lists all that it runs and reads. Only this package links gRPC.
 package machine
 
 import (
@@ -21,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"os/exec"
 	"path"
@@ -68,44 +61,40 @@ func (m *machine) Examine(ctx context.Context, q host.Query) *host.Facts {
 	if goruntime.GOOS != "linux" {
 		return &host.Facts{Unsupported: "only Linux machines can be examined"}
 	}
-	x := &examination{Query: q, ctx: ctx, files: m.files}
+	x := &examination{Query: q, ctx: ctx, files: m.files, facts: host.Facts{Scope: q.Scope, Hostname: m.Hostname()}}
 	f := &x.facts
-	f.Hostname = m.Hostname()
 	var wg sync.WaitGroup
-	wg.Go(func() { f.Kubeadm = x.version("kubeadm", "version", "-o", "short") })
-	wg.Go(x.readKernel)
-	wg.Go(func() {
-		state, _ := x.run("", "systemctl", "is-active", "kubelet")
-		f.Earlier.Running = strings.TrimSpace(state.Stdout) == "active"
-	})
-	wg.Go(x.readLeftovers)
-
+	defer wg.Wait()
+	if q.Scope < host.Briefly {
+		wg.Go(x.askKubeadm)
+	}
 	f.Runtime.Candidates = x.listeningSockets()
-	f.Unit = x.readUnit(x.kubeadmFlags(m.Hostname()))
+	shown := x.show(unitName)
+	x.readEarlier(shown[0])
+	f.Unit = x.readUnit(shown[0], x.kubeadmFlags(f.Hostname))
 	config := x.readSettings()
-	kubelet := "kubelet"
-	if unit := f.Unit.Value; unit.Program != "" && !unit.Wrapped {
-		kubelet = unit.Program
+	if x.readCredentials(); q.Scope == host.Glance {
+		return f
 	}
-	wg.Go(func() { f.Kubelet = x.version(kubelet, "--version") })
-	wg.Go(func() { f.Refusal = x.askKubelet(kubelet, config) })
+	if q.Scope != host.Briefly {
+		wg.Go(func() { x.askKubelet(config) })
+	}
+	wg.Go(x.readKernel)
+	wg.Go(x.readFolders)
+	wg.Go(x.readJournal)
 	wg.Go(x.askRuntime)
-	wg.Go(x.readCertificate)
-	wg.Go(func() { f.FreeBytes = x.freeBytes(f.Settings.Get("--root-dir", "/var/lib/kubelet")) })
-	f.Programs = map[string]bool{}
-	for _, name := range slices.Concat(host.Tools(0), host.Tools(math.MaxInt)) {
-		_, err := exec.LookPath(name)
-		f.Programs[name] = err == nil
-	}
-	wg.Wait()
 	return f
 }
+
+// predicts reports whether the settings are those that a join would write, and not those on disk.
+func (x *examination) predicts() bool { return x.Scope == host.BeforeJoin }
 
 // maxOutput bounds what is kept of a program's output or a file.
 const maxOutput = 4 << 20
 
 func (x *examination) run(stdin, name string, args ...string) (program.Output, error) {
-	ctx, cancel := context.WithTimeout(x.ctx, x.Timeout)
+	limit := max(x.Timeout, host.ProgramTime)
+	ctx, cancel := context.WithTimeout(x.ctx, limit)
 	defer cancel()
 	out, err := program.Call{Path: name, Args: args, Stdin: stdin, Env: []string{"LC_ALL=C", "SYSTEMD_PAGER="},
 		Limit: maxOutput}.Run(ctx)
@@ -113,7 +102,7 @@ func (x *examination) run(stdin, name string, args ...string) (program.Output, e
 	case errors.Is(err, fs.ErrNotExist):
 		err = exec.ErrNotFound
 	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf("%s did not finish within %s: %w", name, x.Timeout, err)
+		err = fmt.Errorf("%s did not finish within %s: %w", name, limit, err)
 	}
 	return out, err
 }
@@ -123,8 +112,13 @@ var versionPattern = regexp.MustCompile(`v\d+\.\d+\.\d+`)
 func (x *examination) version(name string, args ...string) fact.Fact[string] {
 	out, err := x.run("", name, args...)
 	version := versionPattern.FindString(out.Stdout)
-	if err == nil && version == "" {
-		err = fmt.Errorf("%s printed no version", name)
+	switch said := strings.TrimSpace(out.Stderr); {
+	case version != "":
+		err = nil
+	case err == nil:
+		return fact.Without[string]("%s printed no version", quote.Text(name))
+	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, context.DeadlineExceeded) && x.ctx.Err() == nil:
+		return fact.Fact[string]{Asked: true, Failure: &fact.Failure{Kind: fact.Refused, Text: quote.Text(cmp.Or(said, err.Error()))}}
 	}
 	return fact.Of(version, err)
 }

@@ -18,21 +18,14 @@ import (
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-const unitName = "kubelet.service"
-
 // unitFiles returns the unit and its drop-ins, as systemd names them or else as they lie on disk.
-func (x *examination) unitFiles() []string {
-	out, _ := x.run("", "systemctl", "show", unitName, "--property=FragmentPath,DropInPaths")
-	shown := map[string]string{}
-	for line := range strings.Lines(out.Stdout) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		shown[key] = value
-	}
+func (x *examination) unitFiles(shown properties) []string {
 	// kubeadm reloads systemd, so a drop-in that is only on disk yet counts too.
-	unit, dropIns := shown["FragmentPath"], map[string]string{}
-	for name := range strings.FieldsSeq(shown["DropInPaths"]) {
+	unit, dropIns := shown.get("FragmentPath"), map[string]string{}
+	for name := range strings.FieldsSeq(shown.get("DropInPaths")) {
 		if _, err := x.stat(name); !errors.Is(err, fs.ErrNotExist) {
 			dropIns[path.Base(name)] = name
 		}
@@ -104,23 +97,42 @@ func words(text string) (all []string) {
 	return all
 }
 
-// service is what the files of a unit say in their Service sections.
+// service is what the files of a unit say.
 type service struct {
-	start    line
-	env      map[string]kubelet.Setting
-	envFiles []string
+	lines, starts              []line
+	env                        map[string]kubelet.Setting
+	envFiles, before, requires []string
+}
+
+// placeOf returns the position of the last line that begins with a key and holds a value, or else the last file.
+func (s *service) placeOf(key, value string) string {
+	for _, l := range slices.Backward(s.lines) {
+		if strings.HasPrefix(l.text, key) && strings.Contains(l.text, value) {
+			return l.source
+		}
+	}
+	return unitName
 }
 
 func (s *service) add(name, text string) {
 	inService := false
 	for _, l := range lines(name, text) {
+		s.lines = append(s.lines, l)
 		key, value, _ := strings.Cut(l.text, "=")
 		switch key, value = strings.TrimSpace(key), strings.TrimSpace(value); {
 		case strings.HasPrefix(key, "["):
 			inService = key == "[Service]"
+		case !inService && (key == "Requires" || key == "Requisite" || key == "BindsTo"):
+			s.requires = append(s.requires, strings.Fields(value)...)
 		case !inService:
+		case key == "ExecStart" && value == "":
+			s.starts = nil
 		case key == "ExecStart":
-			s.start = line{value, l.source}
+			s.starts = append(s.starts, line{value, l.source})
+		case key == "ExecStartPre" && value == "":
+			s.before = nil
+		case key == "ExecStartPre":
+			s.before = append(s.before, strings.Fields(value)[0])
 		case key == "EnvironmentFile" && value == "":
 			s.envFiles = nil
 		case key == "EnvironmentFile":
@@ -128,7 +140,7 @@ func (s *service) add(name, text string) {
 		case key == "Environment" && value == "":
 			maps.DeleteFunc(s.env, func(_ string, set kubelet.Setting) bool { return set.Source != managerEnvironment })
 		case key == "Environment":
-			for _, assignment := range words(strings.ReplaceAll(value, "%%", "%")) {
+			for _, assignment := range words(value) {
 				if variable, text, ok := strings.Cut(assignment, "="); ok {
 					s.env[variable] = kubelet.Setting{Value: text, Source: l.source}
 				}
@@ -164,48 +176,82 @@ var (
 )
 
 // readUnit works out the kubelet's command line, with the flags that kubeadm would write.
-func (x *examination) readUnit(ofKubeadm []kubelet.Arg) fact.Fact[host.Unit] {
+func (x *examination) readUnit(shown properties, ofKubeadm []kubelet.Arg) fact.Fact[host.Unit] {
 	s := &service{env: map[string]kubelet.Setting{}}
+	bare := host.Unit{Args: ofKubeadm, Words: wordsOf(ofKubeadm)}
+	files := x.unitFiles(shown)
+	if len(files) == 0 && shown.get("LoadState") == "" {
+		return fact.Of(bare, errNoUnit)
+	} else if len(files) == 0 {
+		bare.Flaw = host.Flaw{Place: unitName, Problem: "systemd has no such unit"}
+		return fact.Known(bare)
+	}
 	inherited, _ := x.run("", "systemctl", "show-environment")
 	for l := range strings.Lines(inherited.Stdout) {
 		if variable, value, ok := strings.Cut(strings.TrimSpace(l), "="); ok {
 			s.env[variable] = kubelet.Setting{Value: value, Source: managerEnvironment}
 		}
 	}
-	files := x.unitFiles()
-	if len(files) == 0 {
-		return fact.Of(host.Unit{Args: ofKubeadm}, errNoUnit)
-	}
+	short, _, _ := strings.Cut(x.facts.Hostname, ".")
+	specifiers := strings.NewReplacer("%%", "%", "%H", x.facts.Hostname, "%l", short)
 	for i, name := range files {
 		text, err := x.read(name)
 		if err != nil || i == 0 && text == "" {
-			return fact.Of(host.Unit{Source: name, Masked: err == nil, Args: ofKubeadm}, err)
+			bare.Source, bare.Masked = name, err == nil
+			return fact.Of(bare, err)
 		}
-		s.add(name, text)
+		s.add(name, specifiers.Replace(text))
 	}
-	for _, name := range s.envFiles {
-		name, optional := strings.CutPrefix(name, "-")
-		text, err := x.read(name)
-		switch {
-		case name == host.FlagsFile: // this join writes it again
+	if shown.isCurrent() && shown.get("LoadState") == "loaded" {
+		s.takeShown(shown)
+	}
+	if bare.Flaw = x.flawOf(s, shown); len(s.starts) == 0 {
+		return fact.Known(bare)
+	}
+	for _, pattern := range s.envFiles {
+		pattern, optional := strings.CutPrefix(pattern, "-")
+		names, _ := fs.Glob(x.files, relative(pattern))
+		if pattern == host.FlagsFile && x.predicts() { // this join writes it again
 			s.env[kubeadmVariable] = kubelet.Setting{Source: host.FlagsFile}
-		case err == nil:
-			s.addEnvFile(name, text)
-		case !optional || !errors.Is(err, fs.ErrNotExist):
-			return fact.Of(host.Unit{Source: name, Args: ofKubeadm}, err)
+			continue
+		} else if len(names) == 0 && !optional {
+			bare.Flaw = host.Flaw{Place: s.placeOf("EnvironmentFile", pattern),
+				Problem: "it requires the EnvironmentFile " + quote.Text(pattern) + ", which is not there. With - before its path, it may be absent"}
+		}
+		for _, name := range names {
+			text, err := x.read("/" + name)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return fact.Of(bare, err)
+			}
+			s.addEnvFile("/"+name, text)
 		}
 	}
-	return fact.Of(s.expand(ofKubeadm), nil)
+	unit := s.expand(ofKubeadm)
+	unit.Flaw, unit.Disabled = bare.Flaw, shown.get("UnitFileState") == "disabled"
+	if _, err := x.stat(unit.Program); path.IsAbs(unit.Program) && errors.Is(err, fs.ErrNotExist) {
+		unit.Flaw = host.Flaw{Place: unit.Source, Problem: "its ExecStart runs " + quote.Text(unit.Program) + ", which is not there"}
+		unit.Program = ""
+	}
+	return fact.Known(unit)
+}
+
+// wordsOf returns flags as systemd splits them, since kubeadm does not quote a space.
+func wordsOf(args []kubelet.Arg) (all []string) {
+	for _, arg := range args {
+		all = append(all, words("--"+arg.Name+"="+arg.Value)...)
+	}
+	return all
 }
 
 func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 	var all, sources []string
-	for _, word := range words(s.start.text) {
+	start := s.starts[len(s.starts)-1]
+	for _, word := range words(start.text) {
 		name, whole := strings.CutPrefix(word, "$")
 		switch variable := s.env[name]; {
 		case whole && variable.Source == host.FlagsFile:
 			for _, arg := range ofKubeadm {
-				for _, each := range words("--" + arg.Name + "=" + arg.Value) { // kubeadm does not quote a space
+				for _, each := range wordsOf([]kubelet.Arg{arg}) {
 					all, sources = append(all, each), append(sources, arg.Source)
 				}
 			}
@@ -214,7 +260,7 @@ func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 				all, sources = append(all, each), append(sources, variable.Source)
 			}
 		default:
-			source := s.start.source
+			source := start.source
 			word = bracedVariable.ReplaceAllStringFunc(word, func(reference string) string {
 				variable := s.env[strings.Trim(reference, "${}")]
 				source = cmp.Or(variable.Source, source)
@@ -223,7 +269,7 @@ func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 			all, sources = append(all, word), append(sources, source)
 		}
 	}
-	unit := host.Unit{Source: s.start.source}
+	unit := host.Unit{Source: start.source}
 	if proxy := cmp.Or(s.env["HTTPS_PROXY"], s.env["https_proxy"]); proxy.Value != "" {
 		unit.ProxySource, unit.ProxyFor = proxy.Source,
 			(&httpproxy.Config{HTTPSProxy: proxy.Value, NoProxy: cmp.Or(s.env["NO_PROXY"].Value, s.env["no_proxy"].Value)}).ProxyFunc()
@@ -233,9 +279,9 @@ func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 	}
 	unit.Program = strings.TrimLeft(all[0], "-@+!:")
 	if unit.Wrapped = path.Base(unit.Program) != "kubelet"; unit.Wrapped {
-		unit.Args = ofKubeadm
+		unit.Args, unit.Words = ofKubeadm, wordsOf(ofKubeadm)
 	} else {
-		unit.Args = kubelet.ParseArgs(all, func(i int) string { return sources[i] })
+		unit.Args, unit.Words = kubelet.ParseArgs(all, func(i int) string { return sources[i] }), all[1:]
 	}
 	return unit
 }

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -27,14 +28,18 @@ const (
 func examine(files map[string]string) *examination {
 	tree := fstest.MapFS{relative(unitPath): {Data: []byte("[Service]\nExecStart=/usr/bin/kubelet\n")},
 		relative(dropIns + "10-kubeadm.conf"): {Data: []byte(kubeadmDropIn)}}
+	tree["usr/bin/kubelet"], tree["bin/sh"] = &fstest.MapFile{}, &fstest.MapFile{}
 	for name, text := range files {
 		tree[relative(name)] = &fstest.MapFile{Data: []byte(text)}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	x := &examination{ctx: ctx, files: tree}
+	if x.facts.Hostname = "worker-1"; len(x.list("/patches", "")) > 0 {
+		x.PatchesDirectory = "/patches"
+	}
 	x.KubeletConfig = "kind: KubeletConfiguration\nmaxPods: 10\nport: 1\n"
-	x.facts.Unit = x.readUnit([]kubelet.Arg{{Name: "k", Value: "3", Source: "the join"}})
+	x.facts.Unit = x.readUnit(nil, []kubelet.Arg{{Name: "k", Value: "3", Source: "the join"}})
 	x.readSettings()
 	return x
 }
@@ -71,6 +76,18 @@ func TestWhatTheKubeletWouldRunWith(t *testing.T) {
 		"a flag beats a field": {
 			map[string]string{defaults: "EXTRA=--max-pods=20"}, "maxPods", "20", defaults + ":1",
 		},
+		"a wildcard": {
+			map[string]string{later: "[Service]\nEnvironmentFile=/e/*.env", "/e/a.env": "EXTRA=--b=8"}, "--b", "8", "/e/a.env:1",
+		},
+		"the host's name": {map[string]string{later: "[Service]\nEnvironment=A=--b=%H"}, "--b", "worker-1", later + ":2"},
+		"a strategic patch": {
+			map[string]string{"/patches/kubeletconfiguration.yaml": "\nmaxPods: 40"}, "maxPods", "40", "/patches/kubeletconfiguration.yaml:2",
+		},
+		"a patch that removes": {map[string]string{"/patches/kubeletconfiguration0+merge.json": `{"port": null}`}, "port", "", ""},
+		"a JSON patch": {
+			map[string]string{"/patches/kubeletconfiguration+json.yaml": "- {op: add, path: /failSwapOn, value: false}"},
+			"failSwapOn", "false", "/patches/kubeletconfiguration+json.yaml",
+		},
 		"a configuration directory": {map[string]string{defaults: "EXTRA=--config-dir=/k",
 			"/k/a.conf": "\nmaxPods: 30"}, "maxPods", "30", "/k/a.conf:2"},
 	} {
@@ -85,15 +102,20 @@ func TestUnitsThatCannotBeJudged(t *testing.T) {
 	assert.True(t, examine(map[string]string{unitPath: ""}).facts.Unit.Value.Masked)
 	assert.True(t,
 		examine(map[string]string{later: "[Service]\nExecStart=\nExecStart=/bin/sh -c kubelet"}).facts.Unit.Value.Wrapped)
-	require.True(t, examine(map[string]string{later: "[Service]\nEnvironmentFile=/absent"}).facts.Unit.Absent())
+	for _, line := range []string{"EnvironmentFile=/absent", "ExecStart=/usr/bin/kubelet", "ExecStartPre=/absent"} {
+		assert.Equal(t, later+":2", examine(map[string]string{later: "[Service]\n" + line}).facts.Unit.Value.Flaw.Place, line)
+	}
+	assert.Equal(t, "/patches/etcd.yaml", examine(map[string]string{"/patches/etcd.yaml": "a: ["}).facts.BadPatch.Place)
 	require.Contains(t, examine(map[string]string{defaults: strings.Repeat("#", maxOutput+1)}).facts.Unit.Failure.Text,
 		"4 MiB")
 }
 
 func TestOnlyTheLatestStartCounts(t *testing.T) {
 	const old, latest = "E0102 03:04:05.000000     7 run.go:1] old\n",
-		"I0102 03:04:06.000000     8 a.go:1] new\n\tcontinued\n"
+		"I0102 03:04:06.000000     8 a.go:1] SyncLoop\n\tcontinued\n"
 	assert.Equal(t, latest+latest, latestStart(old+latest+latest))
+	const young = "I0102 03:04:06.000000     8 a.go:1] starting\n"
+	assert.Equal(t, old+young, latestStart(latest+old+young), "one that has only begun")
 }
 
 func TestContainerdDriver(t *testing.T) {
@@ -101,7 +123,9 @@ func TestContainerdDriver(t *testing.T) {
 	for text, want := range map[string]string{
 		fmt.Sprintf(config, true): "systemd", fmt.Sprintf(config, false): "cgroupfs", "{}": "", "": "",
 	} {
-		assert.Equal(t, want, containerdDriver(text))
+		var shown containerdConfig
+		_ = json.Unmarshal([]byte(text), &shown)
+		assert.Equal(t, want, shown.driver())
 	}
 }
 
@@ -111,6 +135,16 @@ func FuzzUnit(f *testing.F) {
 		for _, arg := range examine(map[string]string{dropIns + "20.conf": dropIn, defaults: environment}).
 			facts.Unit.Value.Args {
 			assert.NotEmpty(t, arg.Source, arg.Name)
+		}
+	})
+}
+
+func FuzzPatch(f *testing.F) {
+	f.Add("- {op: add, path: /a, value: 1}\n---\n- {op: remove, path: /a}", "json")
+	f.Add("a: {b: null}", "merge")
+	f.Fuzz(func(t *testing.T, text, kind string) {
+		if patched, err := applyPatches([]byte(`{"a": {"b": 1}}`), text, kind, true); err == nil {
+			assert.True(t, json.Valid(patched), "%s", patched)
 		}
 	})
 }

@@ -1,6 +1,9 @@
 package joinconfig
 
 import (
+	"crypto/rand"
+	"encoding/hex"
+
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +15,15 @@ import (
 type CertificateKey struct {
 	_      [0]func() // forbids ==, which would compare the pointers
 	digits *string
+}
+
+// GenerateCertificateKey returns a new random key, for [UploadCertificates].
+func GenerateCertificateKey() (CertificateKey, error) {
+	key := make([]byte, 32)
+	if _, err := rand.Read(key); err != nil {
+		return CertificateKey{}, err
+	}
+	return ParseCertificateKey(hex.EncodeToString(key))
 }
 
 // ParseCertificateKey reads 64 hex digits. The error never repeats s.

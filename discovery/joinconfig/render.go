@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -138,6 +140,24 @@ const (
 	// V1beta4 is read by kubeadm from 1.31.
 	V1beta4 APIVersion = "kubeadm.k8s.io/v1beta4"
 )
+
+// VersionFor returns the newest version of JoinConfiguration that a kubeadm takes. It reads
+// what "kubeadm version -o short" prints.
+func VersionFor(kubeadmVersion string) (APIVersion, error) {
+	m := releasePattern.FindStringSubmatch(strings.TrimSpace(kubeadmVersion))
+	if m == nil {
+		return "", fmt.Errorf("%s is no version of kubeadm, such as v1.34.3", quote.Value(kubeadmVersion))
+	}
+	switch minor, _ := strconv.Atoi(m[1]); {
+	case minor < 22:
+		return "", fmt.Errorf("kubeadm 1.%d takes neither v1beta3 nor v1beta4", minor)
+	case kubeadm.TakesFile(minor, "v1beta4"):
+		return V1beta4, nil
+	}
+	return V1beta3, nil
+}
+
+var releasePattern = regexp.MustCompile(`\Av?1\.(\d{1,4})(?:\.\d+(?:[-+]\S*)?)?\z`)
 
 // JoinConfiguration returns the YAML for kubeadm join --config. It holds the
 // secrets. The error names the fields that the version cannot carry.

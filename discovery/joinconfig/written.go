@@ -1,6 +1,10 @@
 package joinconfig
 
 import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
 	"cmp"
 	"regexp"
 	"strconv"
@@ -233,7 +237,10 @@ func (w *written) checkWhole() {
 
 // Check applies the rules of [Parse] to parameters that were built in code.
 func (p Params) Check() kubejoin.Report {
-	w := &written{at: "join parameters"}
+	w := &written{at: "join parameters", plain: Params{
+		IgnorePreflightErrors: p.IgnorePreflightErrors, SkipPhases: p.SkipPhases, ImagePullPolicy: p.ImagePullPolicy,
+		CACertPath: p.CACertPath,
+	}}
 	set := func(name, text string, given bool) field {
 		if !given {
 			return field{}
@@ -251,6 +258,19 @@ func (p Params) Check() kubejoin.Report {
 	w.bindPort = set("BindPort", strconv.Itoa(int(p.BindPort)), p.BindPort != 0)
 	for _, pin := range p.Pins {
 		w.pins = append(w.pins, set("Pins", pin.String(), true))
+	}
+	for _, arg := range p.KubeletArgs {
+		if arg.Name == "" || arg.Name[0] == '-' || strings.ContainsAny(arg.Name, " =") && !placeholder.In(arg.Name) {
+			w.Found(cause.KubeletFlagInvalid.FixedBy("Write the flag's name alone, such as node-ip."), "kubeletExtraArgs["+quote.Text(arg.Name)+"]",
+				"kubeadm puts two dashes before this name, and the kubelet has no such flag")
+		}
+	}
+	for _, taint := range p.Taints {
+		effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+		if !slices.Contains(effects, taint.Effect) && !placeholder.In(string(taint.Effect)) {
+			w.Found(cause.KubeletFlagInvalid.FixedBy("Write NoSchedule, PreferNoSchedule or NoExecute."), "taints["+quote.Text(taint.Key)+"]",
+				"a taint cannot have the effect "+quote.Value(string(taint.Effect)))
+		}
 	}
 	_, report := w.params()
 	return report

@@ -1,115 +1,77 @@
-// Installer is what an installer does around the start of a control plane. It
-// checks the network and derives the controller manager's arguments. Given a
-// kubeconfig, it then opens the cluster for joins and prints the join command.
+// Command installer joins a machine that has kubeadm and kubejoin, and waits until its Node is Ready.
 //
-//	go run ./examples/installer -pods 10.244.0.0/16,fd00:244::/56 -services
-//
-// 10.96.0.0/16,fd00:96::/112 -kubeconfig admin.conf
+//	installer KUBECONFIG NODE ssh root@NODE
 package main
 
 import (
+	"bytes"
 	"context"
-	"flag"
+	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
-	"strings"
+	"os/exec"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kubejoin/kubejoin/discovery"
+	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/dualstack"
-	"github.com/kubejoin/kubejoin/rbac"
 	"github.com/kubejoin/kubejoin/token"
 )
 
 func main() {
-	log.SetFlags(0)
-	var network dualstack.Network
-	flag.StringVar(&network.PodSubnet, "pods", "10.244.0.0/16", "the pod `ranges`")
-	flag.StringVar(&network.ServiceSubnet, "services", "10.96.0.0/16", "the service `ranges`")
-	kubeconfig := flag.String("kubeconfig", "", "the new cluster's admin `file`")
-	flag.Parse()
-
-	if err := plan(os.Stdout, network); err != nil {
+	if len(os.Args) < 4 {
+		log.Fatal("usage: installer KUBECONFIG NODE COMMAND...")
+	} else if err := install(context.Background(), os.Args[1], os.Args[2]); err != nil {
 		log.Fatal(err)
 	}
-	if *kubeconfig == "" {
-		return
+}
+
+func run(ctx context.Context, argv []string, stdin []byte) (stdout, stderr []byte, exit int, err error) {
+	cmd, said := exec.CommandContext(ctx, os.Args[3], append(os.Args[4:], argv...)...), &bytes.Buffer{}
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), said
+	if stdout, err = cmd.Output(); cmd.ProcessState != nil {
+		return stdout, said.Bytes(), cmd.ProcessState.ExitCode(), nil
 	}
-	admin, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
-	if err == nil {
-		err = open(context.Background(), os.Stdout, admin)
+	return nil, nil, 0, err
+}
+
+func install(ctx context.Context, kubeconfig, node string) (err error) {
+	config := diagnose.Config{}
+	if config.Admin, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
+		return err
 	}
+	tokens := token.NewStore(corev1.NewForConfigOrDie(config.Admin).Secrets("kube-system"))
+	spec, err := tokens.Ensure(ctx, node, token.Spec{TTL: 15 * time.Minute})
 	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-// plan runs before anything is built.
-func plan(out io.Writer, network dualstack.Network) (err error) {
-	if network.ControllerManagerArgs, err = dualstack.ControllerManagerArgs(network); err != nil {
 		return err
 	}
-	if err := dualstack.Check(network).Err(); err != nil {
+	defer func() { err = errors.Join(err, tokens.Delete(ctx, spec.Token.ID())) }()
+	if config.Join, err = joinconfig.ForPublished(ctx, config.Admin, spec.Token); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(out, "kube-controller-manager", strings.Join(network.ControllerManagerArgs.Strings(), " "))
-	return err
-}
-
-// open runs once the control plane answers. It can be repeated.
-func open(ctx context.Context, out io.Writer, admin *rest.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	config.Join.NodeName = node
+	if report, err := diagnose.Remote(ctx, run, config); err != nil || report.Err() != nil || !report.Conclusive() {
+		return fmt.Errorf("not ready to join: %w", errors.Join(err, report.Err(), fmt.Errorf("skipped: %v", report.Skipped)))
+	}
+	printed, _, _, _ := run(ctx, []string{"kubeadm", "version", "-o", "short"}, nil)
+	version, unknown := joinconfig.VersionFor(string(printed))
+	file, err := config.Join.JoinConfiguration(version)
+	if err != nil {
+		return errors.Join(unknown, err)
+	}
+	_, said, exit, err := run(ctx, []string{"kubeadm", "join", "--config", "/dev/stdin"}, file)
+	patience, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	client, err := kubernetes.NewForConfig(admin)
-	if err != nil {
-		return err
+	if err != nil || exit != 0 {
+		err = errors.Join(err, fmt.Errorf("kubeadm: %s", said))
+	} else if report, ended := diagnose.Wait(patience, config); ended != nil || report.Err() != nil {
+		err = errors.Join(ended, report.Err())
+	} else {
+		return nil
 	}
-	if err := rest.LoadTLSFiles(admin); err != nil {
-		return err
-	}
-	// Rights come first: the signer never retries a write that was refused.
-	if err := grant(ctx, client); err != nil {
-		return err
-	}
-	clusterInfo := client.CoreV1().ConfigMaps("kube-public")
-	if err := discovery.Publish(ctx, clusterInfo, admin.Host, admin.CAData); err != nil {
-		return err
-	}
-	spec, err := token.NewStore(client.CoreV1().Secrets("kube-system")).Ensure(ctx, "installer",
-		token.NodeSpec(24*time.Hour))
-	if err != nil {
-		return err
-	}
-	if err := discovery.WaitSigned(ctx, clusterInfo, spec.Token); err != nil {
-		return err
-	}
-	params, err := joinconfig.ForCluster(admin, spec.Token)
-	if err != nil {
-		return err
-	}
-	command, err := params.Command()
-	if err == nil {
-		_, err = fmt.Fprintln(out, command)
-	}
-	return err
-}
-
-// grant adds only the permissions that the cluster lacks.
-func grant(ctx context.Context, client kubernetes.Interface) error {
-	policy, err := rbac.Load(ctx, client.RbacV1())
-	if err != nil {
-		return err
-	}
-	gaps, err := rbac.Unmet(ctx, rbac.Offline(policy), rbac.WorkerJoin()...)
-	if err != nil {
-		return err
-	}
-	return rbac.Ensure(ctx, client.RbacV1(), rbac.Objects(gaps...))
+	report, unasked := diagnose.Remote(ctx, run, config) // the machine knows the cause best
+	return errors.Join(report.Err(), err, unasked)
 }

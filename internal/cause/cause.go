@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	k "github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -31,6 +32,8 @@ type Cause struct {
 	Explains Codes
 	// Where another error explains it, a Symptom is sent to that one's fix, and a Residual is dropped.
 	Symptom, Residual bool
+	// Heals says that it may pass by itself, so that waiting goes on.
+	Heals bool
 	// Confirm and Note are for the manual.
 	Confirm, Note string
 	Lines         []Line
@@ -60,6 +63,7 @@ const (
 	machine      Topic = "The machine"
 	kubelet      Topic = "The kubelet"
 	registration Topic = "The certificate and the Node"
+	pods         Topic = "A Ready Node and its Pods"
 	networks     Topic = "Networks"
 )
 
@@ -74,7 +78,7 @@ func (t Topic) add(c Cause) Cause {
 
 // All returns the entries, by topic in the order of a join.
 func All() []Cause {
-	order := []Topic{parameters, reaching, trust, tokens, cluster, machine, kubelet, registration, networks}
+	order := []Topic{parameters, reaching, trust, tokens, cluster, machine, kubelet, registration, pods, networks}
 	return slices.SortedStableFunc(slices.Values(entries), func(a, b Cause) int {
 		return slices.Index(order, a.Topic) - slices.Index(order, b.Topic)
 	})
@@ -141,4 +145,17 @@ func From(findings ...k.Finding) (all []Finding) {
 // Public returns the finding as a report holds it.
 func (f Finding) Public() k.Finding {
 	return k.Finding{Code: f.Code, Severity: f.Severity, Subject: f.Subject, Message: f.Message, Fix: f.Fix}
+}
+
+// UnknownRelease returns the notice of a minor version that is beyond the table of package release.
+func UnknownRelease(subject string, minor int) Finding {
+	return VersionUnknown.At(subject, "1.%d is newer than 1.%d: %s", minor, release.Newest, VersionUnknown.Means)
+}
+
+// Heals reports whether a finding may pass by itself. One with the fix of an entry is of that entry.
+func Heals(f k.Finding) bool {
+	if i := slices.IndexFunc(entries, func(c Cause) bool { return c.Code == f.Code && c.Fix == f.Fix }); i >= 0 {
+		return entries[i].Heals
+	}
+	return Of(f.Code).Heals
 }

@@ -18,6 +18,7 @@ var (
 				Sample: "unknown 'kubernetes.io' or 'k8s.io' labels specified with --node-labels: [node-role.kubernetes.io/a]"},
 			{From: Kubelet, Until: Started | Registered, Names: gate, Has: Phrases{"unrecognized feature gate",
 				"feature is locked to"}, And: Phrases{"panic:", "flags-based config", "--feature-gates"},
+				Not:    Phrases{"failed to merge global and in-flight"},
 				Sample: "failed to set feature gates from initial flags-based config: unrecognized feature gate: Old"},
 			{From: Kubelet, Until: Started | Registered, Names: `(--container-runtime-endpoint)`,
 				Has:    Phrases{"the container runtime endpoint address was not specified or empty"},
@@ -27,6 +28,25 @@ var (
 				Sample: `"Unable to register node with API server" err="node worker-1 is not allowed to set the following ` +
 					`labels: a.k8s.io/b"`},
 		}})
+	KubeletUnitInvalid = kubelet.add(Cause{Code: k.CodeKubeletUnitInvalid, Means: "systemd cannot start the kubelet's unit",
+		Fix: "Correct that, and have systemd read it. On that machine:\nsystemctl daemon-reload\n" +
+			"systemctl restart kubelet",
+		Confirm: "`systemctl status kubelet`; `systemctl cat kubelet`",
+		Lines: []Line{
+			{From: Systemd, Until: Connected | Started | Registered,
+				Has: Phrases{"kubelet.service: Service has more than one ExecStart", "kubelet.service: Service has no ExecStart",
+					"kubelet.service has a bad unit file setting", "kubelet.service: Failed to load environment files",
+					"Dependency failed for kubelet", "kubelet.service: Control process exited", "Unit kubelet.service not found",
+					"Unit kubelet.service could not be found"},
+				Sample: "kubelet.service: Service has more than one ExecStart= setting, which is only allowed for " +
+					"Type=oneshot services."},
+		}})
+	UnitMissing = kubelet.add(Cause{Code: k.CodeKubeletUnitInvalid, Means: "the kubelet has no systemd unit",
+		Fix: "Install the kubelet's package, or else its unit and kubeadm's drop-in, 10-kubeadm.conf."})
+	KubeconfigElsewhere = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
+		Means: "the kubelet keeps its kubeconfigs elsewhere than kubeadm does",
+		Fix: "Give it --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf and " +
+			"--kubeconfig=/etc/kubernetes/kubelet.conf."})
 	BootstrapFlagsMissing = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
 		Means: "the kubelet's unit lacks its kubeconfig flags, so it never asks for its certificate",
 		Fix: "Install kubeadm's drop-in, 10-kubeadm.conf, which comes with its package. Or remove the later drop-in " +
@@ -104,15 +124,25 @@ var (
 		Fix: readJournal, Confirm: "`journalctl -u kubelet`",
 		Lines: []Line{
 			{From: Kubeadm, Kind: Symptom, Until: Joined, Has: Phrases{"It seems like the kubelet isn't running or healthy",
-				"The kubelet is not healthy after", "The kubelet is not running", "10248/healthz returned error",
-				"10248/healthz failed with error", "failed while waiting for the kubelet to start",
-				"error execution phase kubelet-start: timed out waiting"}, Sample: "The kubelet is not healthy after 4m0s"},
+				"The kubelet is not healthy after", "10248/healthz returned error", "10248/healthz failed with error",
+				"failed while waiting for the kubelet to start", "error execution phase kubelet-start: timed out waiting"},
+				Sample: "The kubelet is not healthy after 4m0s"},
 			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Connected | Started | Registered, Names: path,
 				Has:    Phrases{"/var/lib/kubelet/config.yaml: no such file", "bootstrap-kubelet.conf: no such file"},
 				Sample: "open /var/lib/kubelet/config.yaml: no such file or directory"},
 			{From: Systemd, Kind: Trailer, Until: Joined | Connected | Started | Registered,
 				Has:    Phrases{"kubelet.service: Main process exited, code=exited"},
 				Sample: "kubelet.service: Main process exited, code=exited, status=1/FAILURE"},
+		}})
+	KubeletInactive = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Means: "the kubelet's unit is not running",
+		Fix: "Start it, now and at each boot. On that machine:\nsystemctl enable --now kubelet"})
+	HeartbeatLost = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Heals: true,
+		Means: "the kubelet has stopped reporting, so the machine is off or cut off, or its kubelet does not run",
+		Fix:   askMachine,
+		Lines: []Line{
+			{From: Kubectl, Kind: Symptom, Has: Phrases{"Kubelet stopped posting node status",
+				"Kubelet never posted node status"},
+				Sample: "Ready   Unknown   NodeStatusUnknown   Kubelet stopped posting node status."},
 		}})
 	KubeletStopped = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Explains: Codes{k.CodeKubeletNotRunning},
 		Means: "the kubelet exits",

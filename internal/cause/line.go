@@ -66,6 +66,8 @@ const (
 	Started                          // it has passed its own checks
 	Certified                        // it has its certificate
 	Registered
+	Ready
+	PodStarted
 	Clue // no progress: the line has the join's parameters
 )
 
@@ -85,12 +87,19 @@ var Progress = []Line{
 		"Certificate expiration determined"}, Sample: `"Certificate rotation detected, shutting down client connections"`},
 	{From: Kubelet, Reaches: Registered, Has: Phrases{"Successfully registered node", "Node was previously registered"},
 		Sample: `"Successfully registered node" node="worker-1"`},
+	{From: Kubelet, Reaches: Ready, Has: Phrases{"as it just became ready", `event="NodeReady"`, "status is now: NodeReady",
+		"kubelet is posting ready status"}, Sample: `"Fast updating node status as it just became ready"`},
+	{From: Kubelet, Reaches: PodStarted, Has: Phrases{"Observed pod startup duration", "kubelet Started container"},
+		Sample: `"Observed pod startup duration" pod="default/a"`},
+	{From: ClusterAPI, Reaches: Clue, Has: Phrases{"Refreshing token until"},
+		Sample: `"Refreshing token until the infrastructure has a chance to consume it"`},
 	{From: Kubeadm, Reaches: Clue, Has: Phrases{"kubeadm join"}, Sample: "$ sudo kubeadm join cp:6443"},
 }
 
 // Phrases that several lines share.
 var (
 	apiRequest = Phrases{"/api/v1/", "/apis/certificates.k8s.io", "/apis/coordination.k8s.io"}
+	noNetwork  = Phrases{"cni plugin not initialized", "cni config uninitialized", "No CNI configuration file in"}
 	netFailure = Phrases{"connection refused", "no route to host", "i/o timeout", "no such host", "network is unreachable",
 		"Client.Timeout exceeded", "connection reset", "connection timed out", "TLS handshake timeout", "server misbehaving",
 		"Temporary failure in name resolution", "actively refused", "timeout=10s: EOF", "cluster-info: EOF",

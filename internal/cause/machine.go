@@ -75,6 +75,17 @@ var (
 				Sample: `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="failed to find ` +
 					`snapshotter zfs"`},
 		}})
+	RuntimeExits = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Means: "the container runtime exits at start",
+		Fix: "Correct what its line names, and start it again:\nsystemctl restart {name}"})
+	RuntimeConfigInvalid = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: Codes{k.CodeRuntimeUnreachable},
+		Means: "containerd refuses its configuration",
+		Fix: "Correct what its line names, in /etc/containerd/config.toml, and start it again:\n" +
+			"systemctl restart containerd",
+		Lines: []Line{
+			{From: Runtime, Has: Phrases{"failed to load TOML", "containerd: failed to unmarshal TOML",
+				"invalid disabled plugin URI"},
+				Sample: "containerd: failed to load TOML: /etc/containerd/config.toml: (3, 1): parsing error"},
+		}})
 	RuntimeAmbiguous = machine.add(Cause{Code: k.CodeRuntimeAmbiguous, Means: "there are several container runtimes",
 		Fix: "Choose one with --cri-socket or nodeRegistration.criSocket.", Confirm: "`ss -lx`",
 		Lines: []Line{
@@ -170,6 +181,42 @@ var (
 				"inotify"}, And: Phrases{"too many open files", "no space left on device"},
 				Sample: `"Failed to start cAdvisor" err="inotify_init: too many open files"`},
 		}})
+	PreflightFailed = machine.add(Cause{Code: k.CodePreflightFailed, Means: "one of kubeadm's own checks fails",
+		Fix:     "Correct what the line names, on that machine.",
+		Confirm: "`kubeadm join phase preflight`, with the arguments of the join", Note: "Its line is quoted.",
+		Lines: []Line{
+			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{"ERROR IsPrivilegedUser", "ERROR NumCPU", "ERROR Mem: the",
+				"ERROR SystemVerification", "ERROR CRI: container", "ERROR Service-", "ERROR Hostname", "ERROR KubeletVersion",
+				"ERROR ExternalEtcd", "ERROR HTTPProxy", "ERROR ContainerRuntimeVersion"},
+				Sample: "[ERROR NumCPU]: the number of available CPUs 1 is less than the required 2"},
+		}})
+	NotRoot = machine.add(Cause{Code: k.CodePreflightFailed, Means: "kubeadm needs root",
+		Fix: "Run the join, and its diagnosis, with sudo."})
+	LoopbackDown = machine.add(Cause{Code: k.CodePreflightFailed,
+		Means: "the interface lo is down, so kubeadm never sees that the kubelet is healthy",
+		Fix:   "Bring it up:\nip link set lo up"})
+	PatchInvalid = machine.add(Cause{Code: k.CodeArgumentInvalid, Means: "kubeadm stops at a patch",
+		Fix: "Correct it, or leave out the patches.",
+		Lines: []Line{
+			{From: Kubeadm, Names: path, Has: Phrases{"could not list patch files",
+				"could not apply kubelet configuration patches", "could not apply patch of type"},
+				Sample: `error execution phase kubelet-start: could not list patch files for path "/patches"`},
+		}})
+	FolderUnusable = machine.add(Cause{Code: k.CodeFolderUnusable,
+		Means: "nothing can be written in a folder that kubeadm or the kubelet needs",
+		Fix:   "Mount its file system, writable; or make it a plain folder.", Confirm: "`findmnt -T FOLDER`; `ls -ld " +
+			"FOLDER`",
+		Lines: []Line{
+			{From: AnyProgram, Until: Registered, Names: path, Has: Phrases{"read-only file system"},
+				And: Phrases{"open /etc/kubernetes", "mkdir /etc/kubernetes", "open /var/lib/kubelet/config",
+					"mkdir /var/lib/kubelet:", "mkdir /var/log/pods:"},
+				Sample: "error execution phase kubelet-start: open /etc/kubernetes/bootstrap-kubelet.conf: read-only file " +
+					"system"},
+		}})
+	VersionUnknown = machine.add(Cause{Code: k.CodeVersionUnknown, Severity: k.Info,
+		Means: "the release is newer than those whose rules kubejoin knows. What the installed programs say counts, " +
+			"and its own rules for versions give no error",
+		Fix: "Use a newer kubejoin.", Confirm: "`kubeadm version`"})
 	LeftoverFiles = machine.add(Cause{Code: k.CodeLeftoverFiles, Means: "kubeadm stops at a file of an earlier join",
 		Fix: "Find why the first attempt failed, and which files to move aside: run kubejoin diagnose on the machine, " +
 			"in place of kubeadm join.",

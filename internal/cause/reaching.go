@@ -4,13 +4,14 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes on the way to the API server.
 var (
-	EndpointUnreachable = reaching.add(Cause{Code: k.CodeEndpointUnreachable, Means: "the API server cannot be reached",
+	EndpointUnreachable = reaching.add(Cause{Code: k.CodeEndpointUnreachable, Heals: true,
+		Means: "the API server cannot be reached",
 		Fix: "Check the address and port, the load balancer, the firewall and DNS. To see whether the API server runs, " +
 			"on a control-plane node:\ncrictl ps -a --name kube-apiserver",
 		Confirm: "`curl -k https://ENDPOINT/livez` on the node",
 		Lines: []Line{
 			{From: Kubeadm, Kind: Retried, Until: Discovered, Names: server, Has: Phrases{"configmaps/cluster-info"},
-				And: netFailure, Not: Phrases{"proxyconnect"},
+				And: netFailure, Not: Phrases{"proxyconnect", "failed calling webhook"},
 				Sample: "error execution phase preflight: couldn't validate the identity of the API Server: Get " +
 					`"https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info?timeout=10s": dial tcp: i/o timeout`},
 			{From: Kubeadm, Has: Phrases{"identity of the API Server: abort connecting to API servers"},
@@ -18,7 +19,7 @@ var (
 					"to API servers after timeout of 5m0s"},
 			{From: Kubelet, Kind: Retried, Until: Certified | Registered, Names: server,
 				Has: Phrases{"Unable to register node", "cannot create certificate signing request"}, And: netFailure,
-				Not: Phrases{"127.0.0.1:6443", "localhost:6443", "proxyconnect"},
+				Not: Phrases{"127.0.0.1:6443", "localhost:6443", "proxyconnect", "failed calling webhook"},
 				Sample: `"Unable to register node with API server" err="Post https://cp:6443/api/v1/nodes: dial tcp: no ` +
 					`route to host"`},
 			{From: Kubelet, Kind: HarmlessAtFirst, Until: Certified | Registered, Names: server,
@@ -35,7 +36,7 @@ var (
 		Fix: "Ask each back end by its own address, with kubejoin diagnose. Fix the one that differs, or take it out " +
 			"of the load balancer or the DNS name.",
 		Confirm: "Run the diagnosis against each back end."})
-	EndpointNotAPIServer = reaching.add(Cause{Code: k.CodeEndpointNotAPIServer,
+	EndpointNotAPIServer = reaching.add(Cause{Code: k.CodeEndpointNotAPIServer, Heals: true,
 		Means:   "what answers at the endpoint is no API server",
 		Fix:     "Check the port, and that the load balancer passes TCP through to the API servers.",
 		Confirm: "`curl -ki https://ENDPOINT/version`",
@@ -46,7 +47,8 @@ var (
 				Sample: `Get "https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info?timeout=10s": http: ` +
 					"server gave HTTP response to HTTPS client"},
 		}})
-	APIServerError = reaching.add(Cause{Code: k.CodeAPIServerError, Means: "the API server is failing or overloaded",
+	APIServerError = reaching.add(Cause{Code: k.CodeAPIServerError, Heals: true,
+		Means: "the API server is failing or overloaded",
 		Fix: "Try again. If it lasts, ask the API server what is failing. On a control-plane node:\n" +
 			"kubectl get --raw '/readyz?verbose'",
 		Confirm: "`kubectl get --raw '/readyz?verbose'`",
@@ -69,22 +71,22 @@ var (
 				Sample: `Get "https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info?timeout=10s": ` +
 					"proxyconnect tcp: dial tcp: connection refused"},
 		}})
-	AdvertisedServerUnreachable = reaching.add(Cause{Code: k.CodeAdvertisedServerUnreachable,
+	AdvertisedServerUnreachable = reaching.add(Cause{Code: k.CodeAdvertisedServerUnreachable, Heals: true,
 		Means: "discovery worked, and the address inside cluster-info cannot be reached", Fix: moveServer,
 		Confirm: "`kubectl -n kube-public get configmap cluster-info -o yaml`",
 		Lines: []Line{
 			{From: Kubeadm, Kind: Retried, Until: Joined, Names: server, Has: Phrases{"configmaps/kubeadm-config"},
-				And: netFailure, Not: Phrases{"proxyconnect"},
+				And: netFailure, Not: Phrases{"proxyconnect", "failed calling webhook"},
 				Sample: `Get "https://lb:6443/api/v1/namespaces/kube-system/configmaps/kubeadm-config": no such host`},
 		}})
-	KubeconfigServerUnreachable = reaching.add(Cause{Code: k.CodeKubeconfigServerUnreachable,
+	KubeconfigServerUnreachable = reaching.add(Cause{Code: k.CodeKubeconfigServerUnreachable, Heals: true,
 		Means: "the server of the admin's kubeconfig cannot be reached",
 		Fix: "Check that the kubeconfig's server is the control plane's present address. On that node, these only " +
 			"look:\nip -brief address\ncrictl ps -a --name kube-apiserver\njournalctl -u kubelet -n 50 --no-pager",
 		Confirm: "`ip -brief address`; `crictl ps -a --name kube-apiserver`",
 		Lines: []Line{
 			{From: Kubeadm, Names: server, Has: Phrases{"secrets/bootstrap-token-"}, And: netFailure,
-				Not:    Phrases{"proxyconnect"},
+				Not:    Phrases{"proxyconnect", "failed calling webhook"},
 				Sample: `Get "https://cp:6443/api/v1/namespaces/kube-system/secrets/bootstrap-token-abcdef": i/o timeout`},
 		}})
 	KubeconfigOtherCluster = reaching.add(Cause{Code: k.CodeKubeconfigOtherCluster,

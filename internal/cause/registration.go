@@ -4,7 +4,7 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes in the node's certificate and its Node.
 var (
-	CSRNotAutoApproved = registration.add(Cause{Code: k.CodeCSRNotAutoApproved, Ask: Admin, Symptom: true,
+	CSRNotAutoApproved = registration.add(Cause{Code: k.CodeCSRNotAutoApproved, Ask: Admin, Symptom: true, Heals: true,
 		Means: "the node's certificate request is not approved", Fix: askAdmin, Confirm: "`kubectl get csr`",
 		Note: "A warning while something else may approve it, and an error once a request is seen to be stuck.",
 		Lines: []Line{
@@ -19,10 +19,10 @@ var (
 				Has:    Phrases{"certificate signing request is denied", "certificate signing request is not approved"},
 				Sample: "certificate signing request is denied, reason: Policy"},
 			{From: Kubectl, Kind: Retried, Names: `(\S*csr-\w+)`, Has: Phrases{"kubernetes.io/kube-apiserver-client-kubelet"},
-				And:    Phrases{"Denied"},
+				And: Phrases{"Denied"}, Not: Phrases{"certificate_manager.go"},
 				Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Denied"},
 		}})
-	CSRNotIssued = registration.add(Cause{Code: k.CodeCSRNotIssued, Ask: Admin, Symptom: true,
+	CSRNotIssued = registration.add(Cause{Code: k.CodeCSRNotIssued, Ask: Admin, Symptom: true, Heals: true,
 		Means:   "nothing signs the node's certificate",
 		Fix:     "Check the controller manager's --cluster-signing-key-file and --controllers" + InManager,
 		Confirm: "`kubectl get csr` shows Approved without Issued.",
@@ -106,7 +106,7 @@ var (
 					"can only access CSINode with the same name"},
 				Sample: `"Unable to register node with API server" err="node worker-1 is not allowed to modify node worker-2"`},
 		}})
-	ProviderIDMissing = registration.add(Cause{Code: k.CodeProviderIDMissing,
+	ProviderIDMissing = registration.add(Cause{Code: k.CodeProviderIDMissing, Heals: true,
 		Means: "the Node waits for a cloud provider, so it runs no ordinary Pod and Cluster API cannot match it",
 		Fix: "Install the cloud controller manager, or read its log. Without a cloud provider, remove the kubelet's " +
 			"--cloud-provider=external and set --provider-id. If there is no Node, explain the machine's cloud-init " +
@@ -119,7 +119,7 @@ var (
 					"untolerated taint node.cloudprovider.kubernetes.io/uninitialized"},
 				Sample: "Waiting for a Node with spec.providerID aws:///i-1 to exist"},
 		}})
-	NodeCertificateMissing = registration.add(Cause{Code: k.CodeNodeCertificateMissing, Ask: Node, Residual: true,
+	NodeCertificateMissing = registration.add(Cause{Code: k.CodeNodeCertificateMissing, Ask: Node, Residual: true, Heals: true,
 		Means: "the kubelet has no client certificate that works. This is a symptom. Its usual causes: the certificate " +
 			"request is not approved or not signed; the token has expired; a certificate of an earlier cluster is in " +
 			"/var/lib/kubelet/pki",
@@ -144,7 +144,7 @@ var (
 				"error execution phase kubelet-wait-bootstrap: timed out"},
 				Sample: "error execution phase kubelet-wait-bootstrap: timed out waiting for the condition"},
 		}})
-	NodeNotRegistered = registration.add(Cause{Code: k.CodeNodeNotRegistered, Residual: true,
+	NodeNotRegistered = registration.add(Cause{Code: k.CodeNodeNotRegistered, Residual: true, Heals: true,
 		Means: "the kubelet did not create its Node. This is a symptom. Its usual causes: the kubelet exited; its " +
 			"certificate is rejected or for another name; admission refuses the Node",
 		Fix: readJournal, Confirm: "`kubectl get node NAME`",
@@ -165,11 +165,9 @@ var (
 		Confirm: "Run the join with `--v=5`.", Note: "Its line is quoted, and is of no cause that we know.",
 		Lines: []Line{
 			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{"error execution phase"},
-				Sample: "error execution phase preflight: the moon is full"},
-			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{"ERROR IsPrivilegedUser", "ERROR NumCPU", "ERROR Mem: the",
-				"ERROR ImagePull", "ERROR SystemVerification", "ERROR CRI: container", "ERROR Service-", "ERROR Hostname",
-				"ERROR KubeletVersion", "ERROR ExternalEtcd", "ERROR HTTPProxy", "ERROR ContainerRuntimeVersion"},
-				Sample: "[ERROR NumCPU]: the number of available CPUs 1 is less than the required 2"},
+				Not: Phrases{"preflight checks failed"}, Sample: "error execution phase preflight: the moon is full"},
+			{From: Kubeadm, Kind: Trailer, Has: Phrases{"preflight checks failed"},
+				Sample: "error execution phase preflight: preflight checks failed"},
 			{From: Kubeadm, Kind: Trailer, Has: Phrases{"To see the stack trace of this error"},
 				Sample: "error: the moon is full\nTo see the stack trace of this error execute with --v=5"},
 		}})

@@ -47,5 +47,6 @@ const (
 	askRehearsal = "To find the cause, diagnose again on the joining machine, with {rehearse}."
 	readJournal  = "The kubelet's log has the cause. On the joining machine:\n" +
 		"journalctl -u kubelet -n 500 --no-pager | kubejoin explain -"
-	checkFile = "For values that work, check the file that the cluster was made from: kubejoin check FILE"
+	askMachine = "The machine knows the cause. There, as root:\nkubejoin diagnose"
+	checkFile  = "For values that work, check the file that the cluster was made from: kubejoin check FILE"
 )

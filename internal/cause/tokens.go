@@ -56,7 +56,7 @@ var (
 		Fix: "Set --enable-bootstrap-token-auth=true in /etc/kubernetes/manifests/kube-apiserver.yaml on each " +
 			"control-plane node, and in kubeadm-config if it is off there.",
 		Confirm: "Read the API server's arguments."})
-	SignatureMissing = tokens.add(Cause{Code: k.CodeSignatureMissing, Ask: Admin, Symptom: true,
+	SignatureMissing = tokens.add(Cause{Code: k.CodeSignatureMissing, Ask: Admin, Symptom: true, Heals: true,
 		Means: "cluster-info has no signature for the token. This is a symptom. Its usual causes: the token has " +
 			"expired or is unknown; the controller manager is down; its bootstrap signer is off or blocked",
 		Fix: askAdmin, Confirm: "Diagnose again with `--ca-file` or `--kubeconfig`.",
@@ -119,7 +119,7 @@ var (
 	ClusterInfoImmutable = tokens.add(Cause{Code: k.CodeSignerBlockedByAdmission, Explains: signer,
 		Means: "cluster-info is marked immutable, so the signer cannot write to it",
 		Fix:   "Create cluster-info again with the same kubeconfig and without the immutable field."})
-	SignerNotSigning = tokens.add(Cause{Code: k.CodeSignerNotSigning, Explains: signature, Residual: true,
+	SignerNotSigning = tokens.add(Cause{Code: k.CodeSignerNotSigning, Explains: signature, Residual: true, Heals: true,
 		Means: "nothing visible stops the signer, and it has not signed",
 		Fix: "Change cluster-info, so that the bootstrap signer tries again. If no signature comes, read the " +
 			"controller manager's log. With an admin's kubeconfig:\n" + WakeSigner,

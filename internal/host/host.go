@@ -3,44 +3,70 @@
 package host
 
 import (
-	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
+// ProgramTime is the least time that a program gets.
+const ProgramTime = 45 * time.Second
+
+// A Scope says how far a machine is examined.
+type Scope int
+
+// The scopes.
+const (
+	// BeforeJoin asks the installed programs about the join of the query.
+	BeforeJoin Scope = iota
+	// AsItRuns looks at the node that kubeadm has set up, and Briefly leaves out what cannot change while it runs.
+	AsItRuns
+	Briefly
+	// Glance reads only [Earlier] and the kubelet's settings.
+	Glance
+)
+
 // Query is what the join and the cluster tell the machine.
 type Query struct {
+	Scope Scope
 	// NodeName, CRISocket and PatchesDirectory are empty where the join has none.
 	NodeName, CRISocket, PatchesDirectory string
+	ControlPlane                          bool
 	KubeletArgs                           []kubelet.Arg
 	// KubeletConfig is the text in kubelet-config, or "" if that could not be read.
 	KubeletConfig string
-	// Timeout bounds each program, file and socket.
+	// Preflight, unless nil, returns the JoinConfiguration for the checks of a kubeadm of that version.
+	Preflight func(version string) ([]byte, error)
+	// Timeout bounds each socket. A program gets longer, since its first run can be slow.
 	Timeout time.Duration
 }
 
 // Facts describe a machine. If Unsupported is set, it says why there are none.
 type Facts struct {
+	Scope                 Scope
 	Unsupported, Hostname string
 
 	Addresses fact.Fact[[]netip.Addr]
 	// DefaultRoutes names the families that have one: IPv4, IPv6.
 	DefaultRoutes fact.Fact[[]string]
-	// Kubeadm and Kubelet are versions such as v1.34.3. A program that is not installed is absent.
+	LoopbackDown  bool
+	// Kubeadm and Kubelet are versions such as v1.34.3. A program that is not installed is absent,
+	// and one that cannot be run is refused.
 	Kubeadm, Kubelet fact.Fact[string]
-	// Programs says of each of [Tools] whether it is on the PATH.
-	Programs map[string]bool
+	// Preflight has the errors of kubeadm's own checks, by their names. That of "" is of no single check.
+	Preflight fact.Fact[map[string]string]
 
 	Unit fact.Fact[Unit]
-	// Settings are what the kubelet of this join would run with.
+	// Settings are what the kubelet runs with, or would.
 	Settings kubelet.Settings
-	// Refusal is what the installed kubelet says against them. Empty means nothing.
+	// BadPatch is a patch at which kubeadm stops.
+	BadPatch Flaw
+	// Refusal is what the installed kubelet says against its settings. Empty means nothing.
 	Refusal fact.Fact[string]
 	// MissingFiles are the fields of Settings that name a file which is not there.
 	MissingFiles []string
@@ -50,14 +76,27 @@ type Facts struct {
 	Swap    fact.Fact[[]string]
 	Ports   fact.Fact[[]int]
 	Cgroups fact.Fact[Cgroups]
-	// Sysctls has those of [Sysctls], by their paths under /proc/sys.
+	// Sysctls has those of [KernelDefaults], by their paths under /proc/sys.
 	Sysctls map[string]fact.Fact[string]
 	// InotifyLeft says that the kubelet's user can still get inotify instances.
 	InotifyLeft fact.Fact[bool]
-	// FreeBytes is of the file system of the kubelet's folder.
-	FreeBytes fact.Fact[uint64]
+	// Folders are those that kubeadm and the kubelet write. The kubelet's own is the first.
+	Folders []Folder
 
 	Earlier Earlier
+}
+
+// A Flaw is what is wrong at a place. The zero value is none.
+type Flaw struct{ Place, Problem string }
+
+// A Folder is one that is written, or will be made.
+type Folder struct {
+	Path string
+	// Flaw says why nothing can be written there.
+	Flaw Flaw
+	// Size and Free are the bytes of its file system. Size is zero if that does not count.
+	Size, Free uint64
+	NoInodes   bool
 }
 
 // Unit is the kubelet's systemd unit, with its drop-ins.
@@ -65,28 +104,15 @@ type Unit struct {
 	// Source is the file and line of its ExecStart, and Program what that runs.
 	Source, Program string
 	// Wrapped says that the program is a script or a shell, whose flags cannot be known.
-	Wrapped bool
-	Masked  bool
-	// Args are all the kubelet's flags, with those that kubeadm would write.
-	Args []kubelet.Arg
+	Wrapped, Masked, Disabled bool
+	// Flaw says why systemd cannot start it.
+	Flaw Flaw
+	// Words are the kubelet's arguments, with those that kubeadm would write, and Args the flags among them.
+	Words []string      `json:"-"`
+	Args  []kubelet.Arg `json:"-"`
 	// ProxyFor is set if its environment names a proxy, at ProxySource. That may hold a password.
 	ProxyFor    func(*url.URL) (*url.URL, error) `json:"-"`
 	ProxySource string
-}
-
-// Runtime is the container runtime.
-type Runtime struct {
-	// Candidates are the usual sockets on which something listens.
-	Candidates []string
-	// Socket is the one that the kubelet would use. Name fails if it does not serve CRI v1.
-	// Listens says whether anything answers there.
-	Socket  string
-	Name    fact.Fact[string]
-	Listens bool
-	// CgroupDriver is empty where it does not say. TellsKubelet says that a newer
-	// kubelet can ask it.
-	CgroupDriver string
-	TellsKubelet bool
 }
 
 // Cgroups describes the hierarchy.
@@ -95,18 +121,29 @@ type Cgroups struct {
 	Controllers []string
 }
 
-// Earlier is what an earlier join left.
+// Earlier is what a run of kubeadm has left.
 type Earlier struct {
-	// Files are those of [Leftovers] that exist. A folder counts if it is not empty.
+	// Files are those of [Leftovers] that exist.
 	Files fact.Fact[[]string]
-	// Running says that the kubelet's unit is active.
-	Running bool
+	// Configured says that kubeadm has written the kubelet's configuration. If it is Joining, that run has.
+	Configured, Joining bool
+	// Booting says that systemd is still starting the machine, and Running that the kubelet's unit is active.
+	Booting, Running bool
+	// Age is the time since the kubelet was configured or last started on purpose, or since the boot.
+	Age time.Duration
 	// Certificate is the kubelet's client certificate, with its key, in CertificateFile.
 	Certificate     fact.Fact[Certificate]
 	CertificateFile string
+	// Kubeconfig loads the kubelet's own or, until it has a certificate, the one that it bootstraps with.
+	Kubeconfig func() (*rest.Config, error) `json:"-"`
+	// LocalServer is the address of this machine's own API server, if it has one.
+	LocalServer string
 	// Journal is the log of the kubelet's latest start.
 	Journal fact.Fact[string]
 }
+
+// Has reports whether one of [Leftovers] exists.
+func (e Earlier) Has(name string) bool { return slices.Contains(e.Files.Value, name) }
 
 // A Certificate is a kubelet's.
 type Certificate struct {
@@ -127,32 +164,22 @@ const (
 	FlagsFile     = "/var/lib/kubelet/kubeadm-flags.env"
 )
 
-// Leftovers returns the paths that may be in the way of a join.
+// Components returns the names of a control plane's static Pods, each after those that it needs.
+func Components() []string {
+	return []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+}
+
+// Manifest returns the file of a static Pod.
+func Manifest(component string) string { return Manifests + "/" + component + ".yaml" }
+
+// Leftovers returns the files that show that kubeadm has run.
 func Leftovers() []string {
-	paths := []string{KubeletConf, BootstrapConf, CACert, EtcdData}
-	for name := range strings.FieldsSeq("kube-apiserver kube-controller-manager kube-scheduler etcd") {
-		paths = append(paths, Manifests+"/"+name+".yaml")
+	paths := []string{KubeletConf, BootstrapConf, CACert}
+	for _, name := range Components() {
+		paths = append(paths, Manifest(name))
 	}
 	return paths
 }
-
-// Tools returns the programs that kubeadm of a minor version insists on.
-func Tools(minor int) []string {
-	switch {
-	case minor >= 32:
-		return []string{"losetup", "mount", "cp"}
-	case minor == 31:
-		return []string{"conntrack", "ip", "iptables", "mount", "nsenter"}
-	}
-	return []string{"crictl", "conntrack", "ip", "iptables", "mount", "nsenter"}
-}
-
-// Kernel settings that kubeadm requires to be 1.
-const (
-	Forward4 = "net/ipv4/ip_forward"
-	Forward6 = "net/ipv6/conf/default/forwarding"
-	Bridge4  = "net/bridge/bridge-nf-call-iptables"
-)
 
 // KernelDefaults returns the values that protectKernelDefaults requires.
 func KernelDefaults() map[string]string {
@@ -160,9 +187,4 @@ func KernelDefaults() map[string]string {
 		"vm/overcommit_memory": "1", "vm/panic_on_oom": "0", "kernel/panic": "10", "kernel/panic_on_oops": "1",
 		"kernel/keys/root_maxkeys": "1000000", "kernel/keys/root_maxbytes": "25000000",
 	}
-}
-
-// Sysctls returns all the kernel settings that are gathered.
-func Sysctls() []string {
-	return append(slices.Sorted(maps.Keys(KernelDefaults())), Forward4, Forward6, Bridge4)
 }

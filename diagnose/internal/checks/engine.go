@@ -41,6 +41,11 @@ type needs map[string]interface {
 // An outcome is what a check makes of what was seen. The zero value says nothing.
 type outcome struct {
 	findings []finding
+	// echoes are what a program or a log says. One is dropped if another check has an error of its code.
+	// last are symptoms that count only if there is no other error.
+	echoes, last []finding
+	// waits names what a node that is still starting waits for. That, like noVerdict, leaves no verdict unless there is an error.
+	waits, noVerdict string
 	// saw is the evidence for a pass, and unsure says why there is none. lacks has further facts that it needed.
 	saw, unsure string
 	lacks       needs
@@ -53,6 +58,8 @@ func found(findings ...finding) outcome { return outcome{findings: findings} }
 func saw(format string, args ...any) outcome { return outcome{saw: fmt.Sprintf(format, args...)} }
 
 func unsure(format string, args ...any) outcome { return outcome{unsure: fmt.Sprintf(format, args...)} }
+
+func waiting(what string) outcome { return outcome{waits: what} }
 
 func lacking(what string, failure *fact.Failure) outcome {
 	return outcome{lacks: needs{what: fact.Fact[bool]{Asked: true, Failure: failure}}}
@@ -69,8 +76,12 @@ const NoVerdict = "diagnosis"
 
 type placed struct {
 	finding
-	check string
+	check          string
+	isEcho, isLast bool
 }
+
+// Waiting begins the reason why a node that is still starting has no verdict.
+const Waiting = "waiting for "
 
 // An engine runs the checks. It alone writes skips, passes and order.
 type engine struct {
@@ -78,11 +89,14 @@ type engine struct {
 	options *strings.Replacer
 	found   []placed
 	report  kubejoin.Report
+	// open is the first reason for no verdict that an error would settle.
+	open string
 }
 
 // Judge returns the report of a snapshot. options is that of [cause.Options].
 func Judge(s *snapshot.Snapshot, options *strings.Replacer) kubejoin.Report {
 	e := run(s, options)
+	e.cover()
 	for _, f := range e.explained() {
 		public := f.Public()
 		if public.Check = f.check; s.Given.ClusterAPI && f.OnMachine != "" {
@@ -91,13 +105,20 @@ func Judge(s *snapshot.Snapshot, options *strings.Replacer) kubejoin.Report {
 		public.Fix = options.Replace(public.Fix)
 		e.report.Findings = append(e.report.Findings, public)
 	}
+	if s.Given.Bare && toJoin(s) {
+		e.open = "this machine has not joined a cluster; to judge a join, give its arguments"
+	}
+	if e.open != "" && e.report.Err() == nil {
+		e.skip(NoVerdict, e.open)
+	}
 	states := States(e.report)
 	for _, name := range Steps(s.Given) {
-		if states[name] == "" {
+		if states[name] == "" && s.Given.Cluster {
 			e.skip(name, e.whyUnasked())
 		}
 	}
-	order := Steps(s.Given)
+	e.coverSkips()
+	order := Steps(s.Given, slices.Collect(maps.Keys(states))...)
 	slices.SortStableFunc(e.report.Skipped, func(a, b kubejoin.Skip) int {
 		place := func(s kubejoin.Skip) int { return slices.Index(order, strings.Split(s.Check, "/")[0]) }
 		return place(a) - place(b)
@@ -105,7 +126,7 @@ func Judge(s *snapshot.Snapshot, options *strings.Replacer) kubejoin.Report {
 	if s.CutShort {
 		e.skip(NoVerdict, "its time ran out before all answers came")
 	}
-	if !s.Given.Machine && !s.Given.WithoutKubeadm {
+	if !s.Given.Machine && !s.Given.WithoutKubeadm && s.Given.Node == "" {
 		e.leaveOut("machine", cause.WithMachine)
 	}
 	if s.Admin.Usable && s.Reviews.Cleaner.Failure.Is(fact.Forbidden) && (s.Given.AnyNode || !s.Session.Value.Accepted) ||
@@ -119,7 +140,7 @@ func run(s *seen, options *strings.Replacer) *engine {
 	e := &engine{seen: s, options: options}
 	for _, step := range steps() {
 		for _, c := range step.checks {
-			if step.applies(s.Given) && (c.when == nil || c.when(s)) {
+			if (step.applies == nil || step.applies(s.Given)) && (c.when == nil || c.when(s)) {
 				e.run(strings.TrimSuffix(step.name+"/"+c.part, "/"), c)
 			}
 		}
@@ -136,17 +157,22 @@ func (e *engine) run(name string, c check) {
 		}
 		o = c.judge(e.seen)
 	}
-	for _, f := range o.findings {
-		e.found = append(e.found, placed{f, name})
+	all := slices.Concat(o.findings, o.echoes, o.last)
+	for i, f := range all {
+		e.found = append(e.found, placed{f, name, i >= len(o.findings), i >= len(all)-len(o.last)})
 	}
+	e.open = cmp.Or(e.open, o.noVerdict)
 	switch e.has(name, o.lacks); {
+	case o.waits != "":
+		e.open = cmp.Or(e.open, Waiting+o.waits)
+		e.skip(name, Waiting+o.waits)
 	case o.without != "" && given[o.without]:
 		e.skip(name, e.whyUnasked())
 	case o.without != "":
 		e.leaveOut(name, o.without)
 	case o.unsure != "":
 		e.skip(name, o.unsure)
-	case o.saw != "" && !slices.ContainsFunc(o.findings, isError):
+	case o.saw != "" && !slices.ContainsFunc(all, isError):
 		e.report.Checked = append(e.report.Checked, kubejoin.Observation{Check: name, Saw: o.saw})
 	}
 }
@@ -195,6 +221,12 @@ func (e *engine) whyUnasked() string {
 
 func isError(f finding) bool { return f.Severity == kubejoin.Error }
 
+// isSaidBy reports whether another finding makes an echo or a last symptom needless.
+func (f placed) isSaidBy(other placed) bool {
+	return f.isEcho && isError(other.finding) && other.check != f.check && (other.Code == f.Code ||
+		f.isLast && other.Code != kubejoin.CodeLeftoverFiles)
+}
+
 // explained returns the findings in the order of their checks, but for those that another error explains.
 // They come last, and say which to fix: of the errors that nothing explains, the nearest.
 func (e *engine) explained() (causes []placed) {
@@ -207,8 +239,10 @@ func (e *engine) explained() (causes []placed) {
 		return code
 	}
 	var symptoms []placed
-	for _, f := range e.found {
-		if explainer(f, e.found) == "" {
+	for i, f := range e.found {
+		if slices.ContainsFunc(e.found[:i], f.isSaidBy) || slices.ContainsFunc(e.found[i+1:], func(o placed) bool { return !o.isEcho && f.isSaidBy(o) }) {
+			continue
+		} else if explainer(f, e.found) == "" {
 			causes = append(causes, f)
 		} else if !f.Residual {
 			symptoms = append(symptoms, f)

@@ -1,19 +1,23 @@
 package checks
 
 import (
+	"math"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"cmp"
-	"fmt"
 	"maps"
 	"net"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -22,12 +26,16 @@ var hostChecks = []check{
 	{part: "cgroups", needs: func(s *seen) needs { return needs{"the cgroups": s.Host.Value.Cgroups} }, judge: cgroups},
 	{part: "kernel", judge: kernel},
 	{part: "ports", needs: func(s *seen) needs { return needs{"the listening ports": s.Host.Value.Ports} }, judge: ports},
-	{part: "addresses", when: func(s *seen) bool { return s.Given.ControlPlane }, judge: advertiseAddress,
+	{part: "addresses", when: func(s *seen) bool { return s.Given.ControlPlane && toJoin(s) }, judge: advertiseAddress,
 		needs: func(s *seen) needs {
 			return needs{"the addresses": s.Host.Value.Addresses, "the routes": s.Host.Value.DefaultRoutes}
 		}},
 	{part: "inotify", needs: func(s *seen) needs { return needs{"the inotify limit": s.Host.Value.InotifyLeft} }, judge: inotify},
-	{part: "disk", needs: func(s *seen) needs { return needs{"the free space": s.Host.Value.FreeBytes} }, judge: disk},
+	{part: "disk", judge: folders},
+	{part: "loopback", when: func(s *seen) bool { return s.Host.Value.LoopbackDown }, judge: func(*seen) outcome {
+		return found(cause.LoopbackDown.At("this machine", "%s", cause.LoopbackDown.Means))
+	}},
+	{part: "preflight", when: func(s *seen) bool { return s.Host.Value.Preflight.Asked }, judge: preflight},
 }
 
 func swap(s *seen) outcome {
@@ -37,6 +45,8 @@ func swap(s *seen) outcome {
 		return saw("swap is off")
 	case !m.Settings.Bool("failSwapOn", true):
 		return saw("the kubelet allows swap")
+	case isNode(s) && m.Earlier.Running && isReady(s):
+		return found(cause.SwapEnabled.As(kubejoin.Warning).At("/proc/swaps", "swap is on, so the kubelet exits at its next start"))
 	case !isSet && (!knowsKubeletConfig(s) || !m.Unit.OK() && !m.Unit.Absent() || m.Unit.Value.Wrapped):
 		return unsure("swap is on, and whether the kubelet is set to allow that could not be seen")
 	default:
@@ -51,7 +61,7 @@ func cgroups(s *seen) outcome {
 		return slices.Contains(m.Cgroups.Value.Controllers, name)
 	})
 	switch {
-	case len(off) > 0 && (!ignores(s, "SystemVerification") || m.Settings.Bool("cgroupsPerQOS", true)):
+	case len(off) > 0 && m.Settings.Bool("cgroupsPerQOS", true):
 		return found(cause.CgroupUnsupported.At("/sys/fs/cgroup", "these cgroup controllers are off: %s", quote.List(off)))
 	case !m.Cgroups.Value.V2 && m.Settings.Bool("failCgroupV1", kubeadm.Minor(m.Kubelet.Value) >= 35):
 		return found(cause.CgroupV1.At(cmp.Or(m.Settings["failCgroupV1"].Source, "/sys/fs/cgroup"),
@@ -60,29 +70,24 @@ func cgroups(s *seen) outcome {
 	return outcome{}
 }
 
+func setSysctl(name, value string) string {
+	commands := "sysctl -w " + quote.Shell(strings.ReplaceAll(name, "/", ".")+"="+value)
+	if strings.HasPrefix(name, "net/bridge/") {
+		commands = "modprobe br_netfilter\n" + commands
+	}
+	return "Set it now, and keep it in a file under /etc/sysctl.d:\n" + commands
+}
+
 func kernel(s *seen) outcome {
-	m, wanted := s.Host.Value, map[string]string{host.Forward4: "1"}
-	if server, err := netip.ParseAddrPort(s.Given.Endpoint); err == nil && server.Addr().Is6() {
-		wanted = map[string]string{host.Forward6: "1"}
-	} else if minor := kubeadm.Minor(m.Kubeadm.Value); minor > 0 && minor < 30 {
-		wanted[host.Bridge4] = "1"
+	m, wanted, o := s.Host.Value, host.KernelDefaults(), outcome{lacks: needs{}}
+	if !m.Settings.Bool("protectKernelDefaults", false) {
+		return o
 	}
-	maps.DeleteFunc(wanted, func(name, _ string) bool {
-		return ignores(s, "FileContent--proc-sys-"+strings.ReplaceAll(name, "/", "-"))
-	})
-	if m.Settings.Bool("protectKernelDefaults", false) {
-		maps.Copy(wanted, host.KernelDefaults())
-	}
-	o := outcome{lacks: needs{}}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		setting, key := m.Sysctls[name], strings.ReplaceAll(name, "/", ".")
-		commands := "sysctl -w " + key + "=" + wanted[name]
-		if name == host.Bridge4 {
-			commands = "modprobe br_netfilter\n" + commands
-		}
-		if o.lacks[key] = setting; setting.Absent() || setting.OK() && setting.Value != wanted[name] {
-			o.findings = append(o.findings, cause.KernelSettingMissing.FixedBy("Set it now, and keep it in a file under /etc/sysctl.d:\n"+
-				commands).At("/proc/sys/"+name, "it is %s, and the join requires %s", cmp.Or(quote.Text(setting.Value), "absent"), wanted[name]))
+		setting := m.Sysctls[name]
+		if o.lacks[name] = setting; setting.OK() && setting.Value != wanted[name] {
+			o.findings = append(o.findings, cause.KernelSettingMissing.FixedBy(setSysctl(name, wanted[name])).At("/proc/sys/"+name,
+				"it is %s, and protectKernelDefaults requires %s", quote.Text(setting.Value), wanted[name]))
 		}
 	}
 	return o
@@ -95,33 +100,59 @@ func inotify(s *seen) outcome {
 	return found(cause.InotifyExhausted.At("fs.inotify.max_user_instances", "%s", cause.InotifyExhausted.Means))
 }
 
-func disk(s *seen) outcome {
-	if m := s.Host.Value; m.FreeBytes.Value < 1<<20 {
-		return found(cause.HostLimitReached.At(quote.Text(m.Settings.Get("--root-dir", "/var/lib/kubelet")), "its file system is full"))
+func folders(s *seen) (o outcome) {
+	m := s.Host.Value
+	for i, f := range m.Folders {
+		switch least := evictsBelow(m.Settings, f.Size); {
+		case f.Flaw != host.Flaw{}:
+			o.findings = append(o.findings, cause.FolderUnusable.At(quote.Text(f.Flaw.Place), "nothing can be written there: %s", f.Flaw.Problem))
+		case i > 0 && f.Size == m.Folders[0].Size: // the same file system
+		case f.NoInodes, f.Size > 0 && f.Free < 1<<20:
+			o.findings = append(o.findings, cause.HostLimitReached.At(quote.Text(f.Path), "its file system has no free space or inodes"))
+		case i == 0 && f.Free < least:
+			o.findings = append(o.findings, cause.DiskPressure.ErrorIf(isNode(s)).At(quote.Text(f.Path),
+				"its file system has %d MiB free, and below %d MiB the kubelet evicts Pods", f.Free>>20, least>>20))
+		}
 	}
-	return outcome{}
+	return o
+}
+
+// evictsBelow returns the kubelet's hard threshold for its own file system.
+func evictsBelow(settings kubelet.Settings, size uint64) uint64 {
+	threshold := "10%"
+	for field := range settings {
+		if strings.HasPrefix(field, "evictionHard") { // any one replaces all the defaults
+			threshold = settings.Get("evictionHard.nodefs.available", "0")
+		}
+	}
+	if percent, err := strconv.ParseFloat(strings.TrimSuffix(threshold, "%"), 64); err == nil && strings.HasSuffix(threshold, "%") {
+		return uint64(float64(size) * math.Mod(percent, 100) / 100) // 100% turns it off
+	}
+	bytes, _ := resource.ParseQuantity(threshold)
+	return uint64(max(bytes.Value(), 0))
 }
 
 func ports(s *seen) (o outcome) {
-	const kubeletPort = 10250
-	m, forKubeadm := s.Host.Value, []int{kubeletPort}
-	if s.Given.ControlPlane {
-		if forKubeadm = append(forKubeadm, cmp.Or(s.Given.BindPort, 6443), 10257, 10259); !s.Cluster.Value.ExternalEtcd {
-			forKubeadm = append(forKubeadm, 2379, 2380)
+	m := s.Host.Value
+	forKubelet, taken := []string{m.Settings.Get("port", "10250"), m.Settings.Get("healthzPort", "10248")}, map[string]bool{}
+	for _, port := range m.Ports.Value {
+		if text := strconv.Itoa(port); slices.Contains(forKubelet, text) && !m.Earlier.Running { // kubeadm stops the old one first
+			taken[text] = true
 		}
 	}
-	forKubelet := []string{m.Settings.Get("port", "10250"), m.Settings.Get("healthzPort", "10248")}
-	for _, port := range slices.Compact(slices.Sorted(slices.Values(m.Ports.Value))) {
-		stopsKubeadm := slices.Contains(forKubeadm, port) && !ignores(s, fmt.Sprint("Port-", port))
-		stopsKubelet := slices.Contains(forKubelet, strconv.Itoa(port)) && !m.Earlier.Running // kubeadm stops the old one first
-		fix := fmt.Sprintf("Stop the process that listens there. To find it:\nss -ltnp 'sport = :%d'", port)
-		isOfKubelet := m.Earlier.Running && port == kubeletPort
+	for name := range m.Preflight.Value {
+		if port, ok := strings.CutPrefix(name, "Port-"); ok {
+			taken[quote.Text(port)] = true
+		}
+	}
+	for _, port := range slices.Sorted(maps.Keys(taken)) {
+		fix := "Stop the process that listens there. To find it:\nss -ltnp 'sport = :" + port + "'"
+		isOfKubelet := m.Earlier.Running && port == forKubelet[0]
 		if isOfKubelet {
 			fix = "Stop the kubelet that is running:\nsystemctl stop kubelet"
 		}
-		if (stopsKubeadm || stopsKubelet) && (!isOfKubelet || len(inTheWay(s)) == 0) {
-			o.findings = append(o.findings, cause.PortInUse.FixedBy(fix).At(fmt.Sprint("port ", port),
-				"another process listens on it, and this node needs it"))
+		if !isOfKubelet || len(inTheWay(s)) == 0 {
+			o.findings = append(o.findings, cause.PortInUse.FixedBy(fix).At("port "+port, "another process listens on it, and this node needs it"))
 		}
 	}
 	return o

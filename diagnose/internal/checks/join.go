@@ -1,6 +1,8 @@
 package checks
 
 import (
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"cmp"
 	"maps"
 	"slices"
@@ -151,6 +153,9 @@ func nodeName(s *seen) outcome {
 	switch subject := "Node " + quote.Text(name); {
 	case !kubeadm.IsNodeName(name):
 		return found(cause.NodeNameInvalid.At("node name "+quote.Value(name), kubeadm.Refuses+kubeadm.NodeNameRule))
+	case len(name) > validation.LabelValueMaxLength:
+		return found(cause.NodeNameInvalid.At("node name "+quote.Value(name), "it has %d characters, and the label kubernetes.io/hostname "+
+			"holds at most 63. kubeadm says that the node has joined, and no Node appears", len(name)))
 	case !s.Node.OK() && !s.Node.Absent():
 		return outcome{lacks: needs{"the Node": s.Node}}
 	case node.AwaitsProvider:
@@ -158,7 +163,7 @@ func nodeName(s *seen) outcome {
 			"provider's taint. It runs no ordinary Pod, and Cluster API cannot match it to its Machine"))
 	case node.Ready != corev1.ConditionTrue:
 		return saw("no Ready Node has the name %s", quote.Text(name))
-	case alreadyJoined(s):
+	case isNode(s), s.Given.Node == name:
 		return saw("the Node %s is this machine", quote.Text(name))
 	default:
 		return found(cause.NodeNameTaken.At(subject, "a Ready Node already has this name, so kubeadm refuses to join under it"))

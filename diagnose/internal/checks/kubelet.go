@@ -18,8 +18,13 @@ import (
 
 var kubeletChecks = []check{
 	{part: "unit", judge: unit},
-	{judge: kubeletVerdict},
+	{part: "patches", when: func(s *seen) bool { return s.Host.Value.BadPatch != host.Flaw{} }, judge: func(s *seen) outcome {
+		flaw := s.Host.Value.BadPatch
+		return found(cause.PatchInvalid.At(quote.Text(flaw.Place), "kubeadm stops at these patches: %s", flaw.Problem))
+	}},
+	{when: func(s *seen) bool { return asked(s) && (toJoin(s) || s.Host.Value.Earlier.Configured) }, judge: kubeletVerdict},
 	{part: "configuration", judge: kubeletFiles},
+	{part: "journal", when: func(s *seen) bool { return isNode(s) }, judge: kubeletState},
 }
 
 func unit(s *seen) outcome {
@@ -27,19 +32,26 @@ func unit(s *seen) outcome {
 	switch u := m.Unit.Value; {
 	case u.Masked:
 		return found(cause.UnitMasked.At(quote.Text(u.Source), "the kubelet's unit is masked, so kubeadm cannot start it"))
-	case m.Unit.Absent() && u.Source != "":
-		return found(cause.KubeletFlagInvalid.FixedBy("Create the file, or put - before its path in the unit.").At(
-			quote.Text(u.Source), "the kubelet's unit requires this EnvironmentFile, which is not there"))
+	case u.Flaw.Place != "" && m.Kubelet.Absent(): // its package brings the unit
+	case u.Flaw.Place != "" && u.Source == "" && !strings.Contains(u.Flaw.Place, "/"):
+		return found(cause.UnitMissing.At(u.Flaw.Place, "%s", u.Flaw.Problem))
+	case u.Flaw.Place != "":
+		return found(cause.KubeletUnitInvalid.At(u.Flaw.Place, "systemd cannot start the kubelet: %s", u.Flaw.Problem))
 	case !m.Unit.OK():
 		return unsure("the kubelet's systemd unit could not be read: %s", m.Unit.Failure.Text)
 	case u.Wrapped:
 		return unsure("%s starts %s, whose flags for the kubelet cannot be seen", u.Source, quote.Text(u.Program))
-	case m.Settings.Get("--bootstrap-kubeconfig", "") == "" || m.Settings.Get("--kubeconfig", "") == "":
+	case m.Settings.Get("--bootstrap-kubeconfig", "") == "" && !m.Earlier.Certificate.OK() || m.Settings.Get("--kubeconfig", "") == "":
 		return found(cause.BootstrapFlagsMissing.At(u.Source,
 			"the kubelet's unit lacks --bootstrap-kubeconfig or --kubeconfig, so the kubelet never asks for its certificate"))
+	case toJoin(s) && (m.Settings["--kubeconfig"].Value != host.KubeletConf ||
+		m.Settings.Get("--bootstrap-kubeconfig", host.BootstrapConf) != host.BootstrapConf):
+		return found(cause.KubeconfigElsewhere.At(m.Settings["--kubeconfig"].Source, "%s, so kubeadm waits in vain", cause.KubeconfigElsewhere.Means))
 	case s.ViaProxy != nil:
 		return found(cause.ProxyRefused.FixedBy("Add the API server's address to NO_PROXY there.").At(u.ProxySource,
 			"the kubelet's unit sets a proxy, and %s", s.ViaProxy.Text))
+	case u.Disabled && m.Earlier.Running:
+		return found(cause.KubeletInactive.As(kubejoin.Warning).At("kubelet.service", "it is not enabled, so it does not start after a reboot"))
 	}
 	return outcome{}
 }
@@ -49,11 +61,13 @@ func kubeletVerdict(s *seen) (o outcome) {
 	m := s.Host.Value
 	release := cmp.Or(kubeadm.Minor(m.Kubelet.Value), minor(s))
 	switch set := blame(m.Settings, m.Refusal.Value); {
+	case !m.Refusal.Asked: // there is no kubelet to ask
+		o.findings = kubeletFlaws(m.Settings.Validation(release))
 	case !m.Refusal.OK():
 		o = outcome{findings: kubeletFlaws(m.Settings.Validation(release)), lacks: needs{"the kubelet's verdict on its flags": m.Refusal}}
 	case m.Refusal.Value == "":
-		o = saw("the installed kubelet accepts the flags and the configuration of this join")
-	case set.Source == "" && strings.Contains(m.Refusal.Value, "kubelet flag"):
+		o = saw("the installed kubelet accepts its flags and its configuration")
+	case set.Source == "" && (strings.Contains(m.Refusal.Value, "kubelet flag") || strings.Contains(m.Refusal.Value, "unknown command")):
 		o = found(cause.KubeletFlagInvalid.At(cmp.Or(m.Unit.Value.Source, "the kubelet's flags"),
 			"the kubelet exits at start: %s", quote.Text(m.Refusal.Value)))
 	default:
@@ -66,11 +80,14 @@ func kubeletVerdict(s *seen) (o outcome) {
 
 // kubeletFiles finds settings that name what this machine does not have.
 func kubeletFiles(s *seen) outcome {
-	m, o := s.Host.Value, outcome{lacks: needs{"kubelet-config": s.Kubelet}}
+	m, o := s.Host.Value, outcome{}
+	if toJoin(s) && s.Given.Cluster {
+		o.lacks = needs{"kubelet-config": s.Kubelet}
+	}
 	for _, field := range m.MissingFiles {
 		switch set := m.Settings[field]; {
 		case field == "resolvConf":
-			o.findings = append(o.findings, cause.ResolvConfMissing.As(kubejoin.Warning).At(set.Source,
+			o.findings = append(o.findings, cause.ResolvConfMissing.ErrorIf(isNode(s) && s.Given.Bare).At(set.Source,
 				"%s is not on this machine, so the node joins, and no Pod starts", quote.Value(set.Value)))
 		case set.Value != cmp.Or(s.Given.CACertPath, host.CACert): // kubeadm writes that one
 			o.findings = append(o.findings, causeOf(set).FixedBy(cause.KubeletFileMissing.Fix).At(set.Source,
@@ -84,6 +101,48 @@ func kubeletFiles(s *seen) outcome {
 		}
 	}
 	return o
+}
+
+// kubeletState says whether a node's kubelet runs, and else what it last said.
+func kubeletState(s *seen) outcome {
+	e := s.Host.Value.Earlier
+	f, named := ofJournal(s)
+	switch {
+	case named:
+		return outcome{echoes: []finding{f}}
+	case e.Running:
+		return outcome{saw: "its unit is active", lacks: needs{"the kubelet's journal": e.Journal}}
+	case !e.Configured:
+		return found(cause.JoinFailed.FixedBy("Diagnose again with the arguments of the join, or explain kubeadm's output: "+
+			"kubejoin explain FILE").At(host.ConfigFile, "it is not there, so kubeadm stopped before it started the kubelet"))
+	case e.Joining && e.Age < startUp:
+		return waiting("the kubelet to start")
+	case s.Host.Value.Unit.Value.Disabled:
+		return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is neither running nor enabled")}}
+	}
+	return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is not running, and its journal names no cause")}}
+}
+
+// ofJournal returns what could not be predicted, and only the kubelet's latest start shows. What other checks see
+// is as it is now, whatever a log says of the past. A kubelet that has its Node has no such cause.
+func ofJournal(s *seen) (finding, bool) {
+	e := s.Host.Value.Earlier
+	seenNow := cause.Codes{
+		kubejoin.CodeSwapEnabled, kubejoin.CodeRuntimeUnreachable, kubejoin.CodeRuntimeCRIUnavailable, kubejoin.CodePortInUse,
+		kubejoin.CodeTokenRejected, kubejoin.CodeProxyRefused, kubejoin.CodeNodeNameMismatch, kubejoin.CodeKubeletUnitInvalid,
+		kubejoin.CodeImageUnavailable, kubejoin.CodeSystemPodFailed, kubejoin.CodeCNIConfigMissing, kubejoin.CodeCNIPluginMissing,
+		kubejoin.CodeEndpointUnreachable, kubejoin.CodeNodeCertificateRejected, kubejoin.CodeCgroupDriverMismatch,
+	}
+	if asked(s) {
+		seenNow = append(seenNow, kubejoin.CodeKubeletFlagInvalid, kubejoin.CodeNodeIPInvalid, kubejoin.CodeKernelSettingMissing)
+	}
+	if e.Running && isReady(s) && e.Age > startUp {
+		return finding{}, false
+	}
+	f, named := explain(e.Journal.Value)
+	f.Subject = "journalctl -u kubelet"
+	isStillSo := f.Code == kubejoin.CodeKubeletFlagInvalid && strings.Contains(f.Message, "is not allowed to")
+	return f, named && (!slices.Contains(seenNow, f.Code) || isStillSo && isNode(s))
 }
 
 // blame returns the setting that the kubelet's refusal names.

@@ -47,7 +47,7 @@ func stoppers(n dualstack.Network, subject string) (all []finding) {
 		case isOfMask && err == nil:
 			fix = "Replace the --node-cidr-mask-size flags by " + strings.Join(masks.Strings(), " ")
 		}
-		all = append(all, cause.Of(p.Code).FixedBy(fix+","+cause.InManager).At(subject, "%s", p.Message))
+		all = append(all, cause.Of(p.Code).FixedBy(fix+cause.InManager).At(subject, "%s", p.Message))
 	}
 	return all
 }

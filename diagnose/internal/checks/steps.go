@@ -11,51 +11,62 @@ import (
 
 // A step is one stage of a join, and the checks that look at it.
 type step struct {
-	name    string
+	name string
+	// applies is nil for a step that is shown only where its checks have something to say.
 	applies func(snapshot.Given) bool
 	checks  []check
 }
 
 func steps() []step {
 	type given = snapshot.Given
-	always := func(given) bool { return true }
-	byToken := func(g given) bool { return !g.ByFile }
-	ofControlPlane := func(g given) bool { return g.ControlPlane }
-	onMachine := func(g given) bool { return g.Machine }
-	ofKubelet := func(g given) bool { return g.Kubelet }
+	always := func(g given) bool { return g.Cluster }
+	discovers := func(g given) bool { return g.Cluster && !g.WithoutDiscovery }
+	byToken := func(g given) bool { return discovers(g) && !g.ByFile }
+	ofControlPlane := func(g given) bool { return g.Cluster && g.ControlPlane }
+	ofKubeadm := func(g given) bool { return g.Cluster && !g.WithoutKubeadm }
+	ofMachine := func(g given) bool { return g.Machine }
+	ofKubelet := func(g given) bool { return g.Cluster && g.Kubelet }
 	return []step{
-		{"parameters", func(g given) bool { return g.Join }, []check{{judge: parameters}}},
+		{"parameters", func(g given) bool { return g.Cluster && g.Join }, []check{{judge: parameters}}},
 		{"endpoint", always, endpointChecks},
-		{"admin-kubeconfig", func(g given) bool { return g.Admin }, []check{{judge: kubeconfig}}},
-		{"cluster-info", always, clusterInfoChecks},
+		{"admin-kubeconfig", func(g given) bool { return g.Cluster && g.Admin }, []check{{judge: kubeconfig}}},
+		{"cluster-info", discovers, clusterInfoChecks},
 		{"server-identity", always, identityChecks},
 		{"token", always, tokenChecks},
 		{"controller-manager", always, managerChecks},
 		{"signature", byToken, signatureChecks},
 		{"advertised-server", byToken, []check{{judge: advertisedServer}}},
 		{"permissions", always, permissionChecks},
-		{"configuration", func(g given) bool { return !g.WithoutKubeadm }, configurationChecks},
-		{"node-name", func(g given) bool { return g.NodeName != "" && !g.WithoutKubeadm }, []check{{judge: nodeName}}},
+		{"configuration", ofKubeadm, configurationChecks},
+		{"node-name", func(g given) bool { return g.NodeName != "" && ofKubeadm(g) }, []check{{judge: nodeName}}},
 		{"control-plane", ofControlPlane, controlPlaneChecks},
 		{"etcd", ofControlPlane, []check{{judge: etcdMembers}}},
-		{"programs", onMachine, beforeJoin(programChecks)},
-		{"container-runtime", onMachine, beforeJoin(runtimeChecks)},
-		{"host", onMachine, beforeJoin(hostChecks)},
-		{"kubelet", onMachine, beforeJoin(kubeletChecks)},
+		{"programs", ofMachine, onMachine(programChecks)},
+		{"container-runtime", ofMachine, onMachine(runtimeChecks)},
+		{"host", ofMachine, onMachine(hostChecks)},
+		{"kubelet", ofMachine, onMachine(kubeletChecks)},
 		{"certificate-issuance", ofKubelet, certificateChecks},
 		{"registration", ofKubelet, []check{{judge: registration}}},
-		{"earlier-join", onMachine, append(beforeJoin(earlierChecks), check{when: alreadyJoined, judge: joined})},
+		{"earlier-join", func(g given) bool { return g.Cluster && g.Machine }, onMachine(earlierChecks)},
+		{"pods", nil, only(func(s *seen) bool { return isNode(s) && s.Host.Value.Runtime.Name.OK() }, podChecks...)},
+		{"node", nil, only(func(s *seen) bool { return s.Subject.Asked }, nodeChecks...)},
+		{"nodes", nil, only(func(s *seen) bool { return s.Given.AnyNode && !s.Given.Join && s.Given.Node == "" }, check{judge: stuckNodes})},
 	}
 }
 
 // Steps returns the names of the steps of a join, in order, and of any others that are wanted.
 func Steps(given snapshot.Given, others ...string) (names []string) {
 	for _, s := range steps() {
-		if s.applies(given) || slices.Contains(others, s.name) {
+		if s.applies != nil && s.applies(given) || slices.Contains(others, s.name) {
 			names = append(names, s.name)
 		}
 	}
 	return names
+}
+
+// IsOptional reports whether a step is shown wherever a report has anything of it.
+func IsOptional(name string) bool {
+	return slices.ContainsFunc(steps(), func(s step) bool { return s.name == name && s.applies == nil })
 }
 
 // State is how far a step got. Package diagnose exports its values.

@@ -50,31 +50,38 @@ type adminView struct {
 	authorizer, explaining rbac.Authorizer
 }
 
-func (l *Look) connectAsAdmin(ctx context.Context) error {
-	if l.Admin == nil {
-		return nil
+// connect returns a client of a kubeconfig. A credential plugin that fails is a finding, and no error.
+func (l *Look) connect(ctx context.Context, given *rest.Config) (c *apiclient.Client, address string, _ *fact.Failure, _ error) {
+	if given.Host == "" { // client-go would fall back on localhost
+		return nil, "", nil, errors.New("it names no server")
 	}
-	if l.Admin.Host == "" { // client-go would fall back on localhost
-		return errors.New("it names no server")
-	}
-	server, _, err := rest.DefaultServerUrlFor(l.Admin)
+	server, _, err := rest.DefaultServerUrlFor(given)
 	if err != nil {
-		return quote.Error(err)
+		return nil, "", nil, quote.Error(err)
 	}
-	config := rest.CopyConfig(l.Admin)
-	config.Host, config.UserAgent, l.s.Admin.Address = server.String(), "", quote.Text(endpoint.Of(server))
+	config := rest.CopyConfig(given)
+	config.Host, config.UserAgent, address = server.String(), "", quote.Text(endpoint.Of(server))
 	if config, err = execplugin.Resolve(ctx, config, l.Timeout); err != nil {
-		l.s.Admin.Answer.Failure = fact.FailureOf(transport.Fail(kubejoin.CodeCredentialPluginFailed, nil, "%s", err))
-		return nil
+		return nil, address, fact.FailureOf(transport.Fail(kubejoin.CodeCredentialPluginFailed, nil, "%s", err)), nil
 	}
 	settings, err := transport.TLS(config, l.Now)
-	if err != nil {
-		return err
+	if err == nil {
+		c, err = l.newClient(config, l.Route, settings)
 	}
-	if l.admin.client, err = l.newClient(config, l.Route, settings); err != nil {
-		return err
+	if err == nil {
+		c.Connections.Limit = 128 << 20 // a list can be far larger than one object
 	}
-	l.admin.client.Connections.Limit = 128 << 20 // a list can be far larger than one object
+	return c, address, nil, err
+}
+
+func (l *Look) connectAsAdmin(ctx context.Context) (err error) {
+	config, s := l.Admin, &l.s.Admin
+	if config == nil {
+		return nil
+	}
+	if l.admin.client, s.Address, s.Answer.Failure, err = l.connect(ctx, config); err != nil {
+		return fmt.Errorf("the admin configuration: %w", err)
+	}
 	bundle := config.CAData
 	if len(bundle) == 0 && config.CAFile != "" {
 		bundle, _ = charset.ReadFile(config.CAFile) // transport.TLS has just read it
@@ -107,6 +114,11 @@ func (l *Look) readAsAdmin(ctx context.Context) {
 	a.explaining = explaining{a.authorizer, sync.OnceValue(func() rbac.Authorizer { return l.loadPolicy(ctx) })}
 	together(
 		func() { a.objects = l.readObjects(ctx, a.client) },
+		func() {
+			if l.Given.AnyNode && !l.Given.Join && l.Given.Node == "" {
+				s.Troubled = troubledPods(ctx, a.client, inSystem+"pods", nil)
+			}
+		},
 		func() { s.Lease = get(ctx, a.client, leasePath(nil), leaseOf) },
 		func() { s.Nodes = fact.Of(apiclient.List(ctx, a.client, nodesPath, nil, nodeOf)) },
 		func() {

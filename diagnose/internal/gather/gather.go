@@ -53,17 +53,22 @@ type Look struct {
 	content     *clusterinfo.Content
 }
 
+// New returns a look that has asked nothing yet. The caller closes it.
+func New(config Config) *Look {
+	return &Look{Config: config, s: &snapshot.Snapshot{Given: config.Given, Now: config.Now()}}
+}
+
 // At looks at the cluster. From an earlier snapshot, if there is one, it takes what may be
 // slow. The caller closes the look, even after an error.
 func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Look, err error) {
-	l = &Look{Config: config, s: &snapshot.Snapshot{Given: config.Given, Now: config.Now()}}
+	l = New(config)
 	if len(config.CAData) > 0 {
 		if l.node.given, err = trust.Certificates([]byte(charset.Decode(config.CAData))); err != nil {
 			return l, fmt.Errorf("the CA bundle: %w", err)
 		}
 	}
 	if err := l.connectAsAdmin(ctx); err != nil {
-		return l, fmt.Errorf("the admin configuration: %w", err)
+		return l, err
 	}
 	l.loadDiscoveryFile(ctx)
 	together(func() { l.reach(ctx) }, func() { l.readAsAdmin(ctx) })

@@ -1,41 +1,134 @@
 package gather
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/token"
+
 	"cmp"
 	"context"
 	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
-// Machine examines the joining machine, and asks the cluster about what it holds.
-func (l *Look) Machine(ctx context.Context) {
-	deadline.Extend(ctx, 3*l.Timeout)
-	facts := l.Examine(ctx, host.Query{
-		NodeName: l.Join.NodeName, CRISocket: l.Join.CRISocket, PatchesDirectory: l.Join.PatchesDirectory,
-		KubeletArgs: l.Given.KubeletArgs, KubeletConfig: l.admin.objects.kubeletConfig, Timeout: l.Timeout,
-	})
-	if l.s.Host = fact.Known(*facts); facts.Unsupported != "" {
+// Machine examines the machine: as one that is to join, or as the node that it has become.
+// A brief look asks no program about a join.
+func (l *Look) Machine(ctx context.Context, brief bool) {
+	deadline.Extend(ctx, 3*l.Timeout+3*host.ProgramTime)
+	q := host.Query{
+		Scope: host.Glance, NodeName: l.Join.NodeName, CRISocket: l.Join.CRISocket, PatchesDirectory: l.Join.PatchesDirectory,
+		ControlPlane: l.Join.ControlPlane, KubeletArgs: l.kubeletArgs(), KubeletConfig: l.admin.objects.kubeletConfig,
+		Timeout: l.Timeout,
+	}
+	if !slices.Contains(l.Join.SkipPhases, "preflight") {
+		q.Preflight = l.preflight
+	}
+	facts := l.Examine(ctx, q)
+	if facts.Unsupported != "" {
 		l.s.Host = fact.Without[host.Facts]("%s", facts.Unsupported)
 		return
 	}
-	together(func() { l.tryKubeletsProxy(ctx, facts.Unit.Value) }, func() {
-		own := facts.Earlier.Certificate.Value
-		if own.PEM == nil || !l.Now().Before(own.Expires) {
-			return
+	l.tryOwnCertificate(ctx, facts.Earlier.Certificate.Value)
+	switch e := facts.Earlier; {
+	case e.Booting, (e.Joining || brief) && !e.Configured:
+	case brief:
+		q.Scope = host.Briefly
+	case e.Joining, l.Given.Bare && len(e.Files.Value) > 0, !l.Given.Bare && l.isMember(e):
+		q.Scope = host.AsItRuns
+	default:
+		q.Scope = host.BeforeJoin
+	}
+	glance := facts
+	together(func() {
+		if q.Scope != host.Glance {
+			facts = l.Examine(ctx, q)
 		}
-		if chain, err := trust.Certificates(own.PEM()); err == nil && l.bundle() != nil {
-			l.s.OwnIssued = fact.Known(trust.Anchor{Roots: l.bundle()}.Issued(chain))
+	}, func() {
+		if q.Scope == host.AsItRuns || q.Scope == host.Briefly {
+			l.s.Subject = l.ownNode(ctx, glance)
 		}
-		if l.node.target != nil {
-			l.s.Own.Asked = true
-			l.s.Own.Value, l.s.OwnNode = l.registerWith(ctx, own.Node, own.PEM(), own.PEM())
+	}, func() { l.tryKubeletsProxy(ctx, glance.Unit.Value) })
+	l.s.Host = fact.Known(*facts)
+}
+
+// isMember reports whether the machine has become a node of the cluster of the join, working or not.
+func (l *Look) isMember(e host.Earlier) bool {
+	switch node := l.s.OwnNode.Or(l.s.Node); {
+	case !e.Has(host.KubeletConf):
+		return false
+	case e.Certificate.Failure.Is(fact.Forbidden): // without root, its Node must do
+		return e.Running && node.OK()
+	case l.s.Own.Value.Failure.Is(fact.Rejected), l.s.OwnIssued.OK() && !l.s.OwnIssued.Value:
+		return false
+	default: // where the cluster does not answer, its certificate must do
+		return e.Certificate.OK() && !node.Absent()
+	}
+}
+
+func (l *Look) tryOwnCertificate(ctx context.Context, own host.Certificate) {
+	if own.PEM == nil {
+		return
+	}
+	if chain, err := trust.Certificates(own.PEM()); err == nil && l.bundle() != nil {
+		l.s.OwnIssued = fact.Known(trust.Anchor{Roots: l.bundle()}.Issued(chain))
+	}
+	if l.node.target != nil && l.Now().Before(own.Expires) {
+		l.s.Own.Asked = true
+		l.s.Own.Value, l.s.OwnNode = l.registerWith(ctx, own.Node, own.PEM(), own.PEM())
+	}
+}
+
+// kubeletArgs returns the flags that kubeadm makes of the join.
+func (l *Look) kubeletArgs() []kubelet.Arg {
+	var taints []string
+	for _, taint := range l.Join.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	arg := kubelet.Arg{Name: "register-with-taints", Value: strings.Join(taints, ","), Source: "nodeRegistration.taints"}
+	return append(when(len(taints) > 0 && !l.Join.ControlPlane, []kubelet.Arg{arg}), l.Given.KubeletArgs...)
+}
+
+// preflight returns the join for kubeadm's own checks, which then pull nothing. Only those of a control plane
+// need the cluster. In all other cases, and where discovery would fail, kubeadm gets no secret, and gives up at once.
+func (l *Look) preflight(kubeadmVersion string) ([]byte, error) {
+	j := l.Join
+	p := joinconfig.Params{
+		NodeName: j.NodeName, CRISocket: j.CRISocket, IgnorePreflightErrors: j.IgnorePreflightErrors, CACertPath: j.CACertPath,
+		ControlPlane: j.ControlPlane, AdvertiseAddress: j.AdvertiseAddress, BindPort: j.BindPort, ImagePullPolicy: corev1.PullNever,
+		Endpoint: j.Endpoint, DiscoveryTimeout: time.Millisecond,
+	}
+	standIn, err := token.Generate()
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case j.ControlPlane && l.s.Session.Value.Accepted && l.s.Cluster.OK() && l.s.Kubelet.OK() && !l.Given.AnyNode && j.Check().Err() == nil:
+		p.Token, p.TLSBootstrapToken, p.Pins, p.InsecureSkipPinning = j.Token, j.TLSBootstrapToken, j.Pins, j.InsecureSkipPinning
+		p.DiscoveryFile, p.CertificateKey, p.DiscoveryTimeout = j.DiscoveryFile, j.CertificateKey, l.Timeout
+		if j.DiscoveryFile == "" && !slices.Contains(l.s.Info.Value.SignedIDs, j.Token.ID()) {
+			p.DiscoveryTimeout = time.Millisecond
 		}
-	})
+	case j.Endpoint != "": // some of its checks are of that address
+		p.Token, p.InsecureSkipPinning = standIn, true
+	default:
+		p.DiscoveryFile, p.TLSBootstrapToken = os.DevNull, standIn
+	}
+	version, err := joinconfig.VersionFor(kubeadmVersion)
+	if err != nil {
+		return nil, err
+	}
+	return p.JoinConfiguration(version)
 }
 
 // tryKubeletsProxy asks for cluster-info through the proxy of the kubelet's unit.

@@ -136,7 +136,7 @@ func (o *objects) kubeletOf(m *corev1.ConfigMap) snapshot.Kubelet {
 }
 
 func nodeOf(node *corev1.Node) snapshot.Node {
-	n := snapshot.Node{Name: node.Name, Ready: corev1.ConditionUnknown}
+	n := snapshot.Node{Name: node.Name, Ready: corev1.ConditionUnknown, Created: node.CreationTimestamp.Time}
 	n.CIDRs, _ = dualstack.ParseRanges(cmp.Or(strings.Join(node.Spec.PodCIDRs, ","), node.Spec.PodCIDR))
 	n.AwaitsProvider = node.Spec.ProviderID == "" && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == "node.cloudprovider.kubernetes.io/uninitialized"
@@ -149,8 +149,11 @@ func nodeOf(node *corev1.Node) snapshot.Node {
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			n.Ready = condition.Status
+			if n.Ready, n.Since = condition.Status, condition.LastTransitionTime.Time; n.Ready != corev1.ConditionTrue {
+				n.Why = condition.Message
+			}
 		}
+		n.DiskPressure = n.DiskPressure || condition.Type == corev1.NodeDiskPressure && condition.Status == corev1.ConditionTrue
 		n.OwnIPAM = n.OwnIPAM || slices.Contains([]string{"CiliumIsUp", "WeaveIsUp"}, condition.Reason)
 	}
 	return n

@@ -23,11 +23,13 @@ type Admin struct {
 	Other string
 
 	// Pods are those of the control plane.
-	Pods   fact.Fact[[]Pod]
-	Nodes  fact.Fact[[]Node]
-	Lease  fact.Fact[Lease]
-	Signer fact.Fact[DryRun]
-	Etcd   fact.Fact[[]Member]
+	Pods  fact.Fact[[]Pod]
+	Nodes fact.Fact[[]Node]
+	// Troubled are the system Pods of all nodes that do not run.
+	Troubled []NodePod
+	Lease    fact.Fact[Lease]
+	Signer   fact.Fact[DryRun]
+	Etcd     fact.Fact[[]Member]
 }
 
 // The components of a control plane.

@@ -56,13 +56,39 @@ const (
 
 // A Node is what is kept of one.
 type Node struct {
-	Name      string
-	Ready     corev1.ConditionStatus
-	Addresses []string       `json:",omitzero"`
-	CIDRs     []netip.Prefix `json:",omitzero"`
+	Name  string
+	Ready corev1.ConditionStatus
+	// Why is the message of a Ready condition that is not true, and Since when that last changed.
+	Why            string `json:",omitzero"`
+	Created, Since time.Time
+	DiskPressure   bool           `json:",omitzero"`
+	Addresses      []string       `json:",omitzero"`
+	CIDRs          []netip.Prefix `json:",omitzero"`
 	// OwnIPAM says that its network plug-in assigns addresses by itself, and AwaitsProvider
 	// that it has the cloud provider's taint and no providerID.
 	OwnIPAM, AwaitsProvider bool `json:",omitzero"`
+}
+
+// A Subject is one node, as its cluster shows it.
+type Subject struct {
+	Name, Server string
+	// Failure is why the server could not be asked. LocalServer is this machine's own, if that answers.
+	Failure     *fact.Failure `json:",omitzero"`
+	LocalServer string
+	Node        fact.Fact[Node]
+	Pods        []NodePod
+	// Requests are its own for a certificate, while it has no Node.
+	Requests []Request
+}
+
+// A NodePod is a Pod that does not run yet, or any more.
+type NodePod struct {
+	Namespace, Name, Node string
+	Created               time.Time
+	// System says that it is a static Pod or a DaemonSet's, of a system namespace.
+	System bool
+	// Waiting is the reason of the first container that does not run, and Message goes with it.
+	Container, Waiting, Message string
 }
 
 // Requests are those for kubelets' client certificates.

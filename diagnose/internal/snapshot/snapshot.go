@@ -40,6 +40,8 @@ type Snapshot struct {
 	OwnNode fact.Fact[Node]
 	// OwnIssued says that a CA of cluster-info issued that certificate.
 	OwnIssued fact.Fact[bool]
+	// Subject is the node in question, as its own credentials or the admin's show it.
+	Subject fact.Fact[Subject]
 	// ViaProxy is why a request through the proxy of the kubelet's unit failed.
 	ViaProxy *fact.Failure
 }
@@ -49,6 +51,11 @@ type Given struct {
 	// Join says that any of a node's parameters were given, and Flaws what is wrong with their form.
 	Join  bool
 	Flaws []kubejoin.Finding
+	// Cluster says that the steps of a join are looked at. Node is the name of one that should be Ready by now,
+	// and Bare says that the machine alone is in question.
+	Cluster, Bare, UntilRegistered bool
+	Node                           string
+	OffNetwork, WithoutDiscovery   bool
 	// AnyNode says that the whole cluster is in question, not one node's token.
 	AnyNode, ByFile                      bool
 	Admin, Machine, Rehearse, CA         bool
@@ -63,10 +70,8 @@ type Given struct {
 	Endpoint, NodeName, AdvertiseAddress    string
 	CRISocket, PatchesDirectory, CACertPath string
 	BindPort                                int
-	// Ignored are kubeadm's checks that do not stop the join, in lower case.
-	Ignored     []string
-	KubeletArgs []kubelet.Arg
-	ManagerArgs dualstack.Args
+	KubeletArgs                             []kubelet.Arg
+	ManagerArgs                             dualstack.Args
 }
 
 // A Review holds the expectations that are not met.

@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 		cp, err = controlplane.Start()
 	}
 	if err == nil && sandbox.Dir() == "" {
-		err = build(cp.Dir, "./cmd/kubejoin", "./examples/installer", "./examples/join")
+		err = build(cp.Dir, "./cmd/kubejoin", "./examples/installer", "./examples/open", "./examples/join")
 	} else if err == nil {
 		err = os.Symlink(filepath.Join(cp.Bin, "kubejoin"), cp.Path("kubejoin"))
 	}

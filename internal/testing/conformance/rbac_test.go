@@ -255,7 +255,7 @@ func TestCertificateIsIssuedOnABareControlPlane(t *testing.T) {
 	bare := must(controlplane.StartBare())(t)
 	defer bare.Stop()
 	require.NoError(t, bare.RunManager(fault.Healthy()))
-	params, _, err := joinconfig.Parse([]byte(must(bare.Run(cp.Path("installer"), "-kubeconfig", bare.AdminFile()))(t)))
+	params, _, err := joinconfig.Parse([]byte(must(bare.Run(cp.Path("open"), "-kubeconfig", bare.AdminFile()))(t)))
 	require.NoError(t, err)
 	require.NoError(t, bare.SyncRBAC())
 

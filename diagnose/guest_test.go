@@ -1,0 +1,334 @@
+//go:build machine
+
+package diagnose_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	k "github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose"
+	"github.com/kubejoin/kubejoin/diagnose/machine"
+	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
+	"github.com/kubejoin/kubejoin/internal/testing/controlplane"
+	"github.com/kubejoin/kubejoin/internal/testing/guest"
+
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+)
+
+const (
+	dropIn   = "mkdir -p /etc/systemd/system/kubelet.service.d; printf '%s\\n' >/etc/systemd/system/kubelet.service.d/20-own.conf "
+	noDropIn = "rm /etc/systemd/system/kubelet.service.d/20-own.conf"
+	noFlags  = "echo >/etc/default/kubelet"
+	swapOn   = "fallocate -l 32M /swap; chmod 600 /swap; mkswap -q /swap; swapon /swap"
+	toml     = " /etc/containerd/config.toml; systemctl restart containerd"
+)
+
+func flags(text string) string { return "echo 'KUBELET_EXTRA_ARGS=" + text + "' >/etc/default/kubelet" }
+
+// A moment is when a fault comes, and when it shows.
+type moment string
+
+const (
+	beforeJoin moment = "before" // the installed programs know
+	duringJoin moment = "during" // only the running kubelet does
+	afterJoin  moment = "after"
+	atInit     moment = "init"
+)
+
+// A machineFault is arranged by a script. To mend it, prose is what the fix asks for in words, and then its commands run.
+type machineFault struct {
+	when           moment
+	name, arrange  string
+	code           k.Code
+	prose          string
+	withoutCommand bool
+}
+
+func machineFaults() []machineFault {
+	return []machineFault{
+		{when: beforeJoin, name: "odd but healthy", arrange: dropIn + `'[Service]' 'EnvironmentFile=/etc/default/kube*' ` +
+			`'Environment=GOGC=90 NAME=%H' 'ExecStartPre=-/absent'; systemctl daemon-reload; mkdir -p /var/lib/etcd/member`},
+		{afterJoin, "no network configuration", "mv /etc/cni/net.d/* /root; systemctl restart containerd", k.CodeCNIConfigMissing, "mv /root/*.conflist /etc/cni/net.d", true},
+		{afterJoin, "no network program", "mv /opt/cni/bin/bridge /root", k.CodeCNIPluginMissing, "mv /root/bridge /opt/cni/bin", false},
+		{afterJoin, "no pause image", "ctr -n k8s.io images rm $(ctr -n k8s.io images ls -q)", k.CodeImageUnavailable,
+			"ctr -n k8s.io images import /opt/images/pause.tar", false},
+		{afterJoin, "other cgroup drivers", "sed -i s/true/false/" + toml, k.CodeCgroupDriverMismatch, "sed -i s/false/true/" + toml, false},
+		{afterJoin, "a full disk", "fallocate -l $(($(df --output=avail / | tail -1) - 200000))K /big", k.CodeHostLimitReached,
+			"rm /big; systemctl restart kubelet", false},
+		{afterJoin, "a dead runtime", "sed -i '$a [['" + toml + " || true", k.CodeRuntimeUnreachable,
+			"sed -i '$d' /etc/containerd/config.toml; systemctl reset-failed", false},
+		{afterJoin, "swap is back", swapOn, k.CodeSwapEnabled, "", false},
+		{afterJoin, "the unit is not enabled", "systemctl disable --now kubelet", k.CodeKubeletNotRunning, "", false},
+		{afterJoin, "a stale checkpoint", flags("--cpu-manager-policy=static --reserved-cpus=0"), k.CodeKubeletConfigInvalid, "", false},
+		{atInit, "an unknown argument", "--extra", k.CodeSystemPodFailed, "sed -i /no-such-flag/d /etc/kubernetes/manifests/kube-apiserver.yaml", true},
+		{atInit, "a foreign advertise address", "192.0.2.77", k.CodeAdvertiseAddressInvalid, "", true},
+		{beforeJoin, "two ExecStart lines", dropIn + "'[Service]' ExecStart=/usr/bin/kubelet; systemctl daemon-reload", k.CodeKubeletUnitInvalid, noDropIn, false},
+		{beforeJoin, "a Requires that is absent", dropIn + "'[Unit]' Requires=docker.service", k.CodeKubeletUnitInvalid, noDropIn, false},
+		{beforeJoin, "a flag and its value apart", flags("--fail-swap-on false"), k.CodeKubeletFlagInvalid, noFlags, false},
+		{beforeJoin, "a link to no disk", "rm -rf /var/lib/kubelet; ln -s /mnt/data/kubelet /var/lib/kubelet", k.CodeFolderUnusable, "mkdir -p /mnt/data/kubelet", false},
+		{beforeJoin, "no snapshotter", `sed -i '$a containerd.snapshotter = "zfs"'` + toml, k.CodeRuntimeCRIUnavailable, "sed -i '$d' /etc/containerd/config.toml", false},
+		{beforeJoin, "no forwarding", "sysctl -w net.ipv4.ip_forward=0", k.CodeKernelSettingMissing, "", false},
+		{duringJoin, "reservations above capacity", flags("--system-reserved=memory=90Gi"), k.CodeKubeletNotRunning, noFlags, true},
+		{duringJoin, "no kmsg", "rm /dev/kmsg", k.CodeKubeletNotRunning, "mknod /dev/kmsg c 1 11", true},
+	}
+}
+
+var inGuest = flag.String("snapshot", "", "print a snapshot of this machine, with the join in this file, or with none for -")
+
+// TestSnapshot is how the guest is asked.
+func TestSnapshot(t *testing.T) {
+	if *inGuest == "" {
+		t.Skip("it runs on the guest")
+	}
+	config := diagnose.Config{Machine: machine.Local()}
+	if data, err := os.ReadFile(*inGuest); err == nil {
+		config.Join, _, err = joinconfig.Parse(data)
+		require.NoError(t, err)
+	}
+	s, err := diagnose.Snapshot(config, t.Context())
+	require.NoError(t, err)
+	require.NoError(t, json.NewEncoder(os.Stdout).Encode(s))
+}
+
+// A lab is a cluster, and the guest that is to join it.
+type lab struct {
+	*testing.T
+	*guest.Guest
+	*fault.Stage
+	pods int
+}
+
+const joinFile = "/root/join.yaml"
+
+func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state string) *lab {
+	s, err := cp.Stage()
+	require.NoError(t, err)
+	t.Cleanup(s.Network.Close)
+	_, port, _ := net.SplitHostPort(s.Address)
+	s.Join.Endpoint = net.JoinHostPort(guest.Gateway, port)
+	require.NoError(t, s.Arrange(func(s *fault.Stage) {
+		s.Publish(s.Join.Endpoint, s.CA.PEM())
+		s.EditStored(kubeadm.StoredCluster, func(doc map[string]any) { doc["controlPlaneEndpoint"] = s.Join.Endpoint })
+		s.Store(kubeadm.StoredKubelet, kubeletConfig)
+	}))
+	require.NoError(t, s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+	s.Join.Timeouts = map[string]time.Duration{"kubeletHealthCheck": 20 * time.Second, "tlsBootstrap": 20 * time.Second}
+	config, err := s.Join.JoinConfiguration(joinconfig.V1beta4)
+	require.NoError(t, err)
+	g.Reset(t, state)
+	g.Put(t, joinFile, string(config))
+	return &lab{T: t, Guest: g, Stage: s}
+}
+
+const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "systemd",
+"rotateCertificates": true, "staticPodPath": "/etc/kubernetes/manifests", "clusterDNS": ["10.96.0.10"]}`
+
+func (l *lab) look(file string) (*snapshot.Snapshot, k.Report) {
+	var s snapshot.Snapshot
+	out := l.Shell(l.T, "diagnose.test -test.run TestSnapshot -snapshot "+file)
+	require.NoError(l, json.NewDecoder(strings.NewReader(out)).Decode(&s), out)
+	return &s, checks.Judge(&s, cause.Options(l.Context()))
+}
+
+// keep holds a diagnosis against what really happens, and saves both. What only shows with time is asked for again.
+func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
+	var s *snapshot.Snapshot
+	for end := time.Now().Add(90 * time.Second); time.Now().Before(end); {
+		if s, report = l.look(file); firstError(report) == want && report.Conclusive() || when == "before" {
+			break
+		}
+	}
+	require.Equal(l, want, firstError(report), "%s: %v", when, report)
+	l.Logf("%s: %v", when, report.Findings)
+	data, err := json.Marshal(replay{Cause: want, Snapshot: s})
+	require.NoError(l, err)
+	name := fmt.Sprintf("testdata/%s.%s.%s.json", path.Base(l.Name()), when, strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1])
+	require.NoError(l, os.WriteFile(name, append(data, '\n'), 0o600))
+	return report
+}
+
+// startsPod reports whether the Node is Ready, and a new Pod with a network of its own runs there.
+func (l *lab) startsPod(within time.Duration) bool {
+	l.pods++
+	pods := l.Client.CoreV1().Pods("default")
+	image := strings.Split(l.Shell(l.T, "grep sandbox_image /etc/containerd/config.toml"), `"`)[1]
+	_, _ = l.Client.CoreV1().ServiceAccounts("default").Create(l.Context(),
+		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	_, err := pods.Create(l.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", l.pods)}, Spec: corev1.PodSpec{
+		NodeName: guest.HostName, AutomountServiceAccountToken: new(bool), Containers: []corev1.Container{{Name: "a", Image: image}},
+	}}, metav1.CreateOptions{})
+	require.NoError(l, err)
+	return wait.PollUntilContextTimeout(l.Context(), time.Second, within, false, func(ctx context.Context) (bool, error) {
+		pod, err := pods.Get(ctx, fmt.Sprint("pod-", l.pods), metav1.GetOptions{})
+		return err == nil && pod.Status.Phase == corev1.PodRunning, nil
+	}) == nil
+}
+
+func (l *lab) join() error { return l.Command("kubeadm join --config " + joinFile).Run() }
+
+func (l *lab) follow(f machineFault, finding k.Finding) {
+	_, commands, _ := strings.Cut(finding.Fix, "\n")
+	if f.withoutCommand {
+		commands = ""
+	}
+	require.NotEmpty(l, f.prose+commands, finding.Fix)
+	l.Shell(l.T, f.prose+"\n"+commands)
+}
+
+// inventory lists what a diagnosis must leave alone.
+const inventory = `find /etc /var/lib/kubelet /var/lib/etcd /opt /root -printf '%p %y %m %s %T@\n' 2>&1 | sort; ctr -n k8s.io images ls -q
+systemctl list-unit-files --no-legend; systemctl show kubelet containerd -p ActiveState,MainPID`
+
+// TestGuest holds diagnoses against a whole machine.
+func TestGuest(t *testing.T) {
+	cp, err := controlplane.Start()
+	require.NoError(t, err)
+	t.Cleanup(cp.Stop)
+	dir := filepath.Dir(os.Args[0])
+	g := guest.Start(t, dir+"/kubejoin", os.Args[0])
+	saved := map[string]bool{"clean": true}
+	from := func(t *testing.T, state string) *lab {
+		if !saved[state] {
+			if l := newLab(t, cp, g, "clean"); state == "joined" {
+				require.NoError(t, l.join())
+			} else {
+				l.Shell(t, "for name in etcd kube-apiserver; do ctr -n k8s.io images import /opt/images/$name.tar; done")
+			}
+			g.Save(t, state)
+			saved[state] = true
+		}
+		return newLab(t, cp, g, state)
+	}
+	t.Run("healthy", func(t *testing.T) { healthy(from(t, "clean")) })
+	t.Run("installer", func(t *testing.T) {
+		l := from(t, "clean")
+		out, err := exec.Command(dir+"/installer", append([]string{cp.AdminFile(), guest.HostName}, g.SSH()...)...).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		require.True(t, l.startsPod(time.Minute))
+	})
+	for _, f := range machineFaults() {
+		t.Run(f.name, func(t *testing.T) {
+			switch f.when {
+			case afterJoin:
+				broken(from(t, "joined"), f)
+			case atInit:
+				failedInit(from(t, "images"), f)
+			default:
+				failedJoin(from(t, "clean"), f)
+			}
+		})
+	}
+	t.Run("watch", func(t *testing.T) {
+		l := from(t, "clean")
+		l.Shell(t, flags("--system-reserved=memory=90Gi"))
+		out, err := l.Command("kubejoin watch -- kubeadm join --config " + joinFile + " 2>&1").Output()
+		require.Error(t, err)
+		assert.Regexp(t, `(?s)error: kubelet-not-running.*reservation`, string(out))
+	})
+}
+
+// healthy asks over and over from before a join until a Pod runs, and after a reboot.
+func healthy(l *lab) {
+	before := l.Shell(l.T, inventory)
+	l.keep("before", joinFile, "")
+	assert.Equal(l, before, l.Shell(l.T, inventory))
+	watch, out := l.Command("kubejoin watch -- kubeadm join --config "+joinFile), &bytes.Buffer{}
+	watch.Stderr = out
+	require.NoError(l, watch.Start())
+	askUntilClean := func() {
+		for asked := 1; ; asked++ {
+			_, report := l.look("-")
+			require.NoError(l, report.Err())
+			if require.Less(l, asked, 100, report); report.Conclusive() {
+				l.Logf("no false alarm in %d diagnoses", asked)
+				return
+			}
+		}
+	}
+	askUntilClean()
+	require.NoError(l, watch.Wait(), out)
+	assert.NotContains(l, out.String(), "error:")
+	require.True(l, l.startsPod(time.Minute))
+	l.keep("after", "-", "")
+	assert.True(l, l.keep("again", joinFile, "").Has(k.CodeNodeAlreadyJoined))
+	l.Reboot(l.T)
+	askUntilClean()
+}
+
+func failedJoin(l *lab, f machineFault) {
+	l.Shell(l.T, f.arrange)
+	l.keep("before", joinFile, map[moment]k.Code{beforeJoin: f.code}[f.when])
+	if err := l.join(); f.code == "" {
+		require.NoError(l, err)
+		require.True(l, l.startsPod(time.Minute))
+		l.keep("after", "-", "")
+		return
+	}
+	_, err := l.Client.CoreV1().Nodes().Get(l.Context(), guest.HostName, metav1.GetOptions{})
+	require.Error(l, err, "the Node has registered")
+	report := l.keep("after", joinFile, f.code)
+	l.follow(f, report.Findings[0])
+	for _, left := range report.Findings {
+		if left.Code == k.CodeLeftoverFiles {
+			l.follow(machineFault{}, left)
+		}
+	}
+	_, report = l.look(joinFile)
+	require.NoError(l, report.Err(), "after the fix")
+	require.NoError(l, l.join())
+	require.True(l, l.startsPod(time.Minute))
+}
+
+func broken(l *lab, f machineFault) {
+	l.Shell(l.T, "systemctl stop kubelet; "+f.arrange+"; if systemctl is-enabled kubelet; then systemctl start kubelet; fi")
+	if started := l.startsPod(15 * time.Second); f.code != k.CodeCgroupDriverMismatch { // its Pods start, and are killed later
+		require.False(l, started)
+	}
+	l.follow(f, l.keep("after", "-", f.code).Findings[0])
+	require.True(l, l.startsPod(2*time.Minute))
+	l.keep("mended", "-", "")
+}
+
+func failedInit(l *lab, f machineFault) {
+	address, extra := f.arrange, "[]"
+	if address == "--extra" {
+		address, extra = guest.Address, `[{name: no-such-flag, value: "1"}]`
+	}
+	l.Put(l.T, "/root/init.yaml", fmt.Sprintf(`{apiVersion: %[1]s, kind: InitConfiguration, localAPIEndpoint: {advertiseAddress: %s},
+  nodeRegistration: {imagePullPolicy: Never}, timeouts: {controlPlaneComponentHealthCheck: 10s},
+  skipPhases: [control-plane/scheduler, control-plane/controller-manager]}
+---
+{apiVersion: %[1]s, kind: ClusterConfiguration, encryptionAlgorithm: ECDSA-P256, apiServer: {extraArgs: %[3]s}, kubernetesVersion: %s}`,
+		joinconfig.V1beta4, address, extra, l.Shell(l.T, "kubeadm version -o short")))
+	out, err := l.Command("kubeadm init --config /root/init.yaml 2>&1").Output()
+	require.Error(l, err)
+	require.Contains(l, string(out), "wait-control-plane")
+	if report := l.keep("after", "-", f.code); f.prose != "" {
+		l.follow(f, report.Findings[0])
+		l.Shell(l.T, "for i in $(seq 60); do kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz && exit; sleep 2; done; false")
+	}
+}

@@ -1,0 +1,229 @@
+package checks
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
+)
+
+var nodeChecks = []check{
+	{part: "certificate", when: isNode, judge: nodeCertificate},
+	{needs: func(s *seen) needs { return needs{"the Node": s.Subject} }, judge: subject},
+}
+
+func isReady(s *seen) bool { return s.Subject.Value.Node.Value.Ready == corev1.ConditionTrue }
+
+func hasExpired(s *seen) bool {
+	own := s.Host.Value.Earlier.Certificate
+	return own.OK() && !s.Now.Before(own.Value.Expires)
+}
+
+func nodeCertificate(s *seen) outcome {
+	e := s.Host.Value.Earlier
+	if hasExpired(s) && !e.Joining {
+		return found(cause.NodeCertificateExpired.At(quote.Text(e.CertificateFile), "the kubelet's client certificate expired at %s, "+
+			"by this machine's clock", e.Certificate.Value.Expires.UTC().Format(time.RFC3339)))
+	}
+	if e.Certificate.OK() && s.Subject.Value.Node.Failure.Is(fact.Rejected) {
+		return outcome{findings: []finding{rejected(s)}}
+	}
+	return outcome{}
+}
+
+// subject says how far the node in question has come, and why no further.
+func subject(s *seen) outcome {
+	n, e := s.Subject.Value, s.Host.Value.Earlier
+	name, age := "Node "+quote.Text(n.Name), e.Age
+	switch {
+	case n.Failure != nil && !isNode(s):
+		if unreached(n.Failure) {
+			return found(cause.KubeconfigServerUnreachable.At(n.Server, "%s", n.Failure.Text))
+		}
+		return found(failed(n.Server, n.Failure))
+	case n.Failure != nil && n.LocalServer != "":
+		return found(cause.EndpointUnreachable.FixedBy("Make that name and its load balancer lead to "+n.LocalServer+".").At(n.Server,
+			"the endpoint leads nowhere, and this machine's own API server at %s answers: %s", n.LocalServer, n.Failure.Text))
+	case n.Failure != nil && e.LocalServer != "":
+		return overdue(age, 2*startUp, "the API server at "+n.Server, failed(n.Server, n.Failure))
+	case n.Failure != nil && hasExpired(s):
+		return outcome{}
+	case n.Failure != nil:
+		return outcome{echoes: []finding{failed(n.Server, n.Failure)}}
+	case n.Node.OK():
+		return registered(s, n.Node.Value)
+	case n.Node.Failure.Is(fact.Rejected) && !isNode(s):
+		return found(cause.KubeconfigRejected.At(n.Server, "the API server does not accept the kubeconfig's credentials"))
+	case n.Node.Failure.Is(fact.Rejected) && e.Certificate.OK():
+		return outcome{}
+	case isNode(s) && e.LocalServer != "" && age < 2*startUp:
+		return waiting("the control plane to start")
+	case !n.Node.Absent() && !e.Certificate.Absent():
+		return outcome{lacks: needs{"the Node": n.Node}, noVerdict: "the Node could not be read"}
+	}
+	if f, ok := stageOf(s, n.Requests); ok && (!isNode(s) || !e.Certificate.OK()) {
+		f.Subject = name
+		return outcome{echoes: []finding{f}}
+	}
+	switch {
+	case !isNode(s) && len(n.Requests) > 0:
+		return waiting("the kubelet, which has asked for its certificate, to register its Node")
+	case !isNode(s):
+		return outcome{last: []finding{cause.NodeNotRegistered.FixedBy(cause.NodeNotReady.Fix).At(name,
+			"there is no such Node, and no request for its certificate")}}
+	case e.Certificate.Absent():
+		return overdue(age, startUp, "the kubelet's certificate", cause.NodeCertificateMissing.FixedBy(
+			"To see why, on a control-plane node:\n"+cause.AsAdmin+" --node "+quote.Shell(quote.Text(n.Name))).At(name,
+			"the kubelet has no client certificate%s", lastError(s)))
+	}
+	return overdue(age, startUp, "the kubelet to register its Node", cause.NodeNotRegistered.At(name,
+		"the kubelet has its certificate, and the Node is not there%s", lastError(s)))
+}
+
+// stageOf judges the newest of the requests of a node that has no Node. It says nothing of one that is still on its way.
+func stageOf(s *seen, requests []snapshot.Request) (finding, bool) {
+	if len(requests) == 0 {
+		return finding{}, false
+	}
+	r := slices.MaxFunc(requests, func(a, b snapshot.Request) int { return a.Created.Compare(b.Created) })
+	switch age := s.Now.Sub(r.Created); {
+	case r.Denial != "":
+		f := cause.CSRDenied.At("", "its certificate request is denied: %s", quote.Text(r.Denial))
+		return f, true
+	case r.Issued:
+		return cause.NodeNotRegistered.FixedBy(cause.NodeNotReady.Fix).At("", "its certificate was issued, and no Node has registered"), age > startUp
+	case r.Failed, !r.Approved.IsZero():
+		return cause.CSRNotIssued.At("", "its certificate request is approved, and not issued"), r.Failed || age > 2*snapshot.StuckAfter
+	default:
+		return cause.CSRNotAutoApproved.FixedBy("See the other findings of: "+cause.AsAdmin+". To approve it by hand, find it with:\nkubectl get csr").At("",
+			"its certificate request is pending"), age > 2*snapshot.StuckAfter
+	}
+}
+
+// troubleOf returns the cause of a Pod that is past starting.
+func troubleOf(p snapshot.NodePod) *cause.Cause {
+	switch {
+	case strings.Contains(p.Waiting, "Image"):
+		return &cause.ImageUnavailable
+	case strings.Contains(p.Waiting, "Error"), p.Waiting == "CrashLoopBackOff":
+		return ptr.To(cause.SystemPodFailed.Naming(p.Container))
+	}
+	return nil
+}
+
+// conditionOf returns what a Node's own status says is wrong.
+func conditionOf(n snapshot.Node) (finding, bool) {
+	switch subject := "Node " + quote.Text(n.Name); {
+	case n.Ready == corev1.ConditionUnknown:
+		return cause.HeartbeatLost.At(subject, "its kubelet has stopped reporting"), true
+	case n.DiskPressure:
+		return cause.DiskPressure.At(subject, "it has DiskPressure, so its Pods are evicted"), true
+	case n.Ready == corev1.ConditionTrue:
+		return finding{}, false
+	case strings.Contains(n.Why, "container runtime is down"):
+		return cause.RuntimeUnreachable.FixedBy(cause.NodeNotReady.Fix).At(subject, "it is NotReady, since its container runtime is down"), true
+	case strings.Contains(n.Why, "NetworkPluginNotReady"):
+		return cause.CNIConfigMissing.At(subject, "it is NotReady, since it has no network plugin"), true
+	default:
+		return cause.NodeNotReady.At(subject, "it is NotReady: %s", quote.Text(n.Why)), true
+	}
+}
+
+func registered(s *seen, n snapshot.Node) outcome {
+	m, age := s.Host.Value, s.Now.Sub(n.Created)
+	for _, p := range s.Subject.Value.Pods {
+		if c := troubleOf(p); c != nil && p.System && isVital(p.Name) && !isNode(s) {
+			return found(c.ErrorIf(!s.Given.UntilRegistered).At("Pod "+quote.Text(p.Namespace+"/"+p.Name), "its container %s is in %s: %s",
+				quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message)))
+		}
+	}
+	f, isWrong := conditionOf(n)
+	if isNode(s) { // the machine knows sooner, and says more
+		if age, f.Fix = min(age, m.Earlier.Age), strings.Replace(f.Fix, cause.NodeNotReady.Fix, cause.KubeletNotRunning.Fix, 1); m.Runtime.NoNetwork != "" {
+			f, isWrong = cause.CNIConfigMissing.At("this machine", "the container runtime says: %s", quote.Text(m.Runtime.NoNetwork)), true
+		} else if f.Code == kubejoin.CodeCNIConfigMissing {
+			return waiting("the kubelet to report that the network is there")
+		}
+	}
+	switch {
+	case n.AwaitsProvider && !s.Given.UntilRegistered && s.Given.NodeName != n.Name:
+		return overdue(age, startUp, "the cloud provider", cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means))
+	case f.Code == kubejoin.CodeCNIConfigMissing && (age > 5*time.Second || s.Given.UntilRegistered):
+		return ofNetwork(s, f)
+	case isWrong && s.Given.UntilRegistered && n.Ready != corev1.ConditionUnknown && !n.DiskPressure:
+		return saw("the Node %s has registered", quote.Text(n.Name))
+	case isWrong && n.DiskPressure:
+		return outcome{echoes: []finding{f}}
+	case isWrong:
+		return overdue(age, startUp, "the Node to become Ready", f)
+	}
+	for _, p := range s.Subject.Value.Pods {
+		isUnstarted := p.Waiting == "ContainerCreating" && p.System && isVital(p.Name)
+		if isUnstarted && !s.Given.UntilRegistered && s.Now.Sub(p.Created) > podsStartUp {
+			return outcome{last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).At("Pod "+quote.Text(p.Namespace+"/"+p.Name),
+				"the Node is Ready, and this Pod has not started in five minutes")}}
+		}
+	}
+	return saw("the Node %s is Ready", quote.Text(n.Name))
+}
+
+// stuckNodes lists the nodes of a whole cluster that do not work, by their causes.
+func stuckNodes(s *seen) (o outcome) {
+	type group struct {
+		finding
+		names []string
+	}
+	groups, exists, requests := map[string]*group{}, map[string]bool{}, map[string][]snapshot.Request{}
+	add := func(f finding, name string) {
+		key := string(f.Code) + f.Means + strings.SplitN(f.Message, ":", 2)[0]
+		if groups[key] == nil {
+			groups[key] = &group{finding: f}
+		}
+		groups[key].names = append(groups[key].names, quote.Text(name))
+	}
+	for _, n := range s.Admin.Nodes.Value {
+		f, isWrong := conditionOf(n)
+		if exists[n.Name] = true; isWrong && s.Now.Sub(n.Created) > startUp {
+			add(f, n.Name)
+		}
+	}
+	for _, p := range s.Admin.Troubled {
+		if c := troubleOf(p); c != nil && p.System && isVital(p.Name) {
+			add(c.At("", "its container %s is in %s", quote.Text(p.Container), quote.Text(p.Waiting)), p.Node)
+		}
+	}
+	for _, r := range s.Requests.Value.Items {
+		if r.Node != "" && !exists[r.Node] && s.Admin.Nodes.OK() {
+			requests[r.Node] = append(requests[r.Node], r)
+		}
+	}
+	for name, own := range requests {
+		if f, ok := stageOf(s, own); ok {
+			add(f, name)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(groups)) {
+		const few = 3
+		g := groups[key]
+		names := slices.Compact(slices.Sorted(slices.Values(g.names)))
+		subject := "node " + names[0]
+		if len(names) > few {
+			subject = fmt.Sprintf("%d nodes, such as %s", len(names), quote.List(names[:few]))
+		} else if len(names) > 1 {
+			subject = fmt.Sprintf("%d nodes: %s", len(names), quote.List(names))
+		}
+		o.findings = append(o.findings, g.As(kubejoin.Warning).At(subject, "%s", g.Message))
+	}
+	return o
+}

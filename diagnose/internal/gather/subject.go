@@ -1,0 +1,131 @@
+package gather
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/internal/conn/apiclient"
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
+)
+
+// Node asks the admin about the node that should be Ready.
+func (l *Look) Node(ctx context.Context) error {
+	if l.admin.client == nil {
+		if err := l.connectAsAdmin(ctx); err != nil {
+			return err
+		}
+	}
+	subject := snapshot.Subject{Name: l.Given.Node, Server: l.s.Admin.Address, Failure: l.s.Admin.Answer.Failure}
+	if l.admin.client != nil {
+		l.readSubject(ctx, l.admin.client, &subject)
+	}
+	l.s.Subject = fact.Known(subject)
+	return nil
+}
+
+// ownNode asks with the kubelet's own credentials.
+func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Subject] {
+	subject := snapshot.Subject{
+		Name: cmp.Or(m.Earlier.Certificate.Value.Node, strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))),
+	}
+	if m.Earlier.Kubeconfig == nil {
+		return fact.Without[snapshot.Subject]("the kubelet has no kubeconfig")
+	}
+	ask := func(subject *snapshot.Subject, server string) error {
+		config, err := m.Earlier.Kubeconfig()
+		if err != nil {
+			return err
+		}
+		if config.Host = cmp.Or(server, config.Host); m.Unit.Value.ProxyFor != nil {
+			config.Proxy = func(r *http.Request) (*url.URL, error) { return m.Unit.Value.ProxyFor(r.URL) }
+		}
+		if m.Earlier.Certificate.Absent() && config.CertFile == m.Earlier.CertificateFile {
+			config.CertFile, config.KeyFile = "", "" // whether the server answers can still be seen
+		}
+		var c *apiclient.Client
+		if c, subject.Server, subject.Failure, err = l.connect(ctx, config); c != nil {
+			defer c.Close()
+			l.readSubject(ctx, c, subject)
+		}
+		return err
+	}
+	if err := ask(&subject, ""); err != nil {
+		return fact.Without[snapshot.Subject]("the kubelet's kubeconfig could not be used: %s", err)
+	}
+	if local := m.Earlier.LocalServer; subject.Failure != nil && local != "" && local != subject.Server {
+		if direct := (snapshot.Subject{Name: subject.Name}); ask(&direct, "https://"+local) == nil && direct.Failure == nil {
+			subject.LocalServer = quote.Text(local)
+		}
+	}
+	return fact.Known(subject)
+}
+
+func (l *Look) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot.Subject) {
+	node, err := apiclient.Get[corev1.Node](ctx, c, nodesPath+"/"+url.PathEscape(s.Name))
+	var failure *transport.Failure
+	switch s.Node, s.Failure = fact.Of(snapshot.Node{}, err), nil; {
+	case err == nil:
+		s.Node.Value = nodeOf(node)
+		s.Pods = troubledPods(ctx, c, "/api/v1/pods", url.Values{"fieldSelector": {"spec.nodeName=" + s.Name}})
+	case errors.As(err, &failure):
+		s.Failure = fact.FailureOf(failure)
+	case !s.Node.Failure.Is(fact.Rejected):
+		s.Requests = slices.DeleteFunc(listRequests(ctx, c, nil).Value.Items, func(r snapshot.Request) bool { return r.Node != s.Name })
+	}
+}
+
+// A briefPod is as much of a Pod as tells whether it runs. A cluster has many.
+type briefPod struct {
+	Metadata struct {
+		Namespace, Name   string
+		CreationTimestamp time.Time
+		OwnerReferences   []struct{ Kind string }
+	}
+	Spec   struct{ NodeName string }
+	Status struct {
+		Phase                                    corev1.PodPhase
+		InitContainerStatuses, ContainerStatuses []struct {
+			Name         string
+			RestartCount int
+			State        corev1.ContainerState
+		}
+	}
+}
+
+// troubledPods returns the Pods that should run and do not. They only add to what a Node says, so a failure is none.
+func troubledPods(ctx context.Context, c *apiclient.Client, path string, query url.Values) []snapshot.NodePod {
+	all, _ := apiclient.List(ctx, c, path, query, func(pod *briefPod) (p snapshot.NodePod) {
+		meta := pod.Metadata
+		p = snapshot.NodePod{Namespace: meta.Namespace, Name: meta.Name, Node: pod.Spec.NodeName, Created: meta.CreationTimestamp}
+		for _, owner := range meta.OwnerReferences {
+			p.System = host.IsSystem(meta.Namespace) && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+		}
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if w, end := status.State.Waiting, status.State.Terminated; p.Waiting == "" && w != nil {
+				p.Container, p.Waiting, p.Message = status.Name, w.Reason, w.Message
+			} else if p.Waiting == "" && end != nil && end.ExitCode != 0 && status.RestartCount > 0 {
+				p.Container, p.Waiting, p.Message = status.Name, "CrashLoopBackOff", fmt.Sprint("it exited with status ", end.ExitCode)
+			}
+		}
+		if pod.Status.Phase == corev1.PodPending {
+			p.Waiting = cmp.Or(p.Waiting, "Pending")
+		} else if pod.Status.Phase != corev1.PodRunning {
+			p.Waiting = ""
+		}
+		return p
+	})
+	return slices.DeleteFunc(all, func(p snapshot.NodePod) bool { return p.Waiting == "" || p.Node == "" })
+}

@@ -1,0 +1,58 @@
+package host
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/kubejoin/kubejoin/internal/fact"
+)
+
+// Runtime is the container runtime.
+type Runtime struct {
+	// Candidates are the usual sockets on which something listens.
+	Candidates []string
+	// Socket is the one that the kubelet would use. Name fails if it does not serve CRI v1.
+	// Listens says whether anything answers there.
+	Socket  string
+	Name    fact.Fact[string]
+	Listens bool
+	// Service is its usual unit, and Said its own fatal line, if it does not work.
+	Service, Said string
+	// CgroupDriver is empty where it does not say. TellsKubelet says that a newer
+	// kubelet can ask it.
+	CgroupDriver string
+	TellsKubelet bool
+	// NotReady and NoNetwork are the messages of CRI's conditions, where those are false.
+	NotReady, NoNetwork string
+	// MissingPause is the image of Pod sandboxes, if the runtime names one that it does not have.
+	MissingPause string
+	// MissingPlugins are the programs that CNIFile needs, and that CNIFolder lacks.
+	CNIFile, CNIFolder string
+	MissingPlugins     []string
+	// Containers has the latest of each container of a system Pod.
+	Containers fact.Fact[[]Container]
+	// Failures are the kubelet's lines, since anything last started, of Pods that cannot start.
+	Failures []string
+}
+
+// A Container is one of a system Pod.
+type Container struct {
+	Namespace, Pod, Name string
+	Static, Running      bool
+	// Exit is its status, Attempt the number of earlier starts, and Age the time since it was made.
+	Exit, Attempt int
+	Age           time.Duration
+	// Log has the last lines of one that failed, from LogFile.
+	Log, LogFile string
+}
+
+var (
+	systemNamespace = regexp.MustCompile(`\A(kube-|calico|cilium|tigera|ovn-)`)
+	networkPod      = regexp.MustCompile(`flannel|calico|cilium|weave|canal|antrea|ovn|kube-router|multus|kindnet|cni|aws-node|tigera`)
+)
+
+// IsSystem reports whether a namespace is one of those in which a node's own Pods usually run.
+func IsSystem(namespace string) bool { return systemNamespace.MatchString(namespace) }
+
+// BringsNetwork reports whether a Pod has the name of a network plugin's.
+func BringsNetwork(pod string) bool { return networkPod.MatchString(pod) }
