@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -154,6 +155,8 @@ func (l *lab) look(file string) (*snapshot.Snapshot, k.Report) {
 	return &s, checks.Judge(&s, cause.Options(l.Context()))
 }
 
+var registry = regexp.MustCompile(`registry\.k\w+\.io`)
+
 // keep holds a diagnosis against what really happens, and saves both. What only shows with time is asked for again.
 func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	var s *snapshot.Snapshot
@@ -164,9 +167,15 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	}
 	require.Equal(l, want, firstError(report), "%s: %v", when, report)
 	l.Logf("%s: %v", when, report.Findings)
+	if journal := &s.Host.Value.Earlier.Journal.Value; len(*journal) > 4000 { // its end must do
+		*journal = (*journal)[len(*journal)-4000:]
+		require.Equal(l, want, firstError(checks.Judge(s, cause.Options(l.Context()))))
+	}
 	data, err := json.Marshal(replay{Cause: want, Snapshot: s})
 	require.NoError(l, err)
 	name := fmt.Sprintf("testdata/%s.%s.%s.json", path.Base(l.Name()), when, strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1])
+	data = registry.ReplaceAll(data, []byte("registry.example.com"))
+	require.NoError(l, os.MkdirAll("testdata", 0o750))
 	require.NoError(l, os.WriteFile(name, append(data, '\n'), 0o600))
 	return report
 }

@@ -44,7 +44,7 @@ func install(ctx context.Context, kubeconfig, node string) (err error) {
 		return err
 	}
 	tokens := token.NewStore(corev1.NewForConfigOrDie(config.Admin).Secrets("kube-system"))
-	spec, err := tokens.Ensure(ctx, node, token.Spec{TTL: 15 * time.Minute})
+	spec, err := tokens.Ensure(ctx, node, token.NodeSpec(15*time.Minute))
 	if err != nil {
 		return err
 	}
