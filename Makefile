@@ -82,4 +82,5 @@ dist:
 	for arch in amd64 arm64; do \
 		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)" -o dist/kubejoin-linux-$$arch ./cmd/kubejoin; \
 	done
+	cd dist && sha256sum kubejoin-linux-* >SHA256SUMS
 	for system in darwin windows; do GOOS=$$system go build -o /dev/null ./cmd/kubejoin; done

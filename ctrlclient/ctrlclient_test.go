@@ -93,9 +93,9 @@ func TestCondition(t *testing.T) {
 	}
 	skips := []kubejoin.Skip{{Check: "token", Reason: "not asked"}}
 	for want, report := range map[string]kubejoin.Report{
-		"True NoErrors":           {},
-		"True CSRNotAutoApproved": {Findings: []kubejoin.Finding{warning}},
-		"Unknown NotChecked":      {Findings: []kubejoin.Finding{warning}, Skipped: skips},
+		"Unknown NotChecked":      {},
+		"True NoErrors":           {Checked: []kubejoin.Observation{{Check: "token"}}, Skipped: skips},
+		"True CSRNotAutoApproved": {Findings: []kubejoin.Finding{warning}, Checked: []kubejoin.Observation{{Check: "token"}}, Skipped: skips},
 		"False SignerForbidden":   {Findings: []kubejoin.Finding{warning, failure}, Skipped: skips},
 	} {
 		c := ctrlclient.Condition("Joinable", report)

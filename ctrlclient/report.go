@@ -1,6 +1,7 @@
 package ctrlclient
 
 import (
+	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,25 +12,31 @@ import (
 
 // Condition returns a report as a condition, for meta.SetStatusCondition.
 //
-// With an error it is False, and its reason is that of the first one's code. Else
-// it is Unknown, with the reason NotChecked, if anything was skipped. Else it is True,
-// with the reason of the first warning, or NoErrors.
+// With an error it is False. Else it is Unknown if the report has no verdict, as an empty one has
+// not, and True if it has. The reason is that of the first error or warning, or else NotChecked
+// or NoErrors. The message leaves out times, so the same state gives the same condition.
 func Condition(conditionType string, report kubejoin.Report) metav1.Condition {
 	const longest = 32 << 10 // the API server's limit on a message
 	c := metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: "NoErrors"}
-	switch report = kubejoin.Merge(report); {
-	case report.Err() == nil && !report.Complete():
-		skip := report.Skipped[0]
-		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "NotChecked", skip.Check+": "+skip.Reason
-	case len(report.Findings) > 0 && report.Findings[0].Severity >= kubejoin.Warning:
-		first := report.Findings[0]
-		if c.Reason, c.Message = first.Code.Reason(), first.Subject+": "+detail(first); first.Severity == kubejoin.Error {
-			c.Status = metav1.ConditionFalse
+	if report = kubejoin.Merge(report); report.Err() != nil {
+		c.Status = metav1.ConditionFalse
+	} else if !report.Conclusive() {
+		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "NotChecked", "nothing was checked"
+		if n := len(report.Skipped); n > 0 {
+			c.Message = report.Skipped[n-1].Check + ": " + report.Skipped[n-1].Reason
 		}
+	}
+	if len(report.Findings) > 0 && report.Findings[0].Severity >= kubejoin.Warning {
+		first := report.Findings[0]
+		c.Reason, c.Message = first.Code.Reason(), first.Subject+": "+changing.ReplaceAllString(first.Message, "...")
+		c.Message = strings.TrimSpace(c.Message + ". " + first.Fix)
 	}
 	c.Message = strings.ToValidUTF8(c.Message[:min(len(c.Message), longest)], "")
 	return c
 }
+
+// changing matches what differs between two looks at one state: times, durations, our own port, and the name of a dry run.
+var changing = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)?|\b(\d+h)?(\d+m)?\d+(\.\d+)?m?s\b|:\d+->|\bcsr-\w{5}\b`)
 
 func detail(f kubejoin.Finding) string { return strings.TrimSpace(f.Message + ". " + f.Fix) }
 

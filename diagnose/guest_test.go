@@ -146,6 +146,7 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 }
 
 const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "systemd",
+"authentication": {"x509": {"clientCAFile": "/etc/kubernetes/pki/ca.crt"}},
 "rotateCertificates": true, "staticPodPath": "/etc/kubernetes/manifests", "clusterDNS": ["10.96.0.10"]}`
 
 func (l *lab) look(file string) (*snapshot.Snapshot, k.Report) {
@@ -160,7 +161,7 @@ var registry = regexp.MustCompile(`registry\.k\w+\.io`)
 // keep holds a diagnosis against what really happens, and saves both. What only shows with time is asked for again.
 func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	var s *snapshot.Snapshot
-	for end := time.Now().Add(90 * time.Second); time.Now().Before(end); {
+	for end := time.Now().Add(50 * time.Second); time.Now().Before(end); {
 		if s, report = l.look(file); firstError(report) == want && report.Conclusive() || when == "before" {
 			break
 		}
@@ -327,12 +328,14 @@ func failedInit(l *lab, f machineFault) {
 	if address == "--extra" {
 		address, extra = guest.Address, `[{name: no-such-flag, value: "1"}]`
 	}
-	l.Put(l.T, "/root/init.yaml", fmt.Sprintf(`{apiVersion: %[1]s, kind: InitConfiguration, localAPIEndpoint: {advertiseAddress: %s},
+	l.Put(l.T, "/root/init.yaml", fmt.Sprintf(`# YAML
+{apiVersion: %[1]s, kind: InitConfiguration, localAPIEndpoint: {advertiseAddress: %s},
   nodeRegistration: {imagePullPolicy: Never}, timeouts: {controlPlaneComponentHealthCheck: 10s},
   skipPhases: [control-plane/scheduler, control-plane/controller-manager]}
 ---
+# YAML
 {apiVersion: %[1]s, kind: ClusterConfiguration, encryptionAlgorithm: ECDSA-P256, apiServer: {extraArgs: %[3]s}, kubernetesVersion: %s}`,
-		joinconfig.V1beta4, address, extra, l.Shell(l.T, "kubeadm version -o short")))
+		joinconfig.V1beta4, address, extra, strings.TrimSpace(l.Shell(l.T, "kubeadm version -o short"))))
 	out, err := l.Command("kubeadm init --config /root/init.yaml 2>&1").Output()
 	require.Error(l, err)
 	require.Contains(l, string(out), "wait-control-plane")

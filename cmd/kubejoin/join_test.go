@@ -36,12 +36,11 @@ func adminFile(t *testing.T, cluster *discoverytest.Cluster) string {
 	return writeFile(t, kubeconfig)
 }
 
-func TestDiagnoseShowsStepsThenTheCause(t *testing.T) {
+func TestDiagnoseShowsTheCauseAndThenTheSteps(t *testing.T) {
 	cluster := discoverytest.New(t, discoverytest.NodeMaskFlagConflict)
 	o := invoke(t, "", joinArgs(t, "diagnose", cluster)...)
 	assert.Equal(t, 1, o.status)
-	assert.Regexp(t, `(?s)\Apassed +parameters .*failed +controller-manager\n.*not-covered +`+
-		`registration\n\nerror: node-mask-flag-conflict\n.*  fix: `, o.stdout)
+	assert.Regexp(t, `(?s)\Aerror: node-mask-flag-conflict\n.*  fix: .*\nFailed: controller-manager.*\nkubejoin \S+ on \S+ at \d`, o.stdout)
 	assert.NotContains(t, o.stdout, cluster.Token().RevealSecret())
 	assert.Empty(t, o.stderr)
 }

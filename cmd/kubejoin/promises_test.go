@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -55,7 +56,8 @@ func surface(t *testing.T) (lines []string) {
 	everything := diagnose.Config{Join: joinconfig.Params{Endpoint: "a:1", NodeName: "n", ControlPlane: true},
 		Machine: machine.Local()}
 	for _, step := range diagnose.Steps(everything,
-		kubejoin.Report{Findings: []kubejoin.Finding{{Code: kubejoin.CodeKubeconfigRejected, Severity: kubejoin.Error}}}) {
+		kubejoin.Report{Findings: []kubejoin.Finding{{Code: kubejoin.CodeKubeconfigRejected, Severity: kubejoin.Error}},
+			Checked: []kubejoin.Observation{{Check: "pods"}, {Check: "node"}, {Check: "nodes"}}}) {
 		add("step %s", step.Name)
 	}
 	for _, state := range []diagnose.State{diagnose.Passed, diagnose.Warned, diagnose.Broke, diagnose.Skipped,
@@ -78,6 +80,12 @@ func surface(t *testing.T) (lines []string) {
 				add("json %s[].%s", list, field)
 			}
 		}
+	}
+	var fields map[string]string
+	text, err := json.Marshal(newStamp())
+	require.NoError(t, errors.Join(err, json.Unmarshal(text, &fields)))
+	for field := range fields {
+		add("json %s", field)
 	}
 	slices.Sort(lines)
 	return slices.Compact(lines)

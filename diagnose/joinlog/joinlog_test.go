@@ -74,7 +74,13 @@ func TestEverySampleGivesItsCodeFirstInEveryForm(t *testing.T) {
 	for name, text := range samples(t) {
 		code, _, _ := strings.Cut(name, ".")
 		for form, convert := range forms {
-			if report := explain(t, convert(text)); assert.NotEmpty(t, report.Findings, "%s, %s", name, form) {
+			if dependsOnItsOwnForm := strings.Contains(name, "-in-json") || strings.Contains(name, "newest-line-first"); dependsOnItsOwnForm &&
+				(form == "in JSON" || form == "from CI") {
+				continue
+			}
+			if report := explain(t, convert(text)); code == "none" {
+				assert.Empty(t, report.Findings, "%s, %s", name, form)
+			} else if assert.NotEmpty(t, report.Findings, "%s, %s", name, form) {
 				assert.Equal(t, k.Code(code), report.Findings[0].Code, "%s, %s", name, form)
 			}
 		}

@@ -38,7 +38,8 @@ func TestEveryFaultHasAConstantAndARow(t *testing.T) {
 	require.NoError(t, err)
 	var constants []string
 	for node := range ast.Preorder(file) {
-		if literal, ok := node.(*ast.BasicLit); ok {
+		if literal, ok := node.(*ast.BasicLit); ok && !slices.ContainsFunc(file.Imports,
+			func(i *ast.ImportSpec) bool { return i.Path == literal }) {
 			name, err := strconv.Unquote(literal.Value)
 			require.NoError(t, err)
 			constants = append(constants, name)

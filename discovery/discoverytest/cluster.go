@@ -47,6 +47,7 @@ type Cluster struct {
 	clientset  *fake.Clientset
 	adminToken *string // behind a pointer, which no verb prints
 	components *components
+	faults     []Fault
 
 	mu       sync.Mutex
 	requests []Request
@@ -195,8 +196,23 @@ func (c *Cluster) Params() joinconfig.Params { return c.stage.Diagnose().Join }
 func (c *Cluster) DiscoveryConfig() discovery.Config { return c.stage.Discovery() }
 
 // DiagnoseConfig returns the same for package diagnose. For the admin's view,
-// set its Admin to [Cluster.AdminConfig].
-func (c *Cluster) DiagnoseConfig() diagnose.Config { return c.stage.Diagnose() }
+// set its Admin to [Cluster.AdminConfig]. It waits for no signature, since this signer
+// is done at once, and only briefly where a fault keeps an answer from coming.
+func (c *Cluster) DiagnoseConfig() diagnose.Config {
+	config := c.stage.Diagnose()
+	config.Grace = -1
+	for _, f := range c.faults {
+		switch {
+		case f == EndpointSilent, f == WebhookSlow:
+			config.RequestTimeout = 400 * time.Millisecond
+		case f == NodeNeverComes, f == NodeStaysNotReady:
+			config.Node, config.Admin = NodeName, c.AdminConfig()
+		case machineFaults()[f] != nil:
+			config.Machine = Machine(c.faults...)
+		}
+	}
+	return config
+}
 
 // AdminConfig returns the client configuration of a member of system:masters.
 func (c *Cluster) AdminConfig() *rest.Config { return rest.CopyConfig(c.stage.Admin) }

@@ -1,5 +1,12 @@
 package discoverytest
 
+import (
+	"maps"
+	"slices"
+
+	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
+)
+
 // Fault is one way to break a join. Pass it to [New], or later to
 // [Cluster.Break]. A fault changes the cluster or what the node was given, and
 // expects kubeadm's objects. docs/testing.md lists the code that each leads to.
@@ -9,7 +16,24 @@ func (f Fault) apply(s *settings) { s.faults = append(s.faults, f) }
 
 // Break applies a fault to a running cluster. Ask for the node's parameters and
 // configurations afterwards, since it may change them.
-func (c *Cluster) Break(f Fault) error { return c.stage.Break(string(f)) }
+func (c *Cluster) Break(f Fault) error {
+	switch c.faults = append(c.faults, f); {
+	case f == NodeNeverComes, machineFaults()[f] != nil:
+		return nil
+	case f == NodeStaysNotReady:
+		return c.setNode(NodeName, notReady)
+	}
+	return c.stage.Break(string(f))
+}
+
+// Faults returns all faults, sorted.
+func Faults() []Fault {
+	all := append(slices.Collect(maps.Keys(machineFaults())), NodeNeverComes, NodeStaysNotReady)
+	for _, name := range fault.Names() {
+		all = append(all, Fault(name))
+	}
+	return slices.Sorted(slices.Values(all))
+}
 
 // Faults of the signer. In all but ControllerManagerDied and WebhookSlow, the
 // node's token has no valid signature.

@@ -57,8 +57,29 @@ func AssertJoinable(t testing.TB, clientset *fake.Clientset, params joinconfig.P
 // Parameters may be missing. Without a token, one that is alive is taken.
 // [WithClock] sets the time, and [WithKubeadmConfigMaps] fills in the two
 // configurations, if they are not the business of the code under test.
+// A [Fault] is applied last. One that cannot show with these objects is an error.
 func CheckJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig.Params,
 	options ...Option) (kubejoin.Report, error) {
+	var faults []Fault
+	options = slices.DeleteFunc(slices.Clone(options), func(o Option) bool {
+		f, isFault := o.(Fault)
+		if isFault {
+			faults = append(faults, f)
+		}
+		return isFault
+	})
+	whole, err := checkJoin(ctx, clientset, params, options, nil)
+	if err != nil || len(faults) == 0 {
+		return whole, err
+	}
+	broken, err := checkJoin(ctx, clientset, params, options, faults)
+	if err == nil && !slices.ContainsFunc(broken.Findings, func(f kubejoin.Finding) bool { return !whole.Has(f.Code) }) {
+		err = fmt.Errorf("discoverytest: the faults %v change nothing with these objects; use New for them", faults)
+	}
+	return broken, err
+}
+
+func checkJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig.Params, options []Option, faults []Fault) (kubejoin.Report, error) {
 	if clientset == nil || params.DiscoveryFile != "" {
 		return kubejoin.Report{},
 			errors.New("discoverytest: a join is checked with a clientset, and without a discovery file")
@@ -93,9 +114,15 @@ func CheckJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig
 	if err := c.standIn(ctx, params.Pins, &list); err != nil {
 		return kubejoin.Report{}, fmt.Errorf("discoverytest: %w", err)
 	}
+	params.Endpoint, params.Pins = c.stage.Join.Endpoint, c.stage.Join.Pins
+	c.stage.Join = params
+	for _, f := range faults {
+		if err := c.Break(f); err != nil {
+			return kubejoin.Report{}, fmt.Errorf("discoverytest: a fault needs objects of kubeadm's that the clientset lacks: %w", err)
+		}
+	}
 	config := c.DiagnoseConfig()
-	params.Endpoint, params.Pins = config.Join.Endpoint, config.Join.Pins
-	config.Join, config.Admin, config.Grace = params, c.AdminConfig(), -1
+	config.Admin, config.Rehearse = c.AdminConfig(), slices.Contains(faults, SigningCAUntrusted)
 	report, err := diagnose.Run(ctx, config)
 	return kubejoin.Merge(list.Report(), report), err
 }

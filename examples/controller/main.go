@@ -8,6 +8,9 @@
 package main
 
 import (
+	"github.com/kubejoin/kubejoin/ctrlclient"
+	"github.com/kubejoin/kubejoin/diagnose"
+
 	"errors"
 	"flag"
 	"log"
@@ -19,8 +22,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
-
-	"github.com/kubejoin/kubejoin/ctrlclient"
 )
 
 func main() {
@@ -51,7 +52,7 @@ func run(workloadFile string) error {
 	err = ctrl.NewControllerManagedBy(manager).Named("machine").For(&corev1.ConfigMap{}).Owns(&corev1.Secret{}).
 		Complete(&reconciler{
 			client: manager.GetClient(), events: manager.GetEventRecorder("machine"), now: time.Now,
-			tokens: ctrlclient.Tokens(workloadClient), cluster: workload,
+			tokens: ctrlclient.Tokens(workloadClient), cluster: workload, view: diagnose.Config{Admin: workload, OffNetwork: true},
 		})
 	if err != nil {
 		return err

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"github.com/kubejoin/kubejoin/ctrlclient"
+	"github.com/kubejoin/kubejoin/diagnose"
+
 	"context"
 	"fmt"
 	"time"
@@ -19,6 +22,7 @@ import (
 
 const (
 	machineLabel = "example.com/machine"
+	joinable     = "example.com/joinable"
 	dataKey      = "value"
 	ttl          = 15 * time.Minute
 	// rotation is how often a pool gets a new token. The old one lives on for
@@ -32,6 +36,7 @@ type reconciler struct {
 	now     func() time.Time
 	tokens  *token.Store // of the workload cluster
 	cluster *rest.Config
+	view    diagnose.Config // how the workload cluster is asked whether a node could join
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -56,7 +61,25 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if spec, _, err = r.tokens.Refresh(ctx, spec.Token.ID(), ttl*5/6, ttl); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{RequeueAfter: ttl / 3}, r.reconcileData(ctx, machine, spec)
+	if err := r.reconcileData(ctx, machine, spec); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: ttl / 3}, r.reconcileCondition(ctx, machine)
+}
+
+// reconcileCondition writes only what has changed. A real resource has a status, and meta.SetStatusCondition.
+func (r *reconciler) reconcileCondition(ctx context.Context, machine *corev1.ConfigMap) error {
+	report, err := diagnose.Run(ctx, r.view)
+	if err != nil {
+		return err
+	}
+	c := ctrlclient.Condition("Joinable", report)
+	if text := fmt.Sprintf("%s %s %s", c.Status, c.Reason, c.Message); machine.Annotations[joinable] != text {
+		before := machine.DeepCopy()
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, joinable, text)
+		return r.client.Patch(ctx, machine, client.MergeFrom(before))
+	}
+	return nil
 }
 
 func (r *reconciler) reconcileData(ctx context.Context, machine *corev1.ConfigMap, spec token.Spec) error {

@@ -1,6 +1,11 @@
 package main
 
 import (
+	"strings"
+
+	"github.com/kubejoin/kubejoin/ctrlclient"
+	"github.com/kubejoin/kubejoin/diagnose"
+
 	"context"
 	"testing"
 	"time"
@@ -14,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/kubejoin/kubejoin/ctrlclient"
 	"github.com/kubejoin/kubejoin/ctrlclient/ctrltest"
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
@@ -43,6 +47,7 @@ func newFixture(t *testing.T, kind string) *fixture {
 		now:    now,
 		tokens: ctrlclient.Tokens(f.remote).WithClock(now), cluster: discoverytest.New(t).AdminConfig(),
 	}
+	f.view = diagnose.Config{Machine: discoverytest.Machine()}
 	require.NoError(t, discovery.Publish(t.Context(), ctrlclient.ClusterInfo(f.remote), f.cluster.Host, f.cluster.CAData))
 	require.NoError(t, ctrlclient.EnsureRBAC(t.Context(), f.remote, rbac.Objects(rbac.WorkerJoin()...)))
 	return f
@@ -99,6 +104,7 @@ func TestStaleCacheLeavesOneToken(t *testing.T) {
 func TestTokenExpiresOnceJoined(t *testing.T) {
 	f := newFixture(t, "single")
 	f.runFor(0)
+	require.NoError(t, f.client.Get(t.Context(), client.ObjectKeyFromObject(f.machine), f.machine))
 	f.machine.Data = map[string]string{"nodeName": "worker-1"}
 	require.NoError(t, f.client.Update(t.Context(), f.machine))
 	f.time = f.time.Add(ttl)
@@ -126,4 +132,34 @@ func TestDriftIsReported(t *testing.T) {
 	f.runFor(0)
 	require.Len(t, f.recorded, 1)
 	assert.Contains(t, <-f.recorded, "JoinTokenDrift")
+}
+
+func TestEveryFaultShowsAndTheSecondReconcileWritesNothing(t *testing.T) {
+	for _, fault := range append(discoverytest.Faults(), "") {
+		t.Run(string(fault), func(t *testing.T) {
+			f := newFixture(t, "single")
+			cluster := discoverytest.New(t, discoverytest.WithClock(f.now))
+			if fault != "" {
+				require.NoError(t, cluster.Break(fault))
+			}
+			f.view = cluster.DiagnoseConfig()
+			f.view.Admin, f.view.Rehearse = cluster.AdminConfig(), fault == discoverytest.SigningCAUntrusted
+			stored := func() (all []corev1.Secret) {
+				f.runFor(0)
+				require.NoError(t, f.client.Get(t.Context(), client.ObjectKeyFromObject(f.machine), f.machine))
+				for _, c := range []client.Client{f.client, f.remote} {
+					var secrets corev1.SecretList
+					require.NoError(t, c.List(t.Context(), &secrets))
+					all = append(all, secrets.Items...)
+				}
+				return all
+			}
+			secrets := stored()
+			first := f.machine.DeepCopy()
+			assert.Equal(t, fault == "", strings.HasPrefix(first.Annotations[joinable], "True NoErrors"), first.Annotations)
+			f.time = f.time.Add(3 * time.Second)
+			assert.Equal(t, secrets, stored())
+			assert.Equal(t, first, f.machine)
+		})
+	}
 }
