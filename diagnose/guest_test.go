@@ -123,7 +123,8 @@ type lab struct {
 	pods int
 }
 
-const joinFile = "/root/join.yaml"
+// impatientFile is for a join that is to fail.
+const joinFile, impatientFile = "/root/join.yaml", "/root/impatient.yaml"
 
 func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state string) *lab {
 	s, err := cp.Stage()
@@ -137,11 +138,11 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 		s.Store(kubeadm.StoredKubelet, kubeletConfig)
 	}))
 	require.NoError(t, s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
-	s.Join.Timeouts = map[string]time.Duration{"kubeletHealthCheck": 20 * time.Second, "tlsBootstrap": 20 * time.Second}
 	config, err := s.Join.JoinConfiguration(joinconfig.V1beta4)
 	require.NoError(t, err)
 	g.Reset(t, state)
 	g.Put(t, joinFile, string(config))
+	g.Put(t, impatientFile, string(config)+"timeouts: {kubeletHealthCheck: 12s, tlsBootstrap: 12s}\n")
 	return &lab{T: t, Guest: g, Stage: s}
 }
 
@@ -255,7 +256,7 @@ func TestGuest(t *testing.T) {
 	t.Run("watch", func(t *testing.T) {
 		l := from(t, "clean")
 		l.Shell(t, flags("--system-reserved=memory=90Gi"))
-		out, err := l.Command("kubejoin watch -- kubeadm join --config " + joinFile + " 2>&1").Output()
+		out, err := l.Command("kubejoin watch -- kubeadm join --config " + impatientFile + " 2>&1").Output()
 		require.Error(t, err)
 		assert.Regexp(t, `(?s)error: kubelet-not-running.*reservation`, string(out))
 	})
@@ -292,12 +293,13 @@ func healthy(l *lab) {
 func failedJoin(l *lab, f machineFault) {
 	l.Shell(l.T, f.arrange)
 	l.keep("before", joinFile, map[moment]k.Code{beforeJoin: f.code}[f.when])
-	if err := l.join(); f.code == "" {
-		require.NoError(l, err)
+	if f.code == "" {
+		require.NoError(l, l.join())
 		require.True(l, l.startsPod(time.Minute))
 		l.keep("after", "-", "")
 		return
 	}
+	require.Error(l, l.Command("kubeadm join --config "+impatientFile).Run())
 	_, err := l.Client.CoreV1().Nodes().Get(l.Context(), guest.HostName, metav1.GetOptions{})
 	require.Error(l, err, "the Node has registered")
 	report := l.keep("after", joinFile, f.code)

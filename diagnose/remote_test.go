@@ -95,7 +95,7 @@ func TestWhatIsOutOfReachOrAbsentOnPurpose(t *testing.T) {
 		config.WithoutDiscovery = !config.OffNetwork
 		report, err := diagnose.Run(t.Context(), config)
 		require.NoError(t, err)
-		assert.Empty(t, report.Findings, f)
+		require.NoError(t, report.Err(), f)
 		assert.Empty(t, report.Skipped, f)
 		assert.True(t, report.Conclusive(), f)
 	}

@@ -30,7 +30,7 @@ func TestWatch(t *testing.T) {
 		cmd.SetOut(&stdout)
 		cmd.SetErr(&stderr)
 		w := &watcher{output: &output{format: formatText}, machine: discoverytest.Machine(c.faults...), timeout: time.Millisecond}
-		assert.Equal(t, c.want, w.run(cmd, []string{"sh", "-c", c.script}), name)
+		assert.Equal(t, c.want, w.run(cmd, []string{"/bin/sh", "-c", "PATH=/bin:/usr/bin; " + c.script}), name)
 		assert.Equal(t, "passed through", stdout.String(), name)
 		assert.Contains(t, stderr.String(), c.stderr, name)
 	}

@@ -87,11 +87,11 @@ func ExampleForPublished() {
 
 func TestRenderingRefusesWhatKubeadmOrTheKubeletWould(t *testing.T) {
 	for says, change := range map[string]func(*joinconfig.Params){
-		"Sometimes":  func(p *joinconfig.Params) { p.ImagePullPolicy = "Sometimes" },
-		"warm-up":    func(p *joinconfig.Params) { p.SkipPhases = []string{"warm-up"} },
-		"--node-ip":  func(p *joinconfig.Params) { p.KubeletArgs = []joinconfig.Arg{{Name: "--node-ip", Value: "192.0.2.1"}} },
-		"NoSchedul":  func(p *joinconfig.Params) { p.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedul"}} },
-		"caCertPath": func(p *joinconfig.Params) { p.CACertPath = "ca.pem" },
+		"imagePullPolicy": func(p *joinconfig.Params) { p.ImagePullPolicy = "Sometimes" },
+		"warm-up":         func(p *joinconfig.Params) { p.SkipPhases = []string{"warm-up"} },
+		"--node-ip":       func(p *joinconfig.Params) { p.KubeletArgs = []joinconfig.Arg{{Name: "--node-ip", Value: "192.0.2.1"}} },
+		"NoSchedul":       func(p *joinconfig.Params) { p.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedul"}} },
+		"caCertPath":      func(p *joinconfig.Params) { p.CACertPath = "ca.pem" },
 	} {
 		params := discoverytest.New(t).Params()
 		change(&params)

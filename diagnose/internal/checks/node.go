@@ -160,7 +160,9 @@ func registered(s *seen, n snapshot.Node) outcome {
 	case n.AwaitsProvider && !s.Given.UntilRegistered && s.Given.NodeName != n.Name:
 		return overdue(age, startUp, "the cloud provider", cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means))
 	case f.Code == kubejoin.CodeCNIConfigMissing && (age > 5*time.Second || s.Given.UntilRegistered):
-		return ofNetwork(s, f)
+		o := ofNetwork(s, f)
+		o.saw = "the Node " + quote.Text(n.Name) + " has registered"
+		return o
 	case isWrong && s.Given.UntilRegistered && n.Ready != corev1.ConditionUnknown && !n.DiskPressure:
 		return saw("the Node %s has registered", quote.Text(n.Name))
 	case isWrong && n.DiskPressure:

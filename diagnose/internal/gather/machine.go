@@ -3,6 +3,7 @@ package gather
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/token"
 
@@ -44,7 +45,7 @@ func (l *Look) Machine(ctx context.Context, brief bool) {
 	case e.Booting, (e.Joining || brief) && !e.Configured:
 	case brief:
 		q.Scope = host.Briefly
-	case e.Joining, l.Given.Bare && len(e.Files.Value) > 0, !l.Given.Bare && l.isMember(e):
+	case e.Joining, l.Given.Bare && len(e.Files.Value) > 0, !l.Given.Bare && l.isMember(facts):
 		q.Scope = host.AsItRuns
 	default:
 		q.Scope = host.BeforeJoin
@@ -63,16 +64,20 @@ func (l *Look) Machine(ctx context.Context, brief bool) {
 }
 
 // isMember reports whether the machine has become a node of the cluster of the join, working or not.
-func (l *Look) isMember(e host.Earlier) bool {
-	switch node := l.s.OwnNode.Or(l.s.Node); {
+func (l *Look) isMember(m *host.Facts) bool {
+	switch e, node := m.Earlier, l.s.OwnNode.Or(l.s.Node); {
 	case !e.Has(host.KubeletConf):
 		return false
 	case e.Certificate.Failure.Is(fact.Forbidden): // without root, its Node must do
 		return e.Running && node.OK()
 	case l.s.Own.Value.Failure.Is(fact.Rejected), l.s.OwnIssued.OK() && !l.s.OwnIssued.Value:
 		return false
+	case node.Absent(): // kubeadm returns some seconds before the Node is there
+		name := strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))
+		return e.Running && e.Age < time.Minute && e.Certificate.Value.Node == name && l.s.Own.Asked &&
+			l.s.Own.Value.Failure == nil && !snapshot.Denied(l.s.Own.Value.Review)
 	default: // where the cluster does not answer, its certificate must do
-		return e.Certificate.OK() && !node.Absent()
+		return e.Certificate.OK()
 	}
 }
 
