@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [conformance]
+  build-tags: [conformance, machine]
   timeout: 15m
 linters:
   default: standard

@@ -41,7 +41,7 @@ lint:
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff); done
 	$(linter); dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; export GOWORK=$$dir/go.work; \
 	go work init $(abspath $(MODULES)); \
-	go vet -tags conformance $(MODULES:=/...); "$$lint" run $(MODULES:=/...)
+	go vet -tags conformance,machine $(MODULES:=/...); "$$lint" run $(MODULES:=/...)
 
 format:
 	$(linter); for module in $(MODULES); do (cd $$module && "$$lint" fmt --config "$(CURDIR)/.golangci.yml" -E golines ./...); done

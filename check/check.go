@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -172,11 +173,16 @@ func (r *run) kinds() string {
 	return strings.Join(kinds, "; ")
 }
 
+var ofAnsible = regexp.MustCompile(`(\A|/)(group|host)_vars/.*\.ya?ml\z`)
+
 var jinjaElse = regexp.MustCompile(`(?m)^\s*\{%[-+]? *el(se|if)`)
 
 // passOver records a skip for a template in a folder, which need not parse yet.
 func (r *run) passOver(f *reader.File) bool {
 	if !f.Found || !f.Mentions("{{", "{%", "${") || r.budget.Err() != nil || r.ctx.Err() != nil {
+		return false
+	}
+	if ofAnsible.MatchString(filepath.ToSlash(f.Name)) { // Ansible parses it first, and fills in its templates later
 		return false
 	}
 	r.list.Skip("template", "%s is a template, and cannot be read as it is", quote.Text(f.Name))

@@ -114,6 +114,8 @@ var (
 					"re-configuration failed due to not enough started members", "failed to get etcd status for",
 					"failed to dial endpoint https", "error syncing endpoints with etc"},
 				Sample: "etcdserver: too many learner members in cluster"},
+			{From: Kubeadm, Has: Phrases{"etcd member"}, And: Phrases{"is not started"},
+				Sample: "error execution phase check-etcd: etcd member cp2 is not started"},
 			{From: Kubeadm, Kind: Retried, Has: Phrases{"can only promote a learner member which is in sync",
 				"Peer URLs already exists"}, And: Phrases{"error creating local etcd", "error execution phase"},
 				Sample: "error creating local etcd static pod manifest file: etcdserver: Peer URLs already exists"},

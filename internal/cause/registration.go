@@ -132,6 +132,8 @@ var (
 				Has: Phrases{"No valid client certificate is found but the server is not responsive",
 					"Certificate request was not signed", "Failed while requesting a signed certificate"},
 				Sample: "Failed while requesting a signed certificate from the control plane"},
+			{From: Kubeadm, Kind: Symptom, Has: Phrases{"failed while waiting for TLS bootstrap"},
+				Sample: "error execution phase kubelet-wait-bootstrap: failed while waiting for TLS bootstrap"},
 			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Certified | Registered,
 				Has: Phrases{"User system:anonymous cannot"}, And: Phrases{"resource nodes", "resource leases",
 					"resource csinodes", "resource services", "resource csidrivers", "resource events", "resource runtimeclasses"},

@@ -43,7 +43,8 @@ var (
 			"leads to two clusters.",
 		Confirm: "Run again.",
 		Lines: []Line{
-			{From: Kubeadm, Has: Phrases{"the second response from the cluster-info"},
+			{From: Kubeadm, Has: Phrases{"the second response from the cluster-info",
+				"the second kubeconfig from the cluster-info"},
 				Sample: "error execution phase preflight: couldn't validate the identity of the API Server: the second " +
 					"response from the cluster-info ConfigMap differs"},
 		}})

@@ -129,9 +129,7 @@ func (m *Model) AddHost(host dualstack.Host, addresses, nodeIP document.Value) {
 // AddKubelet adds a host of which only kubeadm's nodeRegistration is known.
 func (m *Model) AddKubelet(registration document.Value) {
 	host, at := dualstack.Host{Name: registration.Get("name").Text()}, registration
-	settings := kubelet.Settings{}
 	for _, arg := range kubeadm.ExtraArgs(registration.Get("kubeletExtraArgs")) {
-		settings.AddArgs([]kubelet.Arg{{Name: arg.Name, Value: arg.Value, Source: arg.At.Subject()}})
 		switch arg.Name {
 		case "node-ip":
 			host.NodeIP, at = arg.Value, arg.At
@@ -140,7 +138,16 @@ func (m *Model) AddKubelet(registration document.Value) {
 		}
 	}
 	m.AddHost(host, at, at)
-	m.CheckKubelet(settings)
+	m.CheckKubelet(KubeletArgs(registration))
+}
+
+// KubeletArgs returns the settings that a nodeRegistration gives its kubelet.
+func KubeletArgs(registration document.Value) kubelet.Settings {
+	settings := kubelet.Settings{}
+	for _, arg := range kubeadm.ExtraArgs(registration.Get("kubeletExtraArgs")) {
+		settings.AddArgs([]kubelet.Arg{{Name: arg.Name, Value: arg.Value, Source: arg.At.Subject()}})
+	}
+	return settings
 }
 
 // Refuse records a value at which kubeadm or the installer stops.

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/check/internal/reader"
+	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -79,6 +81,9 @@ func CheckModels(ctx context.Context, models []*Model, list *findings.List) erro
 		n := m.Network
 		if ctx.Err() != nil || !m.Root.Spend(2*(len(n.ControllerManagerArgs)+len(n.APIServerArgs))) {
 			break
+		}
+		if m.Minor() > release.Newest {
+			list.Add(cause.UnknownRelease(m.Origin(Version).Subject(), m.Minor()))
 		}
 		if list.Include(m.check()); m.knowsCIDRs() {
 			list.Saw("network", "the network in %s%s", quote.Printable(m.Root.FileName()), m.defaults())

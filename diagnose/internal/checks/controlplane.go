@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -15,6 +16,8 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/certkey"
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -112,6 +115,9 @@ func etcdMembers(s *seen) outcome {
 		return lacking("etcd", s.Admin.Etcd.Failure)
 	}
 	o := saw("none of its %d member(s) is in the way of another", len(s.Admin.Etcd.Value))
+	healthy := len(slices.DeleteFunc(slices.Clone(s.Admin.Etcd.Value), func(m snapshot.Member) bool { return m.Health != nil || m.IsLearner }))
+	quorumSuffices := 2*healthy > len(s.Admin.Etcd.Value) && minor(s) > 0 &&
+		kubeadm.IsPatched(cmp.Or(s.Host.Value.Kubeadm.Value, s.Cluster.Value.Network.KubernetesVersion), release.EtcdQuorumSuffices)
 	for _, m := range s.Admin.Etcd.Value {
 		peer, message := "", ""
 		if u, err := url.Parse(append(m.PeerURLs, "")[0]); err == nil {
@@ -124,6 +130,9 @@ func etcdMembers(s *seen) outcome {
 			message = "it is a learner that an earlier join left behind, and etcd allows only one at a time"
 		case isUnfinished:
 			message = "it was added and never started"
+		case m.Health != nil && quorumSuffices:
+			o.findings = append(o.findings, cause.EtcdMemberUnhealthy.As(kubejoin.Warning).FixedBy("Before the join, "+fix).At(
+				"etcd member "+m.String(), "it is not healthy, though this kubeadm needs only a quorum: %s", m.Health.Text))
 		case m.Health != nil:
 			message = "it is not healthy, and kubeadm checks every member before it adds one: " + m.Health.Text
 		case isLoopback(peer) && !isLoopback(s.Given.AdvertiseAddress):

@@ -18,6 +18,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -63,7 +64,7 @@ func cgroups(s *seen) outcome {
 	switch {
 	case len(off) > 0 && m.Settings.Bool("cgroupsPerQOS", true):
 		return found(cause.CgroupUnsupported.At("/sys/fs/cgroup", "these cgroup controllers are off: %s", quote.List(off)))
-	case !m.Cgroups.Value.V2 && m.Settings.Bool("failCgroupV1", kubeadm.Minor(m.Kubelet.Value) >= 35):
+	case !m.Cgroups.Value.V2 && m.Settings.Bool("failCgroupV1", !release.CgroupV1.Has(kubeadm.Minor(m.Kubelet.Value))):
 		return found(cause.CgroupV1.At(cmp.Or(m.Settings["failCgroupV1"].Source, "/sys/fs/cgroup"),
 			"this machine has cgroup v1, on which the kubelet %s does not start unless failCgroupV1 is false", m.Kubelet.Value))
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/token"
 )
@@ -60,6 +61,9 @@ var configurationChecks = []check{
 		return outcome{findings: undecodable(kubeadm.StoredKubelet.Name, s.Kubelet.Absent(), s.Kubelet.Value.Flaw), saw: "kubelet-config decodes"}
 	}},
 	{part: "kubelet-settings", when: func(s *seen) bool { return !s.Host.OK() }, judge: kubeletSettings},
+	{part: "release", when: func(s *seen) bool { return minor(s) > release.Newest }, judge: func(s *seen) outcome {
+		return found(cause.UnknownRelease("ConfigMap kube-system/kubeadm-config", minor(s)))
+	}},
 	{part: "kube-proxy", judge: proxyConfiguration},
 }
 

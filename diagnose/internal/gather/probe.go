@@ -1,6 +1,10 @@
 package gather
 
 import (
+	"sync/atomic"
+
+	"k8s.io/utils/ptr"
+
 	"context"
 	"crypto/x509"
 	"errors"
@@ -33,6 +37,8 @@ type probe struct {
 	all    []clusterinfo.Answer
 	// addresses are those of the server's name, if it has several. Connections take them in turn.
 	addresses []string
+	// way says how far a connection came, if none got an answer.
+	way string
 }
 
 // connections meets both back ends of a balancer that picks at random in all but one run of 30,000.
@@ -74,20 +80,30 @@ func (c Config) routeVia(addresses []string, n int) transport.Route {
 	return route
 }
 
-// fanOut makes all the connections at once. When one has got an answer, the others
-// get a second, or more on a slow link.
-func fanOut[T any](ctx context.Context, connect func(ctx context.Context, n int) (_ T, answered bool)) []T {
-	start := time.Now()
-	stragglers, cancel := deadline.After(ctx, time.Hour)
-	defer cancel()
-	hurry := sync.OnceFunc(func() { deadline.Set(stragglers, max(time.Second, 4*time.Since(start))) })
-	return each(make([]T, connections), func(n int, _ T) T {
-		result, answered := connect(stragglers, n)
-		if answered {
-			hurry()
+// fanOut makes all the connections at once. When one has got an answer, the others get a second, or more
+// on a slow link. If only some are answered, it does so again, a few at a time, since a balancer may limit them.
+func fanOut[T any](ctx context.Context, connect func(ctx context.Context, n int) (_ T, answered bool)) (all []T) {
+	const few = 3
+	for _, atOnce := range []int{connections, few} {
+		start, turns := time.Now(), make(chan struct{}, atOnce)
+		stragglers, cancel := deadline.After(ctx, time.Hour)
+		var answers, dropped atomic.Int32
+		all = each(make([]T, connections), func(n int, _ T) T {
+			turns <- struct{}{}
+			defer func() { <-turns }()
+			result, answered := connect(stragglers, n)
+			if answered && answers.Add(1) == 1 {
+				deadline.Set(stragglers, max(time.Second, 4*time.Since(start))*time.Duration(connections/atOnce))
+			} else if !answered && stragglers.Err() == nil {
+				dropped.Add(1)
+			}
+			return result
+		})
+		if cancel(); answers.Load() == 0 || dropped.Load() == 0 {
+			break
 		}
-		return result
-	})
+	}
+	return all
 }
 
 // answered makes room for the requests that follow a first answer.
@@ -96,8 +112,12 @@ func answered(ctx context.Context, start time.Time) { deadline.Extend(ctx, 20*ti
 func (l *Look) probe(ctx context.Context, p probe, fetch func(ctx context.Context, n int) clusterinfo.Answer) probe {
 	start := time.Now()
 	first := sync.OnceFunc(func() { answered(ctx, start) })
+	var whole atomic.Pointer[clusterinfo.Answer] // a large cluster-info is read only once
 	p.all = fanOut(ctx, func(ctx context.Context, n int) (clusterinfo.Answer, bool) {
 		a := fetch(ctx, n)
+		if a.ConfigMap != nil && a.ConfigMap.Data != nil {
+			whole.Store(ptr.To(a))
+		}
 		for try := 1; a.Status == http.StatusTooManyRequests && awaitTurn(ctx, try, a.Failure.RetryAfter); try++ {
 			a = fetch(ctx, n)
 		}
@@ -113,6 +133,9 @@ func (l *Look) probe(ctx context.Context, p probe, fetch func(ctx context.Contex
 		return slices.Index([]bool{isSigned, isCurrent, isWhole, !down(a), a.Status != 0, true}, true)
 	}
 	p.best = slices.MinFunc(p.all, func(a, b clusterinfo.Answer) int { return rank(a) - rank(b) })
+	if read := whole.Load(); read != nil && rank(*read) < rank(p.best) {
+		p.best = *read
+	}
 	return p
 }
 
@@ -124,11 +147,16 @@ func (l *Look) probeUnverified(ctx context.Context, server *url.URL) probe {
 		return again
 	}
 	p := probe{server: server, addresses: l.addressesOf(ctx, server)}
-	return l.probe(ctx, p, func(ctx context.Context, n int) clusterinfo.Answer {
-		t := l.routeVia(p.addresses, n).New(trust.Unverified())
+	var came layers
+	p = l.probe(came.traced(ctx), p, func(ctx context.Context, n int) clusterinfo.Answer {
+		t := came.along(l.routeVia(p.addresses, n)).New(trust.Unverified())
 		defer t.Close()
 		return clusterinfo.Peek(ctx, t, server, l.Timeout, trust.Clocks{Local: l.Now()}, isRead)
 	})
+	if p.best.Status == 0 && l.Route.Dial == nil && !l.Route.Proxied(server) {
+		p.way = l.wayTo(ctx, server, &came)
+	}
+	return p
 }
 
 func (l *Look) fetchUnverified(ctx context.Context, route transport.Route, server *url.URL) clusterinfo.Answer {
@@ -152,6 +180,9 @@ func (l *Look) describe(p probe) (f fact.Fact[snapshot.Probe]) {
 	}
 	if p.server != nil {
 		f = fact.Known(snapshot.Probe{Address: quote.Text(endpoint.Of(p.server)), Answer: describe(p.best)})
+	}
+	if failure := f.Value.Failure; failure != nil && p.way != "" {
+		failure.Text += ". " + p.way
 	}
 	for n, a := range p.all {
 		if f.Value.All = append(f.Value.All, describe(a)); len(p.addresses) > 0 {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -39,7 +40,7 @@ func Reads(minor int, apiVersion string) bool {
 	case "v1beta2":
 		return minor > 0 && minor <= 25
 	case "v1beta3":
-		return minor < 37
+		return release.V1beta3.Has(minor)
 	case "v1beta4":
 		return minor == 0 || minor >= 28 // in a user's file, only from 1.31
 	}

@@ -2,12 +2,14 @@ package kubelet
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/internal/text/schema"
 )
@@ -34,6 +36,12 @@ func (r *rules) refuse(field, format string, args ...any) {
 // that is at hand can be asked instead.
 func (s Settings) Validation(minor int) []Flaw {
 	r := &rules{Settings: s, minor: minor}
+	lost := release.LostKubeletFlags()
+	for _, field := range slices.Sorted(maps.Keys(s)) {
+		if last, isLost := lost[s[field].Flag]; isLost && minor > last {
+			r.refuse(field, "the kubelet has had no such flag since 1.%d", last+1)
+		}
+	}
 	r.gates()
 	r.gatedFields()
 	r.labels()

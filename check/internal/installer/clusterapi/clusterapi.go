@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -127,6 +128,7 @@ func (c *clusterAPI) cluster(cluster document.Value) *installer.Model {
 	case spec.Get("topology").Exists():
 		n.KubernetesVersion = m.Read(installer.Version, spec.Get("topology", "version"), "")
 		elsewhere(spec.Get("topology"), "a ClusterClass supplies the kubeadm settings")
+		c.workersOfClass(m, cluster)
 	case ref.Exists():
 		elsewhere(ref, "the KubeadmControlPlane is not in the input")
 	}
@@ -143,6 +145,22 @@ func (c *clusterAPI) cluster(cluster document.Value) *installer.Model {
 		}
 	}
 	return m
+}
+
+// workersOfClass judges the kubelets of the workers of a Cluster's ClusterClass, before its patches.
+func (c *clusterAPI) workersOfClass(m *installer.Model, cluster document.Value) {
+	topology := cluster.Get("spec", "topology")
+	name := cmp.Or(topology.Get("class").Text(), topology.Get("classRef", "name").Text())
+	for _, class := range c.objects[keyOf(cluster, "ClusterClass", name)] {
+		workers := class.Get("spec", "workers")
+		for _, worker := range slices.Concat(workers.Get("machineDeployments").Items(), workers.Get("machinePools").Items()) {
+			for _, ref := range []document.Value{worker.Get("template", "bootstrap", "ref"), worker.Get("bootstrap", "templateRef")} {
+				if template, found := c.follow(class, ref); found && class.Spend(budget.Host) {
+					m.CheckKubelet(installer.KubeletArgs(templated(template).Get("joinConfiguration", "nodeRegistration")))
+				}
+			}
+		}
+	}
 }
 
 func (c *clusterAPI) controlPlane(m *installer.Model, plane document.Value) {
@@ -165,6 +183,14 @@ func templated(doc document.Value) document.Value {
 func readKubeadmConfig(m *installer.Model, config document.Value) {
 	cluster := config.Get("clusterConfiguration")
 	m.ReadComponents(cluster)
+	for _, gate := range cluster.Get("featureGates").Entries() {
+		m.CheckGate(gate.Key, gate.Value)
+	}
+	for _, name := range cluster.Get("apiServer", "certSANs").Items() {
+		if name.Peek() != "" { // providers fill in an empty one
+			m.CheckCertificateName(strings.ToLower(name.Peek()), name)
+		}
+	}
 	m.Network.AdvertiseAddress = m.Read(installer.Advertise,
 		config.Get("initConfiguration", "localAPIEndpoint", "advertiseAddress"), "")
 	for _, key := range []string{installer.Pods, installer.Services} {
@@ -191,7 +217,10 @@ func (c *clusterAPI) machine(m *installer.Model, cluster, machine document.Value
 		m.Own.Found(cause.VersionSkew.FixedBy("Upgrade the control plane first, or give the workers its version."),
 			spec.Get("version").Subject(), fmt.Sprintf("these workers are newer than the control plane, which is 1.%d", plane))
 	}
+	ofPlane := m.Network.KubernetesVersion // its kubelets are of their own version
+	m.Network.KubernetesVersion = cmp.Or(installer.Literal(spec.Get("version")), ofPlane)
 	c.addMachines(m, machine.Get("spec", "replicas"), config.Get("joinConfiguration"))
+	m.Network.KubernetesVersion = ofPlane
 }
 
 // addMachines adds a host for each replica. The first ones get the kubelet
@@ -207,6 +236,9 @@ func (c *clusterAPI) addMachines(m *installer.Model, replicas document.Value, co
 	}
 	if !replicas.Spend(min(count, math.MaxInt32/budget.Host) * budget.Host / 2) {
 		return
+	}
+	for _, later := range configurations[min(count, len(configurations)):] { // for when it is scaled up
+		m.CheckKubelet(installer.KubeletArgs(later.Get("nodeRegistration")))
 	}
 	for i := range count {
 		if i < len(configurations) {

@@ -146,8 +146,15 @@ func (k *kubeKey3) readArgs(list string, v document.Value) dualstack.Args {
 var hostRange = regexp.MustCompile(`\A([^\[]*)\[(\d{1,9}):(\d{1,9})\]`)
 
 func (k *kubeKey3) readHosts() {
-	byName := map[string]document.Value{}
+	byName, bySSH := map[string]document.Value{}, map[string]string{}
 	for _, host := range k.spec.GetFold("hosts").Items() {
+		name, address := host.GetFold("name").Text(), installer.Literal(host.GetFold("address"))
+		ssh := address + ":" + host.GetFold("port").Or("22")
+		if other, taken := bySSH[ssh]; taken && address != "" && other != name {
+			k.Refuse(host.GetFold("address"), "the host "+quote.Value(other)+" has the same SSH address, so one machine is set up as two nodes",
+				"Give each host its own address, or remove one.")
+		}
+		bySSH[ssh] = name
 		byName[host.GetFold("name").Text()] = host
 	}
 	k.master = k.spec.Absent(k.spec.Path() + ".hosts[0]")
@@ -219,7 +226,14 @@ func (k *kubeKey3) checkKeys(network document.Value) {
 	check("name address internalAddress port user password privateKey privateKeyPath arch timeout labels",
 		map[string]string{"ip6": pair, "ipv6": pair, "internalAddress6": pair, "internal_ipv6": pair},
 		k.spec.GetFold("hosts").Items()...)
-	check("etcd master control-plane worker registry", nil, k.spec.GetFold("roleGroups"))
+	// A role group may have any name, so only what looks like a slip of a known one is named.
+	for _, group := range k.spec.GetFold("roleGroups").Entries() {
+		if !roleName.MatchString(group.Key) {
+			continue
+		}
+		check("etcd master control-plane worker registry", nil, k.spec.GetFold("roleGroups"))
+		break
+	}
 	check("internalLoadbalancer domain externalDNS address port kubevip", nil, k.spec.GetFold("controlPlaneEndpoint"))
 	check(`type version clusterName dnsDomain disableKubeProxy masqueradeAll
 		maxPods podPidsLimit nodeCidrMaskSize nodeCidrMaskSizeIPv6
@@ -271,3 +285,5 @@ func (k *kubeKey3) unknownKeys(known string, hints map[string]string, maps ...do
 			d.first.Subject(), message)
 	}
 }
+
+var roleName = regexp.MustCompile(`(?i)\A(masters|workers|etcds|nodes?|control[_ ]?planes?|control-planes|(?-i:Master|Worker|Etcd))\z`)

@@ -11,6 +11,7 @@ import (
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 )
@@ -119,6 +120,19 @@ func kubeKey4Model(config, inventory document.Value) *installer.Model {
 		"host has one, and else internal_ipv6. " +
 		"Give the control-plane hosts an address in the family of the first CIDR of " + m.Name(installer.Services) +
 		"; for IPv6 only, remove internal_ipv4."}
+	settings := kubelet.Settings{}
+	if gates := get("kubernetes", "kubelet", "feature_gates"); gates.IsMap() {
+		for _, gate := range gates.Entries() {
+			settings["featureGates."+gate.Key] = kubelet.Setting{Value: gate.Value.Peek(), Source: gate.Value.Subject()}
+		}
+	}
+	if config := get("kubernetes", "kubelet", "extra_config"); config.IsMap() {
+		settings.AddConfig(config)
+	}
+	for _, arg := range kubeadm.ExtraArgs(get("kubernetes", "kubelet", "extra_args")) {
+		settings.AddArgs([]kubelet.Arg{{Name: arg.Name, Value: arg.Value, Source: arg.At.Subject()}})
+	}
+	m.CheckKubelet(settings)
 	readInventory(m, inventory.Get("spec"))
 	return m
 }

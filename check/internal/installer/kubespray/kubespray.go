@@ -105,6 +105,7 @@ func kubesprayModel(inventory *ansible.Inventory, root document.Value) *installe
 	k.readHosts()
 	k.validate()
 	k.checkForKubeadm()
+	k.checkKubelets()
 	k.Advice, k.Place = k.advise, k.byFamily
 	k.Fixes = map[kubejoin.Code]string{
 		kubejoin.CodeAdvertiseFamilyMismatch: "Give each host its IPv4 address as ip, and its IPv6 address as ip6.",
@@ -162,6 +163,12 @@ func (k *kubespray) readRanges() {
 	}
 	var podRanges, serviceRanges []string
 	for _, s := range k.stacks {
+		for _, name := range []string{s.pods, s.services} {
+			if v := k.get(name); strings.Contains(installer.Literal(v), ",") && len(k.stacks) == 1 {
+				k.Refuse(v, "kubespray takes one CIDR here, and this is a list",
+					"Keep the IPv4 CIDR. For dual stack, set ipv6_stack to true, and put the other into the variable that ends in _ipv6.")
+			}
+		}
 		podRanges, serviceRanges = append(podRanges, k.get(s.pods).Or(s.podRange)),
 			append(serviceRanges, k.get(s.services).Or(s.serviceRange))
 	}
