@@ -60,7 +60,8 @@ const (
 	atInit     moment = "init"
 )
 
-// A machineFault is arranged by a script. To mend it, prose is what the fix asks for in words, and then its commands run.
+// A machineFault is arranged by a script. To mend it, prose is what the fix asks for in words, and then its commands
+// run.
 type machineFault struct {
 	when           moment
 	name, arrange  string
@@ -73,32 +74,112 @@ func machineFaults() []machineFault {
 	return []machineFault{
 		{when: beforeJoin, name: "odd but healthy", arrange: dropIn + `'[Service]' 'EnvironmentFile=/etc/default/kube*' ` +
 			`'Environment=GOGC=90 NAME=%H' 'ExecStartPre=-/absent'; systemctl daemon-reload; mkdir -p /var/lib/etcd/member`},
-		{afterJoin, "no network configuration", "mv /etc/cni/net.d/* /root; systemctl restart containerd", k.CodeCNIConfigMissing, "mv /root/*.conflist /etc/cni/net.d", true},
-		{afterJoin, "no network program", "mv /opt/cni/bin/bridge /root", k.CodeCNIPluginMissing, "mv /root/bridge /opt/cni/bin", false},
+		{
+			afterJoin,
+			"no network configuration",
+			"mv /etc/cni/net.d/* /root; systemctl restart containerd",
+			k.CodeCNIConfigMissing,
+			"mv /root/*.conflist /etc/cni/net.d",
+			true,
+		},
+		{
+			afterJoin,
+			"no network program",
+			"mv /opt/cni/bin/bridge /root",
+			k.CodeCNIPluginMissing,
+			"mv /root/bridge /opt/cni/bin",
+			false,
+		},
 		{afterJoin, "no pause image", "ctr -n k8s.io images rm $(ctr -n k8s.io images ls -q)", k.CodeImageUnavailable,
 			"ctr -n k8s.io images import /opt/images/pause.tar", false},
-		{afterJoin, "other cgroup drivers", "sed -i s/true/false/" + toml, k.CodeCgroupDriverMismatch, "sed -i s/false/true/" + toml, false},
-		{afterJoin, "a full disk", "fallocate -l $(($(df --output=avail / | tail -1) - 200000))K /big", k.CodeHostLimitReached,
-			"rm /big; systemctl restart kubelet", false},
+		{
+			afterJoin,
+			"other cgroup drivers",
+			"sed -i s/true/false/" + toml,
+			k.CodeCgroupDriverMismatch,
+			"sed -i s/false/true/" + toml,
+			false,
+		},
+		{
+			afterJoin,
+			"a full disk",
+			"fallocate -l $(($(df --output=avail / | tail -1) - 200000))K /big",
+			k.CodeHostLimitReached,
+			"rm /big; systemctl restart kubelet",
+			false,
+		},
 		{afterJoin, "a dead runtime", "sed -i '$a [['" + toml + " || true", k.CodeRuntimeUnreachable,
 			"sed -i '$d' /etc/containerd/config.toml; systemctl reset-failed", false},
 		{afterJoin, "swap is back", swapOn, k.CodeSwapEnabled, "", false},
 		{afterJoin, "the unit is not enabled", "systemctl disable --now kubelet", k.CodeKubeletNotRunning, "", false},
-		{afterJoin, "a stale checkpoint", flags("--cpu-manager-policy=static --reserved-cpus=0"), k.CodeKubeletConfigInvalid, "", false},
-		{atInit, "an unknown argument", "--extra", k.CodeSystemPodFailed, "sed -i /no-such-flag/d /etc/kubernetes/manifests/kube-apiserver.yaml", true},
+		{
+			afterJoin,
+			"a stale checkpoint",
+			flags("--cpu-manager-policy=static --reserved-cpus=0"),
+			k.CodeKubeletConfigInvalid,
+			"",
+			false,
+		},
+		{
+			atInit,
+			"an unknown argument",
+			"--extra",
+			k.CodeSystemPodFailed,
+			"sed -i /no-such-flag/d /etc/kubernetes/manifests/kube-apiserver.yaml",
+			true,
+		},
 		{atInit, "a foreign advertise address", "192.0.2.77", k.CodeAdvertiseAddressInvalid, "", true},
-		{beforeJoin, "two ExecStart lines", dropIn + "'[Service]' ExecStart=/usr/bin/kubelet; systemctl daemon-reload", k.CodeKubeletUnitInvalid, noDropIn, false},
-		{beforeJoin, "a Requires that is absent", dropIn + "'[Unit]' Requires=docker.service", k.CodeKubeletUnitInvalid, noDropIn, false},
+		{
+			beforeJoin,
+			"two ExecStart lines",
+			dropIn + "'[Service]' ExecStart=/usr/bin/kubelet; systemctl daemon-reload",
+			k.CodeKubeletUnitInvalid,
+			noDropIn,
+			false,
+		},
+		{
+			beforeJoin,
+			"a Requires that is absent",
+			dropIn + "'[Unit]' Requires=docker.service",
+			k.CodeKubeletUnitInvalid,
+			noDropIn,
+			false,
+		},
 		{beforeJoin, "a flag and its value apart", flags("--fail-swap-on false"), k.CodeKubeletFlagInvalid, noFlags, false},
-		{beforeJoin, "a link to no disk", "rm -rf /var/lib/kubelet; ln -s /mnt/data/kubelet /var/lib/kubelet", k.CodeFolderUnusable, "mkdir -p /mnt/data/kubelet", false},
-		{beforeJoin, "no snapshotter", `sed -i '$a containerd.snapshotter = "zfs"'` + toml, k.CodeRuntimeCRIUnavailable, "sed -i '$d' /etc/containerd/config.toml", false},
+		{
+			beforeJoin,
+			"a link to no disk",
+			"rm -rf /var/lib/kubelet; ln -s /mnt/data/kubelet /var/lib/kubelet",
+			k.CodeFolderUnusable,
+			"mkdir -p /mnt/data/kubelet",
+			false,
+		},
+		{
+			beforeJoin,
+			"no snapshotter",
+			`sed -i '$a containerd.snapshotter = "zfs"'` + toml,
+			k.CodeRuntimeCRIUnavailable,
+			"sed -i '$d' /etc/containerd/config.toml",
+			false,
+		},
 		{beforeJoin, "no forwarding", "sysctl -w net.ipv4.ip_forward=0", k.CodeKernelSettingMissing, "", false},
-		{duringJoin, "reservations above capacity", flags("--system-reserved=memory=90Gi"), k.CodeKubeletNotRunning, noFlags, true},
+		{
+			duringJoin,
+			"reservations above capacity",
+			flags("--system-reserved=memory=90Gi"),
+			k.CodeKubeletNotRunning,
+			noFlags,
+			true,
+		},
 		{duringJoin, "no kmsg", "rm /dev/kmsg", k.CodeKubeletNotRunning, "mknod /dev/kmsg c 1 11", true},
 	}
 }
 
-var inGuest = flag.String("snapshot", "", "print a snapshot of this machine, with the join in this file, or with none for -")
+var inGuest = flag.String(
+	"snapshot",
+	"",
+	"print a snapshot of this machine, with the join in this file, or with none for -",
+)
 
 // TestSnapshot is how the guest is asked.
 func TestSnapshot(t *testing.T) {
@@ -137,7 +218,10 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 		s.EditStored(kubeadm.StoredCluster, func(doc map[string]any) { doc["controlPlaneEndpoint"] = s.Join.Endpoint })
 		s.Store(kubeadm.StoredKubelet, kubeletConfig)
 	}))
-	require.NoError(t, s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+	require.NoError(
+		t,
+		s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}),
+	)
 	config, err := s.Join.JoinConfiguration(joinconfig.V1beta4)
 	require.NoError(t, err)
 	g.Reset(t, state)
@@ -175,7 +259,12 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	}
 	data, err := json.Marshal(replay{Cause: want, Snapshot: s})
 	require.NoError(l, err)
-	name := fmt.Sprintf("testdata/%s.%s.%s.json", path.Base(l.Name()), when, strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1])
+	name := fmt.Sprintf(
+		"testdata/%s.%s.%s.json",
+		path.Base(l.Name()),
+		when,
+		strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1],
+	)
 	data = registry.ReplaceAll(data, []byte("registry.example.com"))
 	require.NoError(l, os.MkdirAll("testdata", 0o750))
 	require.NoError(l, os.WriteFile(name, append(data, '\n'), 0o600))
@@ -189,9 +278,15 @@ func (l *lab) startsPod(within time.Duration) bool {
 	image := strings.Split(l.Shell(l.T, "grep sandbox_image /etc/containerd/config.toml"), `"`)[1]
 	_, _ = l.Client.CoreV1().ServiceAccounts("default").Create(l.Context(),
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
-	_, err := pods.Create(l.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", l.pods)}, Spec: corev1.PodSpec{
-		NodeName: guest.HostName, AutomountServiceAccountToken: new(bool), Containers: []corev1.Container{{Name: "a", Image: image}},
-	}}, metav1.CreateOptions{})
+	_, err := pods.Create(
+		l.Context(),
+		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", l.pods)}, Spec: corev1.PodSpec{
+			NodeName:                     guest.HostName,
+			AutomountServiceAccountToken: new(bool),
+			Containers:                   []corev1.Container{{Name: "a", Image: image}},
+		}},
+		metav1.CreateOptions{},
+	)
 	require.NoError(l, err)
 	return wait.PollUntilContextTimeout(l.Context(), time.Second, within, false, func(ctx context.Context) (bool, error) {
 		pod, err := pods.Get(ctx, fmt.Sprint("pod-", l.pods), metav1.GetOptions{})
@@ -237,7 +332,8 @@ func TestGuest(t *testing.T) {
 	t.Run("healthy", func(t *testing.T) { healthy(from(t, "clean")) })
 	t.Run("installer", func(t *testing.T) {
 		l := from(t, "clean")
-		out, err := exec.Command(dir+"/installer", append([]string{cp.AdminFile(), guest.HostName}, g.SSH()...)...).CombinedOutput()
+		out, err := exec.Command(dir+"/installer", append([]string{cp.AdminFile(), guest.HostName}, g.SSH()...)...).
+			CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		require.True(t, l.startsPod(time.Minute))
 	})
@@ -316,8 +412,13 @@ func failedJoin(l *lab, f machineFault) {
 }
 
 func broken(l *lab, f machineFault) {
-	l.Shell(l.T, "systemctl stop kubelet; "+f.arrange+"; if systemctl is-enabled kubelet; then systemctl start kubelet; fi")
-	if started := l.startsPod(15 * time.Second); f.code != k.CodeCgroupDriverMismatch { // its Pods start, and are killed later
+	l.Shell(
+		l.T,
+		"systemctl stop kubelet; "+f.arrange+"; if systemctl is-enabled kubelet; then systemctl start kubelet; fi",
+	)
+	if started := l.startsPod(
+		15 * time.Second,
+	); f.code != k.CodeCgroupDriverMismatch { // its Pods start, and are killed later
 		require.False(l, started)
 	}
 	l.follow(f, l.keep("after", "-", f.code).Findings[0])
@@ -343,6 +444,9 @@ func failedInit(l *lab, f machineFault) {
 	require.Contains(l, string(out), "wait-control-plane")
 	if report := l.keep("after", "-", f.code); f.prose != "" {
 		l.follow(f, report.Findings[0])
-		l.Shell(l.T, "for i in $(seq 60); do kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz && exit; sleep 2; done; false")
+		l.Shell(
+			l.T,
+			"for i in $(seq 60); do kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz && exit; sleep 2; done; false",
+		)
 	}
 }

@@ -97,7 +97,9 @@ func (c Config) runThere(ctx context.Context, run Runner) (report kubejoin.Repor
 	}
 	stdout, stderr, exit, err := run(ctx, argv, stdin)
 	safe := func(text string) string {
-		return quote.Text(quote.Redact(text, join.Token.RevealSecret(), join.TLSBootstrapToken.RevealSecret(), join.CertificateKey.Reveal()))
+		return quote.Text(
+			quote.Redact(text, join.Token.RevealSecret(), join.TLSBootstrapToken.RevealSecret(), join.CertificateKey.Reveal()),
+		)
 	}
 	if err != nil {
 		return report, fmt.Errorf("kubejoin could not be run: %w", quote.Error(err))
@@ -105,10 +107,18 @@ func (c Config) runThere(ctx context.Context, run Runner) (report kubejoin.Repor
 	var head struct{ Release string }
 	body := stdout[max(0, bytes.Index(stdout, []byte("{"))):] // a login may print a banner
 	if json.Unmarshal(body, &head) != nil || json.Unmarshal(body, &report) != nil {
-		return report, fmt.Errorf("kubejoin %s must be installed, and it gave no report: exit status %d: %s", version.Release, exit,
-			safe(strings.TrimSpace(string(stderr))))
+		return report, fmt.Errorf(
+			"kubejoin %s must be installed, and it gave no report: exit status %d: %s",
+			version.Release,
+			exit,
+			safe(strings.TrimSpace(string(stderr))),
+		)
 	} else if head.Release != version.Release {
-		return report, fmt.Errorf("kubejoin is of %s, and this library of %s; install that", safe(cmp.Or(head.Release, "an earlier release")), version.Release)
+		return report, fmt.Errorf(
+			"kubejoin is of %s, and this library of %s; install that",
+			safe(cmp.Or(head.Release, "an earlier release")),
+			version.Release,
+		)
 	} else if outcome := (kubejoin.Gate{}).Outcome(report); int(outcome) != exit {
 		return report, fmt.Errorf("kubejoin's report does not go with its exit status, %d", exit)
 	}

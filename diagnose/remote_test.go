@@ -79,7 +79,11 @@ func ExampleRemote() {
 	defer cluster.Close()
 	run := runnerOf(cluster, version.Release, discoverytest.SwapOn) // an installer's runs argv over SSH
 
-	report, err := diagnose.Remote(context.Background(), run, diagnose.Config{Join: cluster.Params(), Admin: cluster.AdminConfig()})
+	report, err := diagnose.Remote(
+		context.Background(),
+		run,
+		diagnose.Config{Join: cluster.Params(), Admin: cluster.AdminConfig()},
+	)
 	fmt.Println(err, report.Findings[0].Code)
 	// Output: <nil> swap-enabled
 }
@@ -91,7 +95,8 @@ func TestWhatIsOutOfReachOrAbsentOnPurpose(t *testing.T) {
 	} {
 		cluster := discoverytest.New(t, f)
 		config := cluster.DiagnoseConfig()
-		config.Admin, config.OffNetwork = cluster.AdminConfig(), f == discoverytest.EndpointUnresolved || f == discoverytest.AdvertisedServerDead
+		config.Admin, config.OffNetwork = cluster.AdminConfig(), f == discoverytest.EndpointUnresolved ||
+			f == discoverytest.AdvertisedServerDead
 		config.WithoutDiscovery = !config.OffNetwork
 		report, err := diagnose.Run(t.Context(), config)
 		require.NoError(t, err)

@@ -26,7 +26,8 @@ func Repeat(ctx context.Context, config Config, r Repetition) (kubejoin.Report, 
 		isLast := time.Until(end) <= 0 || (kubejoin.Report{Findings: config.given().Flaws}).Err() != nil
 		config.Rehearse = rehearse && isLast
 		report, err := Run(ctx, config)
-		if config.Rehearse = rehearse; err == nil && rehearse && !isLast && (kubejoin.Gate{}).Outcome(report) == kubejoin.Clean {
+		if config.Rehearse = rehearse; err == nil && rehearse && !isLast &&
+			(kubejoin.Gate{}).Outcome(report) == kubejoin.Clean {
 			report, err = Run(ctx, config)
 		}
 		if err != nil || isLast || r.Gate.Outcome(report) == kubejoin.Clean {

@@ -15,7 +15,8 @@ import (
 	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
-// A replay is a snapshot of the emulated machine, with the fault that was seen to stop it there. make machine writes them.
+// A replay is a snapshot of the emulated machine, with the fault that was seen to stop it there. make machine writes
+// them.
 type replay struct {
 	Cause    kubejoin.Code
 	Snapshot *snapshot.Snapshot

@@ -55,7 +55,11 @@ func TestRulesHoldForEveryFault(t *testing.T) {
 				require.NoError(t, err)
 				saved, err := json.Marshal(s)
 				require.NoError(t, err)
-				secrets := []string{config.Join.Token.RevealSecret(), cluster.AdminConfig().BearerToken, config.Join.CertificateKey.Reveal()}
+				secrets := []string{
+					config.Join.Token.RevealSecret(),
+					cluster.AdminConfig().BearerToken,
+					config.Join.CertificateKey.Reveal(),
+				}
 				for _, secret := range secrets {
 					assert.True(t, secret == "" || !strings.Contains(string(saved), secret), "the snapshot holds a secret")
 				}
@@ -66,7 +70,10 @@ func TestRulesHoldForEveryFault(t *testing.T) {
 				rules.Report(t, report, secrets...)
 				for _, r := range cluster.Requests() {
 					assert.True(t, r.Method == http.MethodGet || r.DryRun || strings.HasSuffix(r.Path, "reviews"), r)
-					assert.False(t, r.Credentials && config.Admin == nil && (s.Trust.Verified == "" || report.Has(kubejoin.CodeCAPinMismatch)))
+					assert.False(
+						t,
+						r.Credentials && config.Admin == nil && (s.Trust.Verified == "" || report.Has(kubejoin.CodeCAPinMismatch)),
+					)
 				}
 			}
 		})
@@ -108,7 +115,11 @@ func TestAViewerGetsNoVerdict(t *testing.T) {
 	cluster := discoverytest.New(t, discoverytest.JoinPermissionMissing)
 	viewer := rbac.Expectation{Name: "view", Identity: rbac.Identity{User: "viewer"}}
 	for _, resource := range []string{"pods", "configmaps"} {
-		viewer.Actions = append(viewer.Actions, rbac.Action{Verb: "get", Resource: resource}, rbac.Action{Verb: "list", Resource: resource})
+		viewer.Actions = append(
+			viewer.Actions,
+			rbac.Action{Verb: "get", Resource: resource},
+			rbac.Action{Verb: "list", Resource: resource},
+		)
 	}
 	require.NoError(t, rbac.Ensure(t.Context(), cluster.Clientset().RbacV1(), rbac.Objects(viewer)))
 	addPod(t, cluster, "kube-controller-manager", corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
@@ -126,18 +137,21 @@ func TestAQueueThatMovesIsNotStuck(t *testing.T) {
 		require.NoError(t, err)
 		request.CreationTimestamp, request.Spec.Groups = metav1.NewTime(time.Now().Add(-time.Minute)),
 			[]string{"system:bootstrappers", token.NodeGroup, "system:authenticated"}
-		request.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Type: certificatesv1.CertificateApproved}}
+		request.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{
+			{Type: certificatesv1.CertificateApproved},
+		}
 		for n := range 300 {
 			request.Name = fmt.Sprint("csr-", n)
 			queue.Items = append(queue.Items, *request)
 		}
 		done := 0
-		cluster.Clientset().PrependReactor("list", "certificatesigningrequests", func(clienttesting.Action) (bool, runtime.Object, error) {
-			if done++; moves {
-				queue.Items[done].Status.Certificate = []byte("issued")
-			}
-			return true, queue.DeepCopy(), nil
-		})
+		cluster.Clientset().
+			PrependReactor("list", "certificatesigningrequests", func(clienttesting.Action) (bool, runtime.Object, error) {
+				if done++; moves {
+					queue.Items[done].Status.Certificate = []byte("issued")
+				}
+				return true, queue.DeepCopy(), nil
+			})
 		cases.Want{Code: want}.Check(t, fmt.Sprint(moves), run(t, asAdmin(cluster)))
 	}
 }
@@ -155,7 +169,9 @@ func (c countingConn) Read(p []byte) (int, error) {
 
 func TestALargeClusterInfoIsReadOnlyOnce(t *testing.T) {
 	info := `{"kind": "ConfigMap", "metadata": {"uid": "a"}, "data": {"b": "` + strings.Repeat("c", 15<<20) + `"}}`
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, info) }))
+	server := httptest.NewTLSServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, info) }),
+	)
 	defer server.Close()
 	var read atomic.Int64
 	report := run(t, diagnose.Config{Join: joinconfig.Params{Endpoint: server.Listener.Addr().String()},
@@ -172,7 +188,14 @@ func TestSilenceIsNoPass(t *testing.T) {
 	for _, step := range diagnose.Steps(config, kubejoin.Report{}) {
 		assert.Equal(t, diagnose.Skipped, step.State, step.Name)
 	}
-	everything := snapshot.Given{Admin: true, Machine: true, Rehearse: true, Kubelet: true, ControlPlane: true, NodeName: "a"}
+	everything := snapshot.Given{
+		Admin:        true,
+		Machine:      true,
+		Rehearse:     true,
+		Kubelet:      true,
+		ControlPlane: true,
+		NodeName:     "a",
+	}
 	report := checks.Judge(&snapshot.Snapshot{Given: everything}, cause.Options(t.Context()))
 	assert.Empty(t, report.Checked)
 	assert.Len(t, report.Skipped, len(checks.Steps(everything)))
@@ -184,7 +207,11 @@ func ExampleRepeat() {
 	cluster, _ := discoverytest.Start()
 	defer cluster.Close()
 	gate := kubejoin.Gate{FailOn: kubejoin.Warning}
-	report, err := diagnose.Repeat(context.Background(), cluster.DiagnoseConfig(), diagnose.Repetition{For: time.Minute, Gate: gate})
+	report, err := diagnose.Repeat(
+		context.Background(),
+		cluster.DiagnoseConfig(),
+		diagnose.Repetition{For: time.Minute, Gate: gate},
+	)
 	fmt.Println(gate.Outcome(report) == kubejoin.Clean, err)
 	// Output: true <nil>
 }

@@ -33,7 +33,9 @@ func Wait(ctx context.Context, config Config) (kubejoin.Report, error) {
 		config.Node = cmp.Or(config.Node, config.Join.NodeName)
 	}
 	if config.Node == "" && config.Machine == nil {
-		return kubejoin.Report{}, errors.New("diagnose: there is no machine, and no node's name with an admin configuration, to wait for")
+		return kubejoin.Report{}, errors.New(
+			"diagnose: there is no machine, and no node's name with an admin configuration, to wait for",
+		)
 	} else if err := config.validate(); err != nil {
 		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
 	}

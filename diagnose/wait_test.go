@@ -93,7 +93,8 @@ func TestStuckNodesAreGroupedWarnings(t *testing.T) {
 		subjects[f.Code] = f.Subject
 	}
 	assert.Equal(t, map[kubejoin.Code]string{
-		kubejoin.CodeCNIConfigMissing: "node worker-1", kubejoin.CodeKubeletNotRunning: "5 nodes, such as unknown0, unknown1, unknown2",
+		kubejoin.CodeCNIConfigMissing:  "node worker-1",
+		kubejoin.CodeKubeletNotRunning: "5 nodes, such as unknown0, unknown1, unknown2",
 	}, subjects)
 }
 

@@ -68,8 +68,12 @@ func surface(t *testing.T) (lines []string) {
 		add("expectation %s", e.Name)
 	}
 	for _, severity := range []kubejoin.Severity{kubejoin.Info, kubejoin.Warning, kubejoin.Error} {
-		report := kubejoin.Report{Findings: []kubejoin.Finding{{Severity: severity, Check: "b"}}, Skipped: []kubejoin.Skip{{}},
-			NotCovered: []kubejoin.Skip{{}}, Checked: []kubejoin.Observation{{Check: "a"}}}
+		report := kubejoin.Report{
+			Findings:   []kubejoin.Finding{{Severity: severity, Check: "b"}},
+			Skipped:    []kubejoin.Skip{{}},
+			NotCovered: []kubejoin.Skip{{}},
+			Checked:    []kubejoin.Observation{{Check: "a"}},
+		}
 		text, err := json.Marshal(view{Report: report, steps: []diagnose.Step{{}}}.json())
 		require.NoError(t, err)
 		var lists map[string][]map[string]string

@@ -62,7 +62,12 @@ func render(v view, colour bool, width int) string {
 	p.skips("Not covered:", v.NotCovered)
 	p.prose("", strings.TrimSpace(summary(v)+" "+v.scope))
 	if s := v.stamp; s != nil {
-		p.line(p.paint(faint, fmt.Sprintf("kubejoin %s on %s at %s", s.Version, quote.Printable(s.Host), s.Time.Format(time.RFC3339))))
+		p.line(
+			p.paint(
+				faint,
+				fmt.Sprintf("kubejoin %s on %s at %s", s.Version, quote.Printable(s.Host), s.Time.Format(time.RFC3339)),
+			),
+		)
 	}
 	return p.String()
 }
@@ -76,7 +81,13 @@ func (p *page) steps(steps []diagnose.Step) {
 				names = append(names, step.Name)
 			}
 		}
-		if label := map[diagnose.State]string{diagnose.Broke: "Failed: ", diagnose.Warned: "Warned: ", diagnose.Passed: "Passed: "}; len(names) > 0 {
+		if label := map[diagnose.State]string{
+			diagnose.Broke:  "Failed: ",
+			diagnose.Warned: "Warned: ",
+			diagnose.Passed: "Passed: ",
+		}; len(
+			names,
+		) > 0 {
 			p.prose(label[state], strings.Join(names, ", "))
 		}
 	}

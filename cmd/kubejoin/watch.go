@@ -47,7 +47,8 @@ comes, the exit status is 1. A Node that only lacks its network is a warning.`,
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait for the Node once the command has succeeded")
+	cmd.Flags().
+		DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long to wait for the Node once the command has succeeded")
 	return cmd
 }
 
@@ -118,7 +119,13 @@ func joinOf(ctx context.Context, args []string) (none joinconfig.Params) {
 	if info, err := os.Stat(*file); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(*file, "/dev/") {
 		data, _ = charset.ReadFile(*file)
 	}
-	if params, report, err := joinconfig.ParseFile(ctx, *file, data, rest); err == nil && report.Err() == nil && params.Check().Err() == nil {
+	if params, report, err := joinconfig.ParseFile(
+		ctx,
+		*file,
+		data,
+		rest,
+	); err == nil && report.Err() == nil &&
+		params.Check().Err() == nil {
 		return params
 	}
 	return none
@@ -159,12 +166,18 @@ func (w *watcher) awaitNode(ctx context.Context, config diagnose.Config) error {
 
 // say prints the findings that are new.
 func (w *watcher) say(report kubejoin.Report) {
-	fresh := slices.DeleteFunc(slices.Clone(report.Findings), func(f kubejoin.Finding) bool { return w.said[string(f.Code)+f.Subject] })
+	fresh := slices.DeleteFunc(
+		slices.Clone(report.Findings),
+		func(f kubejoin.Finding) bool { return w.said[string(f.Code)+f.Subject] },
+	)
 	for _, f := range fresh {
 		w.said[string(f.Code)+f.Subject] = true
 	}
 	if len(fresh) > 0 {
-		_ = w.print(w.to, view{Report: kubejoin.Report{Findings: fresh, Checked: report.Checked}, stamp: newStamp()}) // its exit is not ours
+		_ = w.print(
+			w.to,
+			view{Report: kubejoin.Report{Findings: fresh, Checked: report.Checked}, stamp: newStamp()},
+		) // its exit is not ours
 	}
 }
 
@@ -175,7 +188,12 @@ func (w *watcher) progress(waitingFor string) {
 	}
 	if time.Since(w.saidAt) >= 30*time.Second && w.format == formatText {
 		w.saidAt = time.Now()
-		_, _ = fmt.Fprintf(w.to, "kubejoin: waiting for %s, since %s\n", quote.Printable(waitingFor), time.Since(w.since).Round(time.Second))
+		_, _ = fmt.Fprintf(
+			w.to,
+			"kubejoin: waiting for %s, since %s\n",
+			quote.Printable(waitingFor),
+			time.Since(w.since).Round(time.Second),
+		)
 	}
 }
 

@@ -29,7 +29,11 @@ func TestWatch(t *testing.T) {
 		cmd.SetIn(strings.NewReader("passed through"))
 		cmd.SetOut(&stdout)
 		cmd.SetErr(&stderr)
-		w := &watcher{output: &output{format: formatText}, machine: discoverytest.Machine(c.faults...), timeout: time.Millisecond}
+		w := &watcher{
+			output:  &output{format: formatText},
+			machine: discoverytest.Machine(c.faults...),
+			timeout: time.Millisecond,
+		}
 		assert.Equal(t, c.want, w.run(cmd, []string{"/bin/sh", "-c", "PATH=/bin:/usr/bin; " + c.script}), name)
 		assert.Equal(t, "passed through", stdout.String(), name)
 		assert.Contains(t, stderr.String(), c.stderr, name)
@@ -38,7 +42,11 @@ func TestWatch(t *testing.T) {
 
 func TestProseIsWrappedAndCommandsAreNot(t *testing.T) {
 	long := strings.Repeat("word ", 30)
-	text := render(view{Report: kubejoin.Report{Findings: []kubejoin.Finding{{Message: long, Fix: long + "\necho " + long}}}}, false, 60)
+	text := render(
+		view{Report: kubejoin.Report{Findings: []kubejoin.Finding{{Message: long, Fix: long + "\necho " + long}}}},
+		false,
+		60,
+	)
 	for line := range strings.Lines(text) {
 		assert.Equal(t, strings.HasPrefix(line, "echo"), len(line) > 61, line)
 	}

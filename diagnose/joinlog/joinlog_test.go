@@ -74,7 +74,8 @@ func TestEverySampleGivesItsCodeFirstInEveryForm(t *testing.T) {
 	for name, text := range samples(t) {
 		code, _, _ := strings.Cut(name, ".")
 		for form, convert := range forms {
-			if dependsOnItsOwnForm := strings.Contains(name, "-in-json") || strings.Contains(name, "newest-line-first"); dependsOnItsOwnForm &&
+			if dependsOnItsOwnForm := strings.Contains(name, "-in-json") ||
+				strings.Contains(name, "newest-line-first"); dependsOnItsOwnForm &&
 				(form == "in JSON" || form == "from CI") {
 				continue
 			}

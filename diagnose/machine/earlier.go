@@ -47,7 +47,10 @@ func (x *examination) readEarlier(shown properties) {
 		e.Age = min(uptime, time.Since(config.ModTime()).Abs())
 		e.Configured = !isJoining || e.Age < uptime-began
 	}
-	if started, err := time.ParseDuration(shown.get("ExecMainStartTimestampMonotonic") + "us"); err == nil && shown.get("NRestarts") == "0" {
+	if started, err := time.ParseDuration(
+		shown.get("ExecMainStartTimestampMonotonic") + "us",
+	); err == nil &&
+		shown.get("NRestarts") == "0" {
 		e.Age = min(e.Age, max(uptime-started, 0))
 	}
 	manifest, _ := x.read(host.Manifest("kube-apiserver"))
@@ -67,7 +70,11 @@ func (x *examination) kubeadmBegan() (time.Duration, bool) {
 	const startField, tick = 21, 10 * time.Millisecond
 	processes, _ := fs.Glob(x.files, "proc/[0-9]*")
 	for _, dir := range processes {
-		if command, _ := fs.ReadFile(x.files, dir+"/cmdline"); runsKubeadm.Match(command) && !bytes.Contains(command, []byte("\x00phase\x00")) {
+		if command, _ := fs.ReadFile(
+			x.files,
+			dir+"/cmdline",
+		); runsKubeadm.Match(command) &&
+			!bytes.Contains(command, []byte("\x00phase\x00")) {
 			if rows, _ := x.table(dir+"/stat", 0); len(rows) > 0 && len(rows[0]) > startField {
 				ticks, _ := strconv.Atoi(rows[0][startField])
 				return time.Duration(ticks) * tick, true
@@ -84,7 +91,8 @@ func (x *examination) journal(unit string, since time.Duration) (string, error) 
 	return out.Stdout, err
 }
 
-// readJournal leaves out the time before a join, in which the kubelet fails over and over for want of its configuration.
+// readJournal leaves out the time before a join, in which the kubelet fails over and over for want of its
+// configuration.
 func (x *examination) readJournal() {
 	if e := &x.facts.Earlier; e.Configured {
 		text, err := x.journal("kubelet", e.Age+time.Second/2)
@@ -110,14 +118,20 @@ func latestStart(journal string) string {
 	return journal[start:]
 }
 
-var cameFar = regexp.MustCompile(`command failed|Failed to start|SyncLoop|Successfully registered|previously registered|Starting Kubelet Plugin Manager`)
+var cameFar = regexp.MustCompile(
+	`command failed|Failed to start|SyncLoop|Successfully registered|previously registered|Starting Kubelet Plugin Manager`,
+)
 
 func (x *examination) readCredentials() {
 	e := &x.facts.Earlier
 	own := x.facts.Settings.Get("--kubeconfig", host.KubeletConf)
 	e.Kubeconfig = func() (*rest.Config, error) {
 		config, err := kubeconfig.Open(own, "")
-		if bootstrap := x.facts.Settings.Get("--bootstrap-kubeconfig", host.BootstrapConf); err != nil || e.Certificate.Absent() && len(config.CertData) == 0 {
+		if bootstrap := x.facts.Settings.Get(
+			"--bootstrap-kubeconfig",
+			host.BootstrapConf,
+		); err != nil ||
+			e.Certificate.Absent() && len(config.CertData) == 0 {
 			if other, err := kubeconfig.Open(bootstrap, ""); err == nil {
 				return other, nil
 			}

@@ -118,7 +118,10 @@ func (x *examination) version(name string, args ...string) fact.Fact[string] {
 	case err == nil:
 		return fact.Without[string]("%s printed no version", quote.Text(name))
 	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, context.DeadlineExceeded) && x.ctx.Err() == nil:
-		return fact.Fact[string]{Asked: true, Failure: &fact.Failure{Kind: fact.Refused, Text: quote.Text(cmp.Or(said, err.Error()))}}
+		return fact.Fact[string]{
+			Asked:   true,
+			Failure: &fact.Failure{Kind: fact.Refused, Text: quote.Text(cmp.Or(said, err.Error()))},
+		}
 	}
 	return fact.Of(version, err)
 }

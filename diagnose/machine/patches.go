@@ -26,7 +26,8 @@ import (
 
 // patchName has the target of a patch, and its type. kubeadm passes over other files.
 var patchName = regexp.MustCompile(
-	`\A(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubeletconfiguration|corednsdeployment)[^.+]*(?:\+(.*))?\.(?:json|yaml)\z`)
+	`\A(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubeletconfiguration|corednsdeployment)[^.+]*(?:\+(.*))?\.(?:json|yaml)\z`,
+)
 
 // patchedConfig returns the kubelet's configuration as kubeadm would write it, and keeps its settings.
 func (x *examination) patchedConfig() []byte {
@@ -35,7 +36,12 @@ func (x *examination) patchedConfig() []byte {
 	config, err := yaml.YAMLToJSON([]byte(x.KubeletConfig))
 	isKnown := err == nil && len(f.Settings) > 0
 	if !isKnown {
-		config = fmt.Appendf(nil, `{"apiVersion": "%s/v1beta1", "kind": %q}`, kubeadm.StoredKubelet.Group, kubeadm.StoredKubelet.Kind)
+		config = fmt.Appendf(
+			nil,
+			`{"apiVersion": "%s/v1beta1", "kind": %q}`,
+			kubeadm.StoredKubelet.Group,
+			kubeadm.StoredKubelet.Kind,
+		)
 	}
 	if x.PatchesDirectory == "" {
 		return config

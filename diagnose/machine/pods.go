@@ -73,7 +73,8 @@ func (x *examination) readPods(ctx context.Context, client runtimeapi.RuntimeSer
 
 var (
 	podFailed = regexp.MustCompile(
-		`(?m)"(?:Error syncing pod, skipping" err=".*?(CreatePodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could not process manifest file".* path)="(.*?)"`)
+		`(?m)"(?:Error syncing pod, skipping" err=".*?(CreatePodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could not process manifest file".* path)="(.*?)"`,
+	)
 	logPrefix = regexp.MustCompile(`(?m)^\S+ std(?:out|err) [FP] `)
 )
 

@@ -33,7 +33,10 @@ func (x *examination) askKubelet(config []byte) {
 	}
 	if kubeadm.Minor(f.Kubelet.Value) > release.Newest {
 		if help, _ := x.run("", program, "--help"); !strings.Contains(help.Stdout+help.Stderr, "--oom-score-adj int") {
-			f.Refusal = fact.Without[string]("the kubelet %s has no flag that is known to stop it, so it was not run", f.Kubelet.Value)
+			f.Refusal = fact.Without[string](
+				"the kubelet %s has no flag that is known to stop it, so it was not run",
+				f.Kubelet.Value,
+			)
 			return
 		}
 	}
@@ -60,7 +63,12 @@ func (x *examination) askKubelet(config []byte) {
 		!strings.Contains(said, "error: [") {
 		rest = ""
 	}
-	if f.Refusal = fact.Known(strings.Join(strings.Fields(rest), " ")); strings.Contains(said, "unknown flag: --oom-score-adj") {
+	if f.Refusal = fact.Known(
+		strings.Join(strings.Fields(rest), " "),
+	); strings.Contains(
+		said,
+		"unknown flag: --oom-score-adj",
+	) {
 		f.Refusal = fact.Without[string]("the kubelet %s cannot be asked about its flags", f.Kubelet.Value)
 	}
 }

@@ -74,9 +74,15 @@ func (x *examination) askRuntime() {
 		r.NotReady = err.Error()
 	}
 	for _, c := range state.GetStatus().GetConditions() {
-		if said := cmp.Or(c.GetMessage(), c.GetReason(), "no reason is given"); !c.GetStatus() && c.GetType() == runtimeapi.RuntimeReady {
+		if said := cmp.Or(
+			c.GetMessage(),
+			c.GetReason(),
+			"no reason is given",
+		); !c.GetStatus() &&
+			c.GetType() == runtimeapi.RuntimeReady {
 			r.NotReady = said
-		} else if !c.GetStatus() && c.GetType() == runtimeapi.NetworkReady {
+		} else if !c.GetStatus() &&
+			c.GetType() == runtimeapi.NetworkReady {
 			r.NoNetwork = said
 		}
 	}
@@ -155,7 +161,9 @@ func (x *examination) readNetwork(c containerdConfig) {
 	}
 }
 
-var runtimeFailed = regexp.MustCompile(`(?m)(?:level=fatal |\]: containerd: |^containerd: |msg="failed to load plugin).*|starting containerd|Starting CRI-O`)
+var runtimeFailed = regexp.MustCompile(
+	`(?m)(?:level=fatal |\]: containerd: |^containerd: |msg="failed to load plugin).*|starting containerd|Starting CRI-O`,
+)
 
 // readLastWords finds what a runtime that does not work says of that.
 func (x *examination) readLastWords() {

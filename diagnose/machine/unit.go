@@ -215,8 +215,12 @@ func (x *examination) readUnit(shown properties, ofKubeadm []kubelet.Arg) fact.F
 			s.env[kubeadmVariable] = kubelet.Setting{Source: host.FlagsFile}
 			continue
 		} else if len(names) == 0 && !optional {
-			bare.Flaw = host.Flaw{Place: s.placeOf("EnvironmentFile", pattern),
-				Problem: "it requires the EnvironmentFile " + quote.Text(pattern) + ", which is not there. With - before its path, it may be absent"}
+			bare.Flaw = host.Flaw{
+				Place: s.placeOf("EnvironmentFile", pattern),
+				Problem: "it requires the EnvironmentFile " + quote.Text(
+					pattern,
+				) + ", which is not there. With - before its path, it may be absent",
+			}
 		}
 		for _, name := range names {
 			text, err := x.read("/" + name)
@@ -229,7 +233,10 @@ func (x *examination) readUnit(shown properties, ofKubeadm []kubelet.Arg) fact.F
 	unit := s.expand(ofKubeadm)
 	unit.Flaw, unit.Disabled = bare.Flaw, shown.get("UnitFileState") == "disabled"
 	if _, err := x.stat(unit.Program); path.IsAbs(unit.Program) && errors.Is(err, fs.ErrNotExist) {
-		unit.Flaw = host.Flaw{Place: unit.Source, Problem: "its ExecStart runs " + quote.Text(unit.Program) + ", which is not there"}
+		unit.Flaw = host.Flaw{
+			Place:   unit.Source,
+			Problem: "its ExecStart runs " + quote.Text(unit.Program) + ", which is not there",
+		}
 		unit.Program = ""
 	}
 	return fact.Known(unit)

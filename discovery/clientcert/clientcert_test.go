@@ -168,7 +168,11 @@ type server struct {
 }
 
 func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp := &http.Response{StatusCode: http.StatusCreated, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("{}"))}
+	resp := &http.Response{
+		StatusCode: http.StatusCreated,
+		Header:     http.Header{},
+		Body:       io.NopCloser(strings.NewReader("{}")),
+	}
 	if req.Method == http.MethodGet {
 		resp.StatusCode, s.polls = s.status, append(s.polls, time.Since(s.start))
 		resp.Header.Set("Retry-After", "7")

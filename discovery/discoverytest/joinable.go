@@ -79,7 +79,13 @@ func CheckJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig
 	return broken, err
 }
 
-func checkJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig.Params, options []Option, faults []Fault) (kubejoin.Report, error) {
+func checkJoin(
+	ctx context.Context,
+	clientset *fake.Clientset,
+	params joinconfig.Params,
+	options []Option,
+	faults []Fault,
+) (kubejoin.Report, error) {
 	if clientset == nil || params.DiscoveryFile != "" {
 		return kubejoin.Report{},
 			errors.New("discoverytest: a join is checked with a clientset, and without a discovery file")
@@ -118,7 +124,10 @@ func checkJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig
 	c.stage.Join = params
 	for _, f := range faults {
 		if err := c.Break(f); err != nil {
-			return kubejoin.Report{}, fmt.Errorf("discoverytest: a fault needs objects of kubeadm's that the clientset lacks: %w", err)
+			return kubejoin.Report{}, fmt.Errorf(
+				"discoverytest: a fault needs objects of kubeadm's that the clientset lacks: %w",
+				err,
+			)
 		}
 	}
 	config := c.DiagnoseConfig()

@@ -50,14 +50,22 @@ const NodeName = "worker-1"
 func machineFaults() map[Fault]func(*host.Facts) {
 	return map[Fault]func(*host.Facts){
 		SwapOn: func(f *host.Facts) {
-			f.Swap.Value, f.Settings["failSwapOn"] = []string{"/swap.img"}, kubelet.Setting{Value: "true", Source: host.ConfigFile}
+			f.Swap.Value, f.Settings["failSwapOn"] = []string{
+				"/swap.img",
+			}, kubelet.Setting{
+				Value:  "true",
+				Source: host.ConfigFile,
+			}
 		},
 		RuntimeDown: func(f *host.Facts) { f.Runtime.Name = fact.Of("", syscall.ECONNREFUSED) },
 		KubeletFlagUnknown: func(f *host.Facts) {
 			f.Refusal.Value = "failed to parse kubelet flag: unknown flag: --network-plugin"
 		},
 		KubeletUnitBroken: func(f *host.Facts) {
-			f.Unit.Value.Flaw = host.Flaw{Place: "/etc/systemd/system/kubelet.service.d/20-own.conf:2", Problem: "it has 2 ExecStart lines"}
+			f.Unit.Value.Flaw = host.Flaw{
+				Place:   "/etc/systemd/system/kubelet.service.d/20-own.conf:2",
+				Problem: "it has 2 ExecStart lines",
+			}
 		},
 		FilesLeft: func(f *host.Facts) {
 			f.Earlier.Files.Value = []string{host.KubeletConf}
@@ -82,10 +90,17 @@ func (m *machine) Examine(_ context.Context, q host.Query) *host.Facts {
 		Addresses: fact.Known([]netip.Addr{netip.MustParseAddr("192.0.2.20")}), DefaultRoutes: fact.Known([]string{"IPv4"}),
 		Preflight: fact.Known(map[string]string{}), Unit: fact.Known(host.Unit{}), Refusal: fact.Known(""),
 		Settings: kubelet.Settings{
-			"--bootstrap-kubeconfig": {Value: host.BootstrapConf}, "--kubeconfig": {Value: host.KubeletConf}, "cgroupDriver": {Value: "systemd"},
+			"--bootstrap-kubeconfig": {
+				Value: host.BootstrapConf,
+			},
+			"--kubeconfig": {Value: host.KubeletConf},
+			"cgroupDriver": {Value: "systemd"},
 		},
 		Runtime: host.Runtime{
-			Socket: "unix:///var/run/containerd/containerd.sock", Name: fact.Known("containerd"), Service: "containerd", CgroupDriver: "systemd",
+			Socket:       "unix:///var/run/containerd/containerd.sock",
+			Name:         fact.Known("containerd"),
+			Service:      "containerd",
+			CgroupDriver: "systemd",
 		},
 		Swap: fact.Known[[]string](nil), Ports: fact.Known[[]int](nil), InotifyLeft: fact.Known(true),
 		Cgroups: fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),

@@ -63,13 +63,21 @@ func ForPublished(ctx context.Context, config *rest.Config, t token.Token) (Para
 	if err != nil {
 		return Params{}, fmt.Errorf("the cluster's server: %w", quote.Error(err))
 	} else if config.Insecure || server.Scheme != "https" {
-		return Params{}, errors.New("the client configuration does not verify its server, so the CA that it publishes cannot be pinned")
+		return Params{}, errors.New(
+			"the client configuration does not verify its server, so the CA that it publishes cannot be pinned",
+		)
 	}
 	carrier, err := rest.TransportFor(config)
 	if err != nil {
 		return Params{}, fmt.Errorf("the client configuration: %w", quote.Error(err))
 	}
-	answer := clusterinfo.Fetch(ctx, carrier, server, cmp.Or(config.Timeout, 10*time.Second), trust.Clocks{Local: time.Now()})
+	answer := clusterinfo.Fetch(
+		ctx,
+		carrier,
+		server,
+		cmp.Or(config.Timeout, 10*time.Second),
+		trust.Clocks{Local: time.Now()},
+	)
 	if answer.Failure != nil {
 		return Params{}, fmt.Errorf("reading cluster-info: %w", cmp.Or[error](ctx.Err(), answer.Failure))
 	}

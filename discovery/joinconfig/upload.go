@@ -40,7 +40,13 @@ const ownerDescription = "Sets the lifetime of the Secret kubeadm-certs"
 //
 // The joining token must be allowed to get that Secret. rbac.ControlPlaneJoin expects that, and
 // rbac.Ensure grants it.
-func UploadCertificates(ctx context.Context, secrets token.SecretClient, pki fs.FS, key CertificateKey, ttl time.Duration) error {
+func UploadCertificates(
+	ctx context.Context,
+	secrets token.SecretClient,
+	pki fs.FS,
+	key CertificateKey,
+	ttl time.Duration,
+) error {
 	if secrets == nil || pki == nil || key.IsZero() || ttl < 0 {
 		return errors.New("uploading certificates needs a client, a folder, a key, and a lifetime that is not negative")
 	}

@@ -78,7 +78,12 @@ func ExampleForPublished() {
 		log.Fatal(err)
 	}
 	defer cluster.Close()
-	_ = discovery.Publish(context.Background(), cluster.Clientset().CoreV1().ConfigMaps("kube-public"), "https://lb.example.com:6443", cluster.CAData())
+	_ = discovery.Publish(
+		context.Background(),
+		cluster.Clientset().CoreV1().ConfigMaps("kube-public"),
+		"https://lb.example.com:6443",
+		cluster.CAData(),
+	)
 
 	params, err := joinconfig.ForPublished(context.Background(), cluster.AdminConfig(), cluster.Token())
 	fmt.Println(err, params.Endpoint, params.Pins[0] == cluster.Pin())

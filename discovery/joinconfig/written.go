@@ -261,15 +261,25 @@ func (p Params) Check() kubejoin.Report {
 	}
 	for _, arg := range p.KubeletArgs {
 		if arg.Name == "" || arg.Name[0] == '-' || strings.ContainsAny(arg.Name, " =") && !placeholder.In(arg.Name) {
-			w.Found(cause.KubeletFlagInvalid.FixedBy("Write the flag's name alone, such as node-ip."), "kubeletExtraArgs["+quote.Text(arg.Name)+"]",
-				"kubeadm puts two dashes before this name, and the kubelet has no such flag")
+			w.Found(
+				cause.KubeletFlagInvalid.FixedBy("Write the flag's name alone, such as node-ip."),
+				"kubeletExtraArgs["+quote.Text(arg.Name)+"]",
+				"kubeadm puts two dashes before this name, and the kubelet has no such flag",
+			)
 		}
 	}
 	for _, taint := range p.Taints {
-		effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+		effects := []corev1.TaintEffect{
+			corev1.TaintEffectNoSchedule,
+			corev1.TaintEffectPreferNoSchedule,
+			corev1.TaintEffectNoExecute,
+		}
 		if !slices.Contains(effects, taint.Effect) && !placeholder.In(string(taint.Effect)) {
-			w.Found(cause.KubeletFlagInvalid.FixedBy("Write NoSchedule, PreferNoSchedule or NoExecute."), "taints["+quote.Text(taint.Key)+"]",
-				"a taint cannot have the effect "+quote.Value(string(taint.Effect)))
+			w.Found(
+				cause.KubeletFlagInvalid.FixedBy("Write NoSchedule, PreferNoSchedule or NoExecute."),
+				"taints["+quote.Text(taint.Key)+"]",
+				"a taint cannot have the effect "+quote.Value(string(taint.Effect)),
+			)
 		}
 	}
 	_, report := w.params()

@@ -51,8 +51,14 @@ func run(workloadFile string) error {
 	}
 	err = ctrl.NewControllerManagedBy(manager).Named("machine").For(&corev1.ConfigMap{}).Owns(&corev1.Secret{}).
 		Complete(&reconciler{
-			client: manager.GetClient(), events: manager.GetEventRecorder("machine"), now: time.Now,
-			tokens: ctrlclient.Tokens(workloadClient), cluster: workload, view: diagnose.Config{Admin: workload, OffNetwork: true},
+			client: manager.GetClient(),
+			events: manager.GetEventRecorder("machine"),
+			now:    time.Now,
+			tokens: ctrlclient.Tokens(
+				workloadClient,
+			),
+			cluster: workload,
+			view:    diagnose.Config{Admin: workload, OffNetwork: true},
 		})
 	if err != nil {
 		return err

@@ -84,7 +84,9 @@ func TestTheManualIsOfTheCatalogue(t *testing.T) {
 		if c.Severity == kubejoin.Warning {
 			meaning = "warning: " + meaning
 		}
-		cells := slices.Clone([]string{"`" + string(c.Code) + "`", strings.TrimSpace(meaning), c.Confirm, strings.Join(fix, "<br>")})
+		cells := slices.Clone(
+			[]string{"`" + string(c.Code) + "`", strings.TrimSpace(meaning), c.Confirm, strings.Join(fix, "<br>")},
+		)
 		for n := range cells {
 			cells[n] = strings.NewReplacer("|", `\|`, " * ", ` \* `).Replace(cells[n])
 		}

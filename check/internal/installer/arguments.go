@@ -41,8 +41,11 @@ func (m *Model) checkJoinArguments() {
 			"the API server will accept no bootstrap token")
 	}
 	if name := "anonymous-auth"; isOff(name) {
-		m.Own.Found(cause.AnonymousAuthDisabled.As(kubejoin.Warning).FixedBy("Remove this argument, or join with --discovery-file."),
-			at(APIServer, name), "token discovery will not work")
+		m.Own.Found(
+			cause.AnonymousAuthDisabled.As(kubejoin.Warning).FixedBy("Remove this argument, or join with --discovery-file."),
+			at(APIServer, name),
+			"token discovery will not work",
+		)
 	}
 	if modes, _ := n.APIServerArgs.Get("authorization-mode"); modes == "RBAC" &&
 		!slices.Contains(n.APIServerArgs, dualstack.Arg{Name: "authorization-mode", Value: "Node"}) {

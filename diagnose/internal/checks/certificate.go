@@ -30,7 +30,15 @@ func notIssued(s *seen) bool { return !s.Rehearsal.Value.Request.Issued }
 func admission(d snapshot.DryRun, subject, what string) outcome {
 	switch _, strict := webhooksOf(d); {
 	case d.Failure.Is(fact.Refused):
-		return found(cause.JoinBlockedByAdmission.At(subject, "%s refuses it; %s got: %s", cmp.Or(d.Failure.By, "admission"), what, d.Failure.Text))
+		return found(
+			cause.JoinBlockedByAdmission.At(
+				subject,
+				"%s refuses it; %s got: %s",
+				cmp.Or(d.Failure.By, "admission"),
+				what,
+				d.Failure.Text,
+			),
+		)
 	case d.Failure.Is(fact.TimedOut) && len(strict) > 0:
 		return found(cause.JoinBlockedByAdmission.At(subject,
 			"%s got no answer in time; these webhooks match it and fail closed: %s", what, quote.List(strict)))
@@ -47,7 +55,8 @@ func stuck(s *seen) (newest snapshot.Request) {
 	groups, requests := s.Reviews.Identity.Groups, s.Requests.Value
 	var approved time.Time
 	for _, r := range requests.Items {
-		isOurs := len(groups) > 0 && !slices.ContainsFunc(groups, func(g string) bool { return !slices.Contains(r.Groups, g) })
+		isOurs := len(groups) > 0 &&
+			!slices.ContainsFunc(groups, func(g string) bool { return !slices.Contains(r.Groups, g) })
 		if isOurs && r.Approved.After(approved) {
 			approved = r.Approved
 		}
@@ -149,7 +158,10 @@ func mayApprove(s *seen) bool {
 }
 
 func hinderedApproval(s *seen) bool {
-	return slices.ContainsFunc(approval(s).findings, func(f finding) bool { return f.Code == kubejoin.CodeCSRNotAutoApproved })
+	return slices.ContainsFunc(
+		approval(s).findings,
+		func(f finding) bool { return f.Code == kubejoin.CodeCSRNotAutoApproved },
+	)
 }
 
 func stuckRequest(s *seen) outcome {
@@ -163,11 +175,15 @@ func stuckRequest(s *seen) outcome {
 		return outcome{lacks: needs{"the certificate requests": s.Requests}}
 	case r.Approved.IsZero() && !hinderedApproval(s):
 		// It may be left from a fault that was fixed, which the approver retries ever more slowly.
-		return found(cause.CSRNotAutoApproved.ErrorIf(s.Rehearsal.OK() || !mayApprove(s) || !isSound(s)).At(subject, "it is Pending, "+
-			"though the token qualifies for approval. The controller manager is down, runs without csrapproving, or lacks its own permissions"))
+		return found(
+			cause.CSRNotAutoApproved.ErrorIf(s.Rehearsal.OK() || !mayApprove(s) || !isSound(s)).At(subject, "it is Pending, "+
+				"though the token qualifies for approval. The controller manager is down, runs without csrapproving, or lacks its own permissions"),
+		)
 	case !r.Approved.IsZero() && signingArguments(s).findings == nil:
-		return found(cause.CSRNotIssued.At(subject, "it is approved, and nothing has signed it. The controller manager has no "+
-			"signing key, as in kubeadm's external CA mode; or it runs without csrsigning; or it is down"))
+		return found(
+			cause.CSRNotIssued.At(subject, "it is approved, and nothing has signed it. The controller manager has no "+
+				"signing key, as in kubeadm's external CA mode; or it runs without csrsigning; or it is down"),
+		)
 	}
 	return outcome{}
 }
@@ -190,8 +206,10 @@ func issuance(s *seen) outcome {
 func registration(s *seen) outcome {
 	switch real := s.Rehearsal.Value.Registration; {
 	case !notIssued(s) && real.Failure.Is(fact.Rejected):
-		return found(cause.NodeCertificateRejected.At(snapshot.APIServer, "it rejects a node certificate that the cluster has "+
-			"just issued, so kubeadm says that the node has joined, and no Node appears"))
+		return found(
+			cause.NodeCertificateRejected.At(snapshot.APIServer, "it rejects a node certificate that the cluster has "+
+				"just issued, so kubeadm says that the node has joined, and no Node appears"),
+		)
 	case !notIssued(s):
 		return registers(real, "a dry run with a real node certificate")
 	case s.AsNode.Asked:

@@ -28,13 +28,17 @@ func Combine(there, here kubejoin.Report, options *strings.Replacer) kubejoin.Re
 				cause.Of(f.Code).Residual && slices.Contains(cause.Of(o.Code).Explains, f.Code))
 		})
 	})
-	there.NotCovered = slices.DeleteFunc(there.NotCovered, func(s kubejoin.Skip) bool { return hasAdmin && strings.Contains(s.Reason, names[0]) })
+	there.NotCovered = slices.DeleteFunc(
+		there.NotCovered,
+		func(s kubejoin.Skip) bool { return hasAdmin && strings.Contains(s.Reason, names[0]) },
+	)
 	for i, left := range there.NotCovered {
 		there.NotCovered[i].Reason = reword.Replace(left.Reason)
 	}
 	here.NotCovered = nil
 	here.Skipped = slices.DeleteFunc(here.Skipped, func(s kubejoin.Skip) bool {
-		return s.Check != NoVerdict && !strings.Contains(s.Check, "/") && isThere[s.Check] != "" && isThere[s.Check] != NotCovered
+		return s.Check != NoVerdict && !strings.Contains(s.Check, "/") && isThere[s.Check] != "" &&
+			isThere[s.Check] != NotCovered
 	})
 	all, order := slices.Concat(there.Findings, here.Findings), steps()
 	slices.SortStableFunc(all, func(a, b kubejoin.Finding) int {
@@ -49,10 +53,22 @@ func Combine(there, here kubejoin.Report, options *strings.Replacer) kubejoin.Re
 
 // cover moves what the caller has said to be out of reach, or absent on purpose, from the findings and the skips.
 func (e *engine) cover() {
-	ofDiscovery := cause.Codes{kubejoin.CodeAnonymousAuthDisabled, kubejoin.CodeClusterInfoForbidden, kubejoin.CodeClusterInfoMissing,
-		kubejoin.CodeClusterInfoMalformed, kubejoin.CodeSignerDisabled, kubejoin.CodeSignerForbidden, kubejoin.CodeSignerNotSigning,
-		kubejoin.CodeSignerBlockedByAdmission, kubejoin.CodeCAPinningSkipped}
-	unreachable := cause.Codes{kubejoin.CodeEndpointUnreachable, kubejoin.CodeAdvertisedServerUnreachable, kubejoin.CodeProxyRefused}
+	ofDiscovery := cause.Codes{
+		kubejoin.CodeAnonymousAuthDisabled,
+		kubejoin.CodeClusterInfoForbidden,
+		kubejoin.CodeClusterInfoMissing,
+		kubejoin.CodeClusterInfoMalformed,
+		kubejoin.CodeSignerDisabled,
+		kubejoin.CodeSignerForbidden,
+		kubejoin.CodeSignerNotSigning,
+		kubejoin.CodeSignerBlockedByAdmission,
+		kubejoin.CodeCAPinningSkipped,
+	}
+	unreachable := cause.Codes{
+		kubejoin.CodeEndpointUnreachable,
+		kubejoin.CodeAdvertisedServerUnreachable,
+		kubejoin.CodeProxyRefused,
+	}
 	e.found = slices.DeleteFunc(e.found, func(f placed) bool {
 		if e.Given.OffNetwork && slices.Contains(unreachable, f.Code) {
 			e.report.NotCovered = append(e.report.NotCovered, kubejoin.Skip{Check: f.check, Reason: offNetwork})
@@ -69,7 +85,8 @@ func (e *engine) coverSkips() {
 	isOut := e.Given.OffNetwork && (e.Endpoint.Value.Status == 0 || e.Advertised.Asked && e.Advertised.Value.Status == 0)
 	e.report.Skipped = slices.DeleteFunc(e.report.Skipped, func(s kubejoin.Skip) bool {
 		step, _, _ := strings.Cut(s.Check, "/")
-		if isOut && (s.Reason == e.whyUnasked() || step == "endpoint" || step == "server-identity" || step == "advertised-server") ||
+		if isOut &&
+			(s.Reason == e.whyUnasked() || step == "endpoint" || step == "server-identity" || step == "advertised-server") ||
 			e.Given.OffNetwork && step == "etcd" {
 			e.report.NotCovered = append(e.report.NotCovered, kubejoin.Skip{Check: s.Check, Reason: offNetwork})
 			return true

@@ -24,13 +24,17 @@ import (
 var controlPlaneChecks = []check{
 	{needs: func(s *seen) needs { return needs{"kubeadm-config": s.Cluster} }, judge: controlPlaneEndpoint},
 	{part: "certificates", when: func(s *seen) bool { return s.Given.CertificateKey }, judge: upload},
-	{part: "rbac", with: cause.WithAdmin, needs: func(s *seen) needs { return needs{"permissions": s.Reviews.ClusterAdmins} },
+	{
+		part:  "rbac",
+		with:  cause.WithAdmin,
+		needs: func(s *seen) needs { return needs{"permissions": s.Reviews.ClusterAdmins} },
 		judge: func(s *seen) (o outcome) {
 			for _, f := range s.Reviews.ClusterAdmins.Value {
 				o.findings = append(o.findings, cause.ClusterAdminsUnbound.At(f.Subject, "%s", f.Message))
 			}
 			return o
-		}},
+		},
+	},
 	{part: "addresses", judge: sharedAddresses},
 }
 
@@ -73,13 +77,22 @@ func upload(s *seen) outcome {
 	case len(s.Reviews.Certs.Value) > 0 && !isInOtherGroup(s):
 		return found(cause.From(s.Reviews.Certs.Value...)...)
 	case len(byState[snapshot.Closed]) > 0 && len(byState[snapshot.Opens]) == 0:
-		return flaw(cause.CertificateKeyMismatch, "--certificate-key cannot decrypt this Secret. Each run of upload-certs creates a new key")
+		return flaw(
+			cause.CertificateKeyMismatch,
+			"--certificate-key cannot decrypt this Secret. Each run of upload-certs creates a new key",
+		)
 	case len(byState[snapshot.Closed]) > 0:
-		return flaw(cause.KubeadmCertsIncomplete, "--certificate-key cannot decrypt these entries: "+quote.List(byState[snapshot.Closed]))
+		return flaw(
+			cause.KubeadmCertsIncomplete,
+			"--certificate-key cannot decrypt these entries: "+quote.List(byState[snapshot.Closed]),
+		)
 	case len(missing) > 0:
 		return flaw(cause.KubeadmCertsIncomplete, "it lacks: "+quote.List(missing))
 	}
-	return outcome{saw: "--certificate-key decrypts the uploaded certificates", lacks: needs{"permissions": s.Reviews.Certs}}
+	return outcome{
+		saw:   "--certificate-key decrypts the uploaded certificates",
+		lacks: needs{"permissions": s.Reviews.Certs},
+	}
 }
 
 // sharedAddresses finds one host's address in what every control-plane node is given.
@@ -96,7 +109,8 @@ func sharedAddresses(s *seen) (o outcome) {
 	}
 	for _, p := range dualstack.Analyze(dualstack.Network{KubernetesVersion: cluster.Network.KubernetesVersion,
 		ServiceSubnet: cluster.Network.ServiceSubnet, AdvertiseAddress: s.Given.AdvertiseAddress}).Problems {
-		if cluster.Readable && (p.Code == kubejoin.CodeAdvertiseAddressInvalid || p.Code == kubejoin.CodeAdvertiseFamilyMismatch) {
+		if cluster.Readable &&
+			(p.Code == kubejoin.CodeAdvertiseAddressInvalid || p.Code == kubejoin.CodeAdvertiseFamilyMismatch) {
 			o.findings = append(o.findings, cause.AdvertiseAddressInvalid.At("--apiserver-advertise-address", "%s", p.Message))
 		}
 	}
@@ -115,9 +129,17 @@ func etcdMembers(s *seen) outcome {
 		return lacking("etcd", s.Admin.Etcd.Failure)
 	}
 	o := saw("none of its %d member(s) is in the way of another", len(s.Admin.Etcd.Value))
-	healthy := len(slices.DeleteFunc(slices.Clone(s.Admin.Etcd.Value), func(m snapshot.Member) bool { return m.Health != nil || m.IsLearner }))
+	healthy := len(
+		slices.DeleteFunc(
+			slices.Clone(s.Admin.Etcd.Value),
+			func(m snapshot.Member) bool { return m.Health != nil || m.IsLearner },
+		),
+	)
 	quorumSuffices := 2*healthy > len(s.Admin.Etcd.Value) && minor(s) > 0 &&
-		kubeadm.IsPatched(cmp.Or(s.Host.Value.Kubeadm.Value, s.Cluster.Value.Network.KubernetesVersion), release.EtcdQuorumSuffices)
+		kubeadm.IsPatched(
+			cmp.Or(s.Host.Value.Kubeadm.Value, s.Cluster.Value.Network.KubernetesVersion),
+			release.EtcdQuorumSuffices,
+		)
 	for _, m := range s.Admin.Etcd.Value {
 		peer, message := "", ""
 		if u, err := url.Parse(append(m.PeerURLs, "")[0]); err == nil {
@@ -140,8 +162,11 @@ func etcdMembers(s *seen) outcome {
 				"host's address, also in %s/etcd.yaml: etcdctl member update %x --peer-urls=https://ADDRESS:2380", host.Manifests, m.ID)
 		}
 		if message != "" {
-			o.findings = append(o.findings, cause.EtcdMemberUnhealthy.FixedBy("Take a snapshot of etcd first. Then, with etcdctl "+
-				"set up for a healthy member, "+fix).At("etcd member "+m.String(), "%s", message))
+			o.findings = append(
+				o.findings,
+				cause.EtcdMemberUnhealthy.FixedBy("Take a snapshot of etcd first. Then, with etcdctl "+
+					"set up for a healthy member, "+fix).At("etcd member "+m.String(), "%s", message),
+			)
 		}
 	}
 	return o

@@ -13,11 +13,19 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-var earlierChecks = append(only(toJoin,
-	check{part: "certificate", needs: func(s *seen) needs { return needs{"the kubelet's certificate": s.Host.Value.Earlier.Certificate} },
-		judge: ownCertificate},
-	check{part: "journal", when: func(s *seen) bool { return s.Host.Value.Earlier.Journal.Asked && s.Host.Value.Earlier.Has(host.CACert) },
-		needs: func(s *seen) needs { return needs{"the kubelet's journal": s.Host.Value.Earlier.Journal} }, judge: journal},
+var earlierChecks = append(only(
+	toJoin,
+	check{
+		part:  "certificate",
+		needs: func(s *seen) needs { return needs{"the kubelet's certificate": s.Host.Value.Earlier.Certificate} },
+		judge: ownCertificate,
+	},
+	check{
+		part:  "journal",
+		when:  func(s *seen) bool { return s.Host.Value.Earlier.Journal.Asked && s.Host.Value.Earlier.Has(host.CACert) },
+		needs: func(s *seen) needs { return needs{"the kubelet's journal": s.Host.Value.Earlier.Journal} },
+		judge: journal,
+	},
 	check{judge: leftovers},
 ), check{when: isNode, judge: joined})
 
@@ -25,7 +33,12 @@ func joined(s *seen) outcome {
 	if s.Host.Value.Earlier.Joining {
 		return saw("kubeadm is running on this machine")
 	}
-	return found(cause.NodeAlreadyJoined.At("this machine", "it is already a node of this cluster, so kubeadm would refuse to join it again"))
+	return found(
+		cause.NodeAlreadyJoined.At(
+			"this machine",
+			"it is already a node of this cluster, so kubeadm would refuse to join it again",
+		),
+	)
 }
 
 // moveAside returns the commands that clear the way for a new join, and destroy nothing.
@@ -49,8 +62,10 @@ func leftovers(s *seen) outcome {
 	case earlier.Running && !s.Own.Asked && !earlier.Certificate.Absent():
 		fix = "A kubelet runs with them, and it could not be seen whether it is a working node. If it is not, stop it and move these files aside."
 	}
-	return found(cause.LeftoverFiles.FixedBy(fix).At(quote.Text(files[0]), "kubeadm stops at these files of an earlier join: %s",
-		quote.Text(quote.List(files))))
+	return found(
+		cause.LeftoverFiles.FixedBy(fix).At(quote.Text(files[0]), "kubeadm stops at these files of an earlier join: %s",
+			quote.Text(quote.List(files))),
+	)
 }
 
 // ownCertificate judges a certificate that the kubelet would use in place of a new one.
@@ -62,17 +77,20 @@ func ownCertificate(s *seen) outcome {
 	case s.Own.Value.Failure.Is(fact.Rejected) || !s.Own.Asked && s.OwnIssued.OK() && !s.OwnIssued.Value:
 		return found(rejected(s))
 	case own.Node != name && m.Settings.Get("--cloud-provider", "external") == "external":
-		return found(cause.NodeNameMismatch.FixedBy("Move the certificate aside, so that the kubelet asks for a new one, and join "+
-			"again:\n"+moveAside(path.Dir(file))).At(cmp.Or(m.Settings["--hostname-override"].Source, quote.Text(file)),
-			"the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
-			quote.Value(own.Node), quote.Value(name)))
+		return found(
+			cause.NodeNameMismatch.FixedBy("Move the certificate aside, so that the kubelet asks for a new one, and join "+
+				"again:\n"+moveAside(path.Dir(file))).At(cmp.Or(m.Settings["--hostname-override"].Source, quote.Text(file)),
+				"the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
+				quote.Value(own.Node), quote.Value(name)),
+		)
 	case s.Own.Asked && notIssued(s):
 		return registers(s.Own.Value, "a dry run with the kubelet's certificate")
 	}
 	return outcome{}
 }
 
-// journal says why the earlier join failed. Once its files are moved aside, that is a warning, since the cause may have been mended.
+// journal says why the earlier join failed. Once its files are moved aside, that is a warning, since the cause may have
+// been mended.
 func journal(s *seen) outcome {
 	earlier := s.Host.Value.Earlier
 	switch f, named := ofJournal(s); {
@@ -82,12 +100,26 @@ func journal(s *seen) outcome {
 	case !earlier.Running || !s.OwnNode.Or(s.Node).Absent(), ofMendedProxy(s):
 		return outcome{}
 	case earlier.Certificate.Absent():
-		return outcome{last: []finding{cause.NodeCertificateMissing.At("this machine", "the kubelet runs, and has no client certificate%s", lastError(s))}}
+		return outcome{
+			last: []finding{
+				cause.NodeCertificateMissing.At("this machine", "the kubelet runs, and has no client certificate%s", lastError(s)),
+			},
+		}
 	}
-	return outcome{last: []finding{cause.NodeNotRegistered.At("this machine", "the kubelet runs with a certificate, and its Node is not there%s", lastError(s))}}
+	return outcome{
+		last: []finding{
+			cause.NodeNotRegistered.At(
+				"this machine",
+				"the kubelet runs with a certificate, and its Node is not there%s",
+				lastError(s),
+			),
+		},
+	}
 }
 
-var ofRegistration = regexp.MustCompile(`"(?:Unable to register node|Failed while requesting a signed certificate).*|certificate_manager\.go.*Failed while.*`)
+var ofRegistration = regexp.MustCompile(
+	`"(?:Unable to register node|Failed while requesting a signed certificate).*|certificate_manager\.go.*Failed while.*`,
+)
 
 // lastError quotes what the kubelet last said of its certificate request or its registration.
 func lastError(s *seen) string {
@@ -103,7 +135,9 @@ func ofMendedProxy(s *seen) bool { return strings.Contains(lastError(s), "proxyc
 func rejected(s *seen) finding {
 	own, file := s.Host.Value.Earlier.Certificate.Value, s.Host.Value.Earlier.CertificateFile
 	return cause.NodeCertificateRejected.FixedBy("If it is of an earlier cluster, move it aside and join again:\n"+
-		moveAside(path.Dir(file))).At(quote.Text(file), "the API server does not accept this certificate, which the kubelet goes "+
+		moveAside(
+			path.Dir(file),
+		)).At(quote.Text(file), "the API server does not accept this certificate, which the kubelet goes "+
 		"on using. kubeadm says that the node has joined, and no Node appears. Its issuer is %s: that of an earlier cluster, "+
 		"or a signing CA that is not in the API server's --client-ca-file", quote.Value(own.Issuer))
 }

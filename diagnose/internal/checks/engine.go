@@ -44,7 +44,8 @@ type outcome struct {
 	// echoes are what a program or a log says. One is dropped if another check has an error of its code.
 	// last are symptoms that count only if there is no other error.
 	echoes, last []finding
-	// waits names what a node that is still starting waits for. That, like noVerdict, leaves no verdict unless there is an error.
+	// waits names what a node that is still starting waits for. That, like noVerdict, leaves no verdict unless there is an
+	// error.
 	waits, noVerdict string
 	// saw is the evidence for a pass, and unsure says why there is none. lacks has further facts that it needed.
 	saw, unsure string
@@ -192,7 +193,10 @@ func (e *engine) has(check string, all needs) bool {
 		default:
 			e.skip(check, what+" could not be read: "+failure.Text)
 			if failure.Is(fact.Broken) || failure.Is(fact.TimedOut) {
-				e.skip(NoVerdict, "a request failed or timed out; run it again, or raise "+e.options.Replace(string(cause.WithTimeout)))
+				e.skip(
+					NoVerdict,
+					"a request failed or timed out; run it again, or raise "+e.options.Replace(string(cause.WithTimeout)),
+				)
 			}
 		}
 	}
@@ -204,7 +208,10 @@ func (e *engine) skip(check, reason string) {
 }
 
 func (e *engine) leaveOut(check string, option cause.Option) {
-	e.report.NotCovered = append(e.report.NotCovered, kubejoin.Skip{Check: check, Reason: "it needs " + e.options.Replace(string(option))})
+	e.report.NotCovered = append(
+		e.report.NotCovered,
+		kubejoin.Skip{Check: check, Reason: "it needs " + e.options.Replace(string(option))},
+	)
 }
 
 func (e *engine) whyUnasked() string {
@@ -232,7 +239,8 @@ func (f placed) isSaidBy(other placed) bool {
 func (e *engine) explained() (causes []placed) {
 	explainer := func(f placed, among []placed) (code kubejoin.Code) {
 		for _, other := range among {
-			if isError(other.finding) && other.Means != f.Means && slices.Contains(other.Explains, f.Code) && (f.Symptom || f.Residual) {
+			if isError(other.finding) && other.Means != f.Means && slices.Contains(other.Explains, f.Code) &&
+				(f.Symptom || f.Residual) {
 				code = other.Code
 			}
 		}
@@ -240,9 +248,13 @@ func (e *engine) explained() (causes []placed) {
 	}
 	var symptoms []placed
 	for i, f := range e.found {
-		if slices.ContainsFunc(e.found[:i], f.isSaidBy) || slices.ContainsFunc(e.found[i+1:], func(o placed) bool { return !o.isEcho && f.isSaidBy(o) }) {
+		if slices.ContainsFunc(e.found[:i], f.isSaidBy) ||
+			slices.ContainsFunc(e.found[i+1:], func(o placed) bool { return !o.isEcho && f.isSaidBy(o) }) {
 			continue
-		} else if explainer(f, e.found) == "" {
+		} else if explainer(
+			f,
+			e.found,
+		) == "" {
 			causes = append(causes, f)
 		} else if !f.Residual {
 			symptoms = append(symptoms, f)

@@ -47,8 +47,10 @@ func permissions(s *seen) outcome {
 	unmet := s.Reviews.Join.Value
 	switch {
 	case isInOtherGroup(s):
-		return found(cause.TokenInOtherGroup.At(unmet[0].Subject, "the token is not in the group %s, which kubeadm gives the "+
-			"permissions for a join: %s; %d more permissions are missing", token.NodeGroup, unmet[0].Message, len(unmet)-1))
+		return found(
+			cause.TokenInOtherGroup.At(unmet[0].Subject, "the token is not in the group %s, which kubeadm gives the "+
+				"permissions for a join: %s; %d more permissions are missing", token.NodeGroup, unmet[0].Message, len(unmet)-1),
+		)
 	case len(unmet) > 0:
 		return found(cause.From(unmet...)...)
 	}
@@ -57,9 +59,16 @@ func permissions(s *seen) outcome {
 
 var configurationChecks = []check{
 	{needs: func(s *seen) needs { return needs{"kubeadm-config": s.Cluster} }, judge: clusterConfiguration},
-	{part: "kubelet", needs: func(s *seen) needs { return needs{"kubelet-config": s.Kubelet} }, judge: func(s *seen) outcome {
-		return outcome{findings: undecodable(kubeadm.StoredKubelet.Name, s.Kubelet.Absent(), s.Kubelet.Value.Flaw), saw: "kubelet-config decodes"}
-	}},
+	{
+		part:  "kubelet",
+		needs: func(s *seen) needs { return needs{"kubelet-config": s.Kubelet} },
+		judge: func(s *seen) outcome {
+			return outcome{
+				findings: undecodable(kubeadm.StoredKubelet.Name, s.Kubelet.Absent(), s.Kubelet.Value.Flaw),
+				saw:      "kubelet-config decodes",
+			}
+		},
+	},
 	{part: "kubelet-settings", when: func(s *seen) bool { return !s.Host.OK() }, judge: kubeletSettings},
 	{part: "release", when: func(s *seen) bool { return minor(s) > release.Newest }, judge: func(s *seen) outcome {
 		return found(cause.UnknownRelease("ConfigMap kube-system/kubeadm-config", minor(s)))
@@ -120,7 +129,10 @@ func kubeletSettings(s *seen) outcome {
 func kubeletFlaws(flaws []kubelet.Flaw) (all []finding) {
 	slices.SortStableFunc(flaws, func(a, b kubelet.Flaw) int { return cmp.Compare(a.Field, b.Field) })
 	for _, f := range flaws {
-		all = append(all, causeOf(f.Setting).At(f.Source, "the kubelet exits at start: %s: %s", quote.Text(f.Field), f.Problem))
+		all = append(
+			all,
+			causeOf(f.Setting).At(f.Source, "the kubelet exits at start: %s: %s", quote.Text(f.Field), f.Problem),
+		)
 	}
 	return all
 }
@@ -158,8 +170,14 @@ func nodeName(s *seen) outcome {
 	case !kubeadm.IsNodeName(name):
 		return found(cause.NodeNameInvalid.At("node name "+quote.Value(name), kubeadm.Refuses+kubeadm.NodeNameRule))
 	case len(name) > validation.LabelValueMaxLength:
-		return found(cause.NodeNameInvalid.At("node name "+quote.Value(name), "it has %d characters, and the label kubernetes.io/hostname "+
-			"holds at most 63. kubeadm says that the node has joined, and no Node appears", len(name)))
+		return found(
+			cause.NodeNameInvalid.At(
+				"node name "+quote.Value(name),
+				"it has %d characters, and the label kubernetes.io/hostname "+
+					"holds at most 63. kubeadm says that the node has joined, and no Node appears",
+				len(name),
+			),
+		)
 	case !s.Node.OK() && !s.Node.Absent():
 		return outcome{lacks: needs{"the Node": s.Node}}
 	case node.AwaitsProvider:
@@ -170,6 +188,8 @@ func nodeName(s *seen) outcome {
 	case isNode(s), s.Given.Node == name:
 		return saw("the Node %s is this machine", quote.Text(name))
 	default:
-		return found(cause.NodeNameTaken.At(subject, "a Ready Node already has this name, so kubeadm refuses to join under it"))
+		return found(
+			cause.NodeNameTaken.At(subject, "a Ready Node already has this name, so kubeadm refuses to join under it"),
+		)
 	}
 }

@@ -18,11 +18,18 @@ import (
 
 var kubeletChecks = []check{
 	{part: "unit", judge: unit},
-	{part: "patches", when: func(s *seen) bool { return s.Host.Value.BadPatch != host.Flaw{} }, judge: func(s *seen) outcome {
-		flaw := s.Host.Value.BadPatch
-		return found(cause.PatchInvalid.At(quote.Text(flaw.Place), "kubeadm stops at these patches: %s", flaw.Problem))
-	}},
-	{when: func(s *seen) bool { return asked(s) && (toJoin(s) || s.Host.Value.Earlier.Configured) }, judge: kubeletVerdict},
+	{
+		part: "patches",
+		when: func(s *seen) bool { return s.Host.Value.BadPatch != host.Flaw{} },
+		judge: func(s *seen) outcome {
+			flaw := s.Host.Value.BadPatch
+			return found(cause.PatchInvalid.At(quote.Text(flaw.Place), "kubeadm stops at these patches: %s", flaw.Problem))
+		},
+	},
+	{
+		when:  func(s *seen) bool { return asked(s) && (toJoin(s) || s.Host.Value.Earlier.Configured) },
+		judge: kubeletVerdict,
+	},
 	{part: "configuration", judge: kubeletFiles},
 	{part: "journal", when: func(s *seen) bool { return isNode(s) }, judge: kubeletState},
 }
@@ -46,12 +53,21 @@ func unit(s *seen) outcome {
 			"the kubelet's unit lacks --bootstrap-kubeconfig or --kubeconfig, so the kubelet never asks for its certificate"))
 	case toJoin(s) && (m.Settings["--kubeconfig"].Value != host.KubeletConf ||
 		m.Settings.Get("--bootstrap-kubeconfig", host.BootstrapConf) != host.BootstrapConf):
-		return found(cause.KubeconfigElsewhere.At(m.Settings["--kubeconfig"].Source, "%s, so kubeadm waits in vain", cause.KubeconfigElsewhere.Means))
+		return found(
+			cause.KubeconfigElsewhere.At(
+				m.Settings["--kubeconfig"].Source,
+				"%s, so kubeadm waits in vain",
+				cause.KubeconfigElsewhere.Means,
+			),
+		)
 	case s.ViaProxy != nil:
 		return found(cause.ProxyRefused.FixedBy("Add the API server's address to NO_PROXY there.").At(u.ProxySource,
 			"the kubelet's unit sets a proxy, and %s", s.ViaProxy.Text))
 	case u.Disabled && m.Earlier.Running:
-		return found(cause.KubeletInactive.As(kubejoin.Warning).At("kubelet.service", "it is not enabled, so it does not start after a reboot"))
+		return found(
+			cause.KubeletInactive.As(kubejoin.Warning).
+				At("kubelet.service", "it is not enabled, so it does not start after a reboot"),
+		)
 	}
 	return outcome{}
 }
@@ -64,7 +80,10 @@ func kubeletVerdict(s *seen) (o outcome) {
 	case !m.Refusal.Asked: // there is no kubelet to ask
 		o.findings = kubeletFlaws(m.Settings.Validation(release))
 	case !m.Refusal.OK():
-		o = outcome{findings: kubeletFlaws(m.Settings.Validation(release)), lacks: needs{"the kubelet's verdict on its flags": m.Refusal}}
+		o = outcome{
+			findings: kubeletFlaws(m.Settings.Validation(release)),
+			lacks:    needs{"the kubelet's verdict on its flags": m.Refusal},
+		}
 	case m.Refusal.Value == "":
 		o = saw("the installed kubelet accepts its flags and its configuration")
 	case set.Source == "" && (strings.Contains(m.Refusal.Value, "kubelet flag") || strings.Contains(m.Refusal.Value, "unknown command")):
@@ -95,7 +114,10 @@ func kubeletFiles(s *seen) outcome {
 		}
 	}
 	for text := range strings.SplitSeq(m.Settings["--node-ip"].Value, ",") {
-		if addr, err := netip.ParseAddr(text); err == nil && addr.IsGlobalUnicast() && m.Addresses.OK() && !isOwnAddress(s, text) {
+		if addr, err := netip.ParseAddr(
+			text,
+		); err == nil && addr.IsGlobalUnicast() && m.Addresses.OK() &&
+			!isOwnAddress(s, text) {
 			o.findings = append(o.findings, cause.NodeIPInvalid.As(kubejoin.Warning).At(m.Settings["--node-ip"].Source,
 				"%s is not an address of this machine, so the Node gets no address", addr))
 		}
@@ -120,7 +142,9 @@ func kubeletState(s *seen) outcome {
 	case s.Host.Value.Unit.Value.Disabled:
 		return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is neither running nor enabled")}}
 	}
-	return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is not running, and its journal names no cause")}}
+	return outcome{
+		last: []finding{cause.KubeletInactive.At("kubelet.service", "it is not running, and its journal names no cause")},
+	}
 }
 
 // ofJournal returns what could not be predicted, and only the kubelet's latest start shows. What other checks see
@@ -128,13 +152,29 @@ func kubeletState(s *seen) outcome {
 func ofJournal(s *seen) (finding, bool) {
 	e := s.Host.Value.Earlier
 	seenNow := cause.Codes{
-		kubejoin.CodeSwapEnabled, kubejoin.CodeRuntimeUnreachable, kubejoin.CodeRuntimeCRIUnavailable, kubejoin.CodePortInUse,
-		kubejoin.CodeTokenRejected, kubejoin.CodeProxyRefused, kubejoin.CodeNodeNameMismatch, kubejoin.CodeKubeletUnitInvalid,
-		kubejoin.CodeImageUnavailable, kubejoin.CodeSystemPodFailed, kubejoin.CodeCNIConfigMissing, kubejoin.CodeCNIPluginMissing,
-		kubejoin.CodeEndpointUnreachable, kubejoin.CodeNodeCertificateRejected, kubejoin.CodeCgroupDriverMismatch,
+		kubejoin.CodeSwapEnabled,
+		kubejoin.CodeRuntimeUnreachable,
+		kubejoin.CodeRuntimeCRIUnavailable,
+		kubejoin.CodePortInUse,
+		kubejoin.CodeTokenRejected,
+		kubejoin.CodeProxyRefused,
+		kubejoin.CodeNodeNameMismatch,
+		kubejoin.CodeKubeletUnitInvalid,
+		kubejoin.CodeImageUnavailable,
+		kubejoin.CodeSystemPodFailed,
+		kubejoin.CodeCNIConfigMissing,
+		kubejoin.CodeCNIPluginMissing,
+		kubejoin.CodeEndpointUnreachable,
+		kubejoin.CodeNodeCertificateRejected,
+		kubejoin.CodeCgroupDriverMismatch,
 	}
 	if asked(s) {
-		seenNow = append(seenNow, kubejoin.CodeKubeletFlagInvalid, kubejoin.CodeNodeIPInvalid, kubejoin.CodeKernelSettingMissing)
+		seenNow = append(
+			seenNow,
+			kubejoin.CodeKubeletFlagInvalid,
+			kubejoin.CodeNodeIPInvalid,
+			kubejoin.CodeKernelSettingMissing,
+		)
 	}
 	if e.Running && isReady(s) && e.Age > startUp {
 		return finding{}, false

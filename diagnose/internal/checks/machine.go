@@ -39,7 +39,9 @@ func only(condition func(*seen) bool, checks ...check) (all []check) {
 
 // onMachine makes the checks of a step run only where the machine was examined.
 func onMachine(checks []check) []check {
-	return append([]check{{needs: func(s *seen) needs { return needs{"the machine": s.Host} }, judge: state}}, only(examined, checks...)...)
+	return append(
+		[]check{{needs: func(s *seen) needs { return needs{"the machine": s.Host} }, judge: state}},
+		only(examined, checks...)...)
 }
 
 // state says why a machine was only glanced at.
@@ -110,7 +112,12 @@ func versions(s *seen) (o outcome) {
 	switch subject := "kubelet " + m.Kubelet.Value; {
 	case node == 0:
 	case cluster > 0 && (node > cluster || node < cluster-3):
-		skew(false, subject, "a kubelet is supported only if it is of the cluster's version, 1.%d, or up to three older", cluster)
+		skew(
+			false,
+			subject,
+			"a kubelet is supported only if it is of the cluster's version, 1.%d, or up to three older",
+			cluster,
+		)
 	}
 	return o
 }
@@ -136,7 +143,9 @@ func runtime(s *seen) outcome {
 	case r.Said != "" && r.Listens:
 		return found(cause.RuntimePluginFailed.At(socket, "the runtime serves no CRI, and says: %s", quote.Text(r.Said)))
 	case r.Said != "":
-		return found(cause.RuntimeExits.Naming(r.Service).At(socket, "%s does not run, and says: %s", r.Service, quote.Text(r.Said)))
+		return found(
+			cause.RuntimeExits.Naming(r.Service).At(socket, "%s does not run, and says: %s", r.Service, quote.Text(r.Said)),
+		)
 	case r.Listens:
 		return found(cause.RuntimeCRIUnavailable.At(socket,
 			"something listens there, but does not serve CRI v1, so the kubelet exits at start: %s", failure.Text))
@@ -164,8 +173,10 @@ func cgroupDriver(s *seen) outcome {
 	case r.CgroupDriver == "" || set.Value == "" && !knowsKubeletConfig(s):
 		return unsure("the cgroup drivers of the runtime and the kubelet could not both be seen")
 	case driver != r.CgroupDriver:
-		return found(cause.CgroupDriverMismatch.At(cmp.Or(set.Source, "kubelet-config"), "the kubelet's cgroup driver is %s, "+
-			"and that of %s is %s, so Pods fail or restart", quote.Value(driver), quote.Text(r.Name.Value), r.CgroupDriver))
+		return found(
+			cause.CgroupDriverMismatch.At(cmp.Or(set.Source, "kubelet-config"), "the kubelet's cgroup driver is %s, "+
+				"and that of %s is %s, so Pods fail or restart", quote.Value(driver), quote.Text(r.Name.Value), r.CgroupDriver),
+		)
 	}
 	return outcome{}
 }

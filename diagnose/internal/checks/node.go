@@ -33,8 +33,10 @@ func hasExpired(s *seen) bool {
 func nodeCertificate(s *seen) outcome {
 	e := s.Host.Value.Earlier
 	if hasExpired(s) && !e.Joining {
-		return found(cause.NodeCertificateExpired.At(quote.Text(e.CertificateFile), "the kubelet's client certificate expired at %s, "+
-			"by this machine's clock", e.Certificate.Value.Expires.UTC().Format(time.RFC3339)))
+		return found(
+			cause.NodeCertificateExpired.At(quote.Text(e.CertificateFile), "the kubelet's client certificate expired at %s, "+
+				"by this machine's clock", e.Certificate.Value.Expires.UTC().Format(time.RFC3339)),
+		)
 	}
 	if e.Certificate.OK() && s.Subject.Value.Node.Failure.Is(fact.Rejected) {
 		return outcome{findings: []finding{rejected(s)}}
@@ -53,8 +55,10 @@ func subject(s *seen) outcome {
 		}
 		return found(failed(n.Server, n.Failure))
 	case n.Failure != nil && n.LocalServer != "":
-		return found(cause.EndpointUnreachable.FixedBy("Make that name and its load balancer lead to "+n.LocalServer+".").At(n.Server,
-			"the endpoint leads nowhere, and this machine's own API server at %s answers: %s", n.LocalServer, n.Failure.Text))
+		return found(
+			cause.EndpointUnreachable.FixedBy("Make that name and its load balancer lead to "+n.LocalServer+".").At(n.Server,
+				"the endpoint leads nowhere, and this machine's own API server at %s answers: %s", n.LocalServer, n.Failure.Text),
+		)
 	case n.Failure != nil && e.LocalServer != "":
 		return overdue(age, 2*startUp, "the API server at "+n.Server, failed(n.Server, n.Failure))
 	case n.Failure != nil && hasExpired(s):
@@ -91,7 +95,8 @@ func subject(s *seen) outcome {
 		"the kubelet has its certificate, and the Node is not there%s", lastError(s)))
 }
 
-// stageOf judges the newest of the requests of a node that has no Node. It says nothing of one that is still on its way.
+// stageOf judges the newest of the requests of a node that has no Node. It says nothing of one that is still on its
+// way.
 func stageOf(s *seen, requests []snapshot.Request) (finding, bool) {
 	if len(requests) == 0 {
 		return finding{}, false
@@ -102,12 +107,20 @@ func stageOf(s *seen, requests []snapshot.Request) (finding, bool) {
 		f := cause.CSRDenied.At("", "its certificate request is denied: %s", quote.Text(r.Denial))
 		return f, true
 	case r.Issued:
-		return cause.NodeNotRegistered.FixedBy(cause.NodeNotReady.Fix).At("", "its certificate was issued, and no Node has registered"), age > startUp
+		return cause.NodeNotRegistered.FixedBy(cause.NodeNotReady.Fix).
+				At("", "its certificate was issued, and no Node has registered"),
+			age > startUp
 	case r.Failed, !r.Approved.IsZero():
-		return cause.CSRNotIssued.At("", "its certificate request is approved, and not issued"), r.Failed || age > 2*snapshot.StuckAfter
+		return cause.CSRNotIssued.At(
+				"",
+				"its certificate request is approved, and not issued",
+			), r.Failed ||
+				age > 2*snapshot.StuckAfter
 	default:
-		return cause.CSRNotAutoApproved.FixedBy("See the other findings of: "+cause.AsAdmin+". To approve it by hand, find it with:\nkubectl get csr").At("",
-			"its certificate request is pending"), age > 2*snapshot.StuckAfter
+		return cause.CSRNotAutoApproved.FixedBy("See the other findings of: "+cause.AsAdmin+". To approve it by hand, find it with:\nkubectl get csr").
+				At("",
+					"its certificate request is pending"),
+			age > 2*snapshot.StuckAfter
 	}
 }
 
@@ -132,7 +145,9 @@ func conditionOf(n snapshot.Node) (finding, bool) {
 	case n.Ready == corev1.ConditionTrue:
 		return finding{}, false
 	case strings.Contains(n.Why, "container runtime is down"):
-		return cause.RuntimeUnreachable.FixedBy(cause.NodeNotReady.Fix).At(subject, "it is NotReady, since its container runtime is down"), true
+		return cause.RuntimeUnreachable.FixedBy(cause.NodeNotReady.Fix).
+				At(subject, "it is NotReady, since its container runtime is down"),
+			true
 	case strings.Contains(n.Why, "NetworkPluginNotReady"):
 		return cause.CNIConfigMissing.At(subject, "it is NotReady, since it has no network plugin"), true
 	default:
@@ -144,21 +159,40 @@ func registered(s *seen, n snapshot.Node) outcome {
 	m, age := s.Host.Value, s.Now.Sub(n.Created)
 	for _, p := range s.Subject.Value.Pods {
 		if c := troubleOf(p); c != nil && p.System && isVital(p.Name) && !isNode(s) {
-			return found(c.ErrorIf(!s.Given.UntilRegistered).At("Pod "+quote.Text(p.Namespace+"/"+p.Name), "its container %s is in %s: %s",
-				quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message)))
+			return found(
+				c.ErrorIf(!s.Given.UntilRegistered).At("Pod "+quote.Text(p.Namespace+"/"+p.Name), "its container %s is in %s: %s",
+					quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message)),
+			)
 		}
 	}
 	f, isWrong := conditionOf(n)
 	if isNode(s) { // the machine knows sooner, and says more
-		if age, f.Fix = min(age, m.Earlier.Age), strings.Replace(f.Fix, cause.NodeNotReady.Fix, cause.KubeletNotRunning.Fix, 1); m.Runtime.NoNetwork != "" {
-			f, isWrong = cause.CNIConfigMissing.At("this machine", "the container runtime says: %s", quote.Text(m.Runtime.NoNetwork)), true
+		if age, f.Fix = min(
+			age,
+			m.Earlier.Age,
+		), strings.Replace(
+			f.Fix,
+			cause.NodeNotReady.Fix,
+			cause.KubeletNotRunning.Fix,
+			1,
+		); m.Runtime.NoNetwork != "" {
+			f, isWrong = cause.CNIConfigMissing.At(
+				"this machine",
+				"the container runtime says: %s",
+				quote.Text(m.Runtime.NoNetwork),
+			), true
 		} else if f.Code == kubejoin.CodeCNIConfigMissing {
 			return waiting("the kubelet to report that the network is there")
 		}
 	}
 	switch {
 	case n.AwaitsProvider && !s.Given.UntilRegistered && s.Given.NodeName != n.Name:
-		return overdue(age, startUp, "the cloud provider", cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means))
+		return overdue(
+			age,
+			startUp,
+			"the cloud provider",
+			cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means),
+		)
 	case f.Code == kubejoin.CodeCNIConfigMissing && (age > 5*time.Second || s.Given.UntilRegistered):
 		o := ofNetwork(s, f)
 		o.saw = "the Node " + quote.Text(n.Name) + " has registered"
@@ -173,8 +207,10 @@ func registered(s *seen, n snapshot.Node) outcome {
 	for _, p := range s.Subject.Value.Pods {
 		isUnstarted := p.Waiting == "ContainerCreating" && p.System && isVital(p.Name)
 		if isUnstarted && !s.Given.UntilRegistered && s.Now.Sub(p.Created) > podsStartUp {
-			return outcome{last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).At("Pod "+quote.Text(p.Namespace+"/"+p.Name),
-				"the Node is Ready, and this Pod has not started in five minutes")}}
+			return outcome{
+				last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).At("Pod "+quote.Text(p.Namespace+"/"+p.Name),
+					"the Node is Ready, and this Pod has not started in five minutes")},
+			}
 		}
 	}
 	return saw("the Node %s is Ready", quote.Text(n.Name))

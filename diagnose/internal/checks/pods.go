@@ -22,19 +22,26 @@ const (
 )
 
 var podChecks = []check{
-	{part: "containers", needs: func(s *seen) needs { return needs{"the runtime's containers": s.Host.Value.Runtime.Containers} }, judge: containers},
+	{
+		part:  "containers",
+		needs: func(s *seen) needs { return needs{"the runtime's containers": s.Host.Value.Runtime.Containers} },
+		judge: containers,
+	},
 	{part: "sandboxes", judge: sandboxes},
 	{part: "control-plane", judge: staticPods},
 }
 
 // isVital reports whether a node does not work without a system Pod.
 func isVital(pod string) bool {
-	return host.BringsNetwork(pod) || slices.ContainsFunc(append(host.Components(), "kube-proxy", "kube-vip"), func(name string) bool {
-		return strings.HasPrefix(pod, name+"-")
-	})
+	return host.BringsNetwork(pod) ||
+		slices.ContainsFunc(append(host.Components(), "kube-proxy", "kube-vip"), func(name string) bool {
+			return strings.HasPrefix(pod, name+"-")
+		})
 }
 
-var fatalLine = regexp.MustCompile(`(?m)^(?:Error: |panic: |F\d{4} |flag provided but not|.*"level":"(?:fatal|panic)"|.*"command failed"|.*level=fatal).*`)
+var fatalLine = regexp.MustCompile(
+	`(?m)^(?:Error: |panic: |F\d{4} |flag provided but not|.*"level":"(?:fatal|panic)"|.*"command failed"|.*level=fatal).*`,
+)
 
 // containers names those that exit. The control plane's need each other, so only the first counts.
 func containers(s *seen) (o outcome) {
@@ -69,8 +76,14 @@ func containers(s *seen) (o outcome) {
 
 // ofArguments are the causes that a line of a control-plane component names as well as we could.
 var ofArguments = cause.Codes{
-	kubejoin.CodeAdvertiseAddressInvalid, kubejoin.CodeAdvertiseFamilyMismatch, kubejoin.CodePortInUse, kubejoin.CodeHostLimitReached,
-	kubejoin.CodeNodeMaskFlagConflict, kubejoin.CodeNodeMaskOutOfRange, kubejoin.CodeServiceRangeSize, kubejoin.CodeRangeFamiliesInvalid,
+	kubejoin.CodeAdvertiseAddressInvalid,
+	kubejoin.CodeAdvertiseFamilyMismatch,
+	kubejoin.CodePortInUse,
+	kubejoin.CodeHostLimitReached,
+	kubejoin.CodeNodeMaskFlagConflict,
+	kubejoin.CodeNodeMaskOutOfRange,
+	kubejoin.CodeServiceRangeSize,
+	kubejoin.CodeRangeFamiliesInvalid,
 }
 
 // networkIsComing reports whether a Pod that may bring the network is starting.
@@ -113,13 +126,19 @@ func sandboxes(s *seen) outcome {
 		}
 	}
 	if len(r.MissingPlugins) > 0 {
-		return ofNetwork(s, cause.CNIPluginMissing.At(quote.Text(r.CNIFile), "it needs %s, and %s has no such program, so no Pod starts",
-			quote.Text(quote.List(r.MissingPlugins)), quote.Text(r.CNIFolder)))
+		return ofNetwork(
+			s,
+			cause.CNIPluginMissing.At(quote.Text(r.CNIFile), "it needs %s, and %s has no such program, so no Pod starts",
+				quote.Text(quote.List(r.MissingPlugins)), quote.Text(r.CNIFolder)),
+		)
 	}
 	if r.MissingPause == "" {
 		return outcome{}
 	}
-	o := found(cause.ImageUnavailable.As(kubejoin.Warning).At(quote.Text(r.MissingPause), "no Pod starts until the runtime has pulled this image"))
+	o := found(
+		cause.ImageUnavailable.As(kubejoin.Warning).
+			At(quote.Text(r.MissingPause), "no Pod starts until the runtime has pulled this image"),
+	)
 	if s.Given.Bare && !s.Given.UntilRegistered {
 		o.waits = "the first Pod, which needs the image " + quote.Text(r.MissingPause)
 	}
@@ -130,12 +149,18 @@ func sandboxes(s *seen) outcome {
 func staticPods(s *seen) outcome {
 	m := s.Host.Value
 	for _, name := range host.Components() {
-		if !m.Earlier.Has(host.Manifest(name)) || !m.Runtime.Containers.OK() || slices.ContainsFunc(m.Runtime.Containers.Value,
-			func(c host.Container) bool { return c.Name == name && (c.Running || c.Exit != 0) }) {
+		if !m.Earlier.Has(host.Manifest(name)) || !m.Runtime.Containers.OK() ||
+			slices.ContainsFunc(m.Runtime.Containers.Value,
+				func(c host.Container) bool { return c.Name == name && (c.Running || c.Exit != 0) }) {
 			continue
 		}
-		return overdue(m.Earlier.Age, 2*startUp, "the static Pod "+name, cause.ControlPlaneNotRunning.FixedBy(cause.KubeletNotRunning.Fix).At(
-			host.Manifest(name), "the kubelet has started no container of it"))
+		return overdue(
+			m.Earlier.Age,
+			2*startUp,
+			"the static Pod "+name,
+			cause.ControlPlaneNotRunning.FixedBy(cause.KubeletNotRunning.Fix).At(
+				host.Manifest(name), "the kubelet has started no container of it"),
+		)
 	}
 	return outcome{}
 }

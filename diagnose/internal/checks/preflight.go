@@ -18,7 +18,10 @@ import (
 // message are left to it.
 func preflight(s *seen) outcome {
 	m := s.Host.Value
-	o := outcome{saw: "the installed kubeadm's own checks pass", lacks: needs{"the verdict of kubeadm's preflight": m.Preflight}}
+	o := outcome{
+		saw:   "the installed kubeadm's own checks pass",
+		lacks: needs{"the verdict of kubeadm's preflight": m.Preflight},
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.Preflight.Value)) {
 		said, subject := m.Preflight.Value[name], strings.TrimSpace("kubeadm's preflight "+quote.Text(name))
 		kind, _, _ := strings.Cut(name, "-")
@@ -35,7 +38,12 @@ func preflight(s *seen) outcome {
 			c = cause.VersionSkew
 		case kind == "FileContent":
 			file := sysctlFile.FindString(said)
-			subject, c = cmp.Or(file, subject), cause.KernelSettingMissing.FixedBy(setSysctl(strings.TrimPrefix(file, "/proc/sys/"), "1"))
+			subject, c = cmp.Or(
+				file,
+				subject,
+			), cause.KernelSettingMissing.FixedBy(
+				setSysctl(strings.TrimPrefix(file, "/proc/sys/"), "1"),
+			)
 		}
 		o.echoes = append(o.echoes, c.At(subject, "kubeadm stops: %s", quote.Text(said)))
 	}
@@ -51,21 +59,31 @@ var (
 func explain(lines string) (finding, bool) {
 	report, _ := joinlog.ExplainFiles(joinlog.File{Name: "its log", Content: strings.NewReader(lines)})
 	for _, f := range cause.From(report.Findings...) {
-		if general := cause.Of(f.Code); isError(f) && (!general.Residual && !general.Symptom || strings.HasPrefix(f.Message, cause.KubeletStopped.Means)) {
+		if general := cause.Of(
+			f.Code,
+		); isError(f) &&
+			(!general.Residual && !general.Symptom || strings.HasPrefix(f.Message, cause.KubeletStopped.Means)) {
 			return f, true
 		}
 	}
 	return finding{}, false
 }
 
-// inTheWay returns the files and folders at which kubeadm stops. Where it could not be asked, they are those that it always does.
+// inTheWay returns the files and folders at which kubeadm stops. Where it could not be asked, they are those that it
+// always does.
 func inTheWay(s *seen) (names []string) {
 	m := s.Host.Value
 	if _, notRoot := m.Preflight.Value["IsPrivilegedUser"]; notRoot || !m.Preflight.OK() && m.Preflight.Asked {
-		return slices.DeleteFunc(slices.Clone(m.Earlier.Files.Value), func(name string) bool { return name != host.KubeletConf })
+		return slices.DeleteFunc(
+			slices.Clone(m.Earlier.Files.Value),
+			func(name string) bool { return name != host.KubeletConf },
+		)
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Preflight.Value)) {
-		if found := takenPath.FindStringSubmatch(m.Preflight.Value[name]); found != nil && strings.Contains(name, "Available-") {
+		if found := takenPath.FindStringSubmatch(
+			m.Preflight.Value[name],
+		); found != nil &&
+			strings.Contains(name, "Available-") {
 			names = append(names, found[1])
 		}
 	}

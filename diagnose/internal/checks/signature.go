@@ -94,7 +94,9 @@ func signerAdmission(s *seen) outcome {
 	case d.Failure == nil, isFull(s), len(s.Reviews.Signer.Value) > 0:
 		return outcome{}
 	case d.Failure.Is(fact.Refused) && strings.Contains(d.Failure.Text, "immutable"):
-		return found(cause.ClusterInfoImmutable.ErrorIf(isBlocked).At(clusterInfoSubject, "%s", cause.ClusterInfoImmutable.Means))
+		return found(
+			cause.ClusterInfoImmutable.ErrorIf(isBlocked).At(clusterInfoSubject, "%s", cause.ClusterInfoImmutable.Means),
+		)
 	}
 	return lacking("the outcome of the signer's write", d.Failure)
 }

@@ -50,7 +50,11 @@ func steps() []step {
 		{"earlier-join", func(g given) bool { return g.Cluster && g.Machine }, onMachine(earlierChecks)},
 		{"pods", nil, only(func(s *seen) bool { return isNode(s) && s.Host.Value.Runtime.Name.OK() }, podChecks...)},
 		{"node", nil, only(func(s *seen) bool { return s.Subject.Asked }, nodeChecks...)},
-		{"nodes", nil, only(func(s *seen) bool { return s.Given.AnyNode && !s.Given.Join && s.Given.Node == "" }, check{judge: stuckNodes})},
+		{
+			"nodes",
+			nil,
+			only(func(s *seen) bool { return s.Given.AnyNode && !s.Given.Join && s.Given.Node == "" }, check{judge: stuckNodes}),
+		},
 	}
 }
 
@@ -102,7 +106,10 @@ func States(report kubejoin.Report) map[string]State {
 	}
 	for _, f := range report.Findings {
 		if f.Severity > kubejoin.Info {
-			set(cmp.Or(f.Check, stepOf(f.Code)), map[kubejoin.Severity]State{kubejoin.Warning: Warned, kubejoin.Error: Broke}[f.Severity])
+			set(
+				cmp.Or(f.Check, stepOf(f.Code)),
+				map[kubejoin.Severity]State{kubejoin.Warning: Warned, kubejoin.Error: Broke}[f.Severity],
+			)
 		}
 	}
 	return states

@@ -14,8 +14,13 @@ import (
 )
 
 var tokenChecks = []check{
-	{part: "secret", with: cause.WithAdmin, when: func(s *seen) bool { return s.Given.AnyNode },
-		needs: func(s *seen) needs { return needs{"the list of token Secrets": s.Live} }, judge: func(*seen) outcome { return outcome{} }},
+	{
+		part:  "secret",
+		with:  cause.WithAdmin,
+		when:  func(s *seen) bool { return s.Given.AnyNode },
+		needs: func(s *seen) needs { return needs{"the list of token Secrets": s.Live} },
+		judge: func(*seen) outcome { return outcome{} },
+	},
 	{part: "secret", when: func(s *seen) bool { return s.Signing.Asked },
 		needs: func(s *seen) needs { return needs{"the token's Secret": s.Signing} },
 		judge: func(s *seen) outcome { return tokenSecret(s, s.Signing) }},
@@ -63,9 +68,19 @@ func authentication(s *seen) outcome {
 	session, pods, info := s.Session.Value, s.Admin.PodsOf(snapshot.APIServer), s.Info.Value
 	isRejected, subject := !session.Accepted && session.Rejections > 0, "token "+session.TokenID
 	isSound := snapshot.Sound(s.Authenticating) || s.Given.AnyNode
-	off := slices.IndexFunc(pods, func(p snapshot.Pod) bool { return len(p.Args) > 0 && isOff(p.Args, tokenAuthFlag, true) })
+	off := slices.IndexFunc(
+		pods,
+		func(p snapshot.Pod) bool { return len(p.Args) > 0 && isOff(p.Args, tokenAuthFlag, true) },
+	)
 	disabled := func(how string) outcome {
-		return found(cause.TokenAuthDisabled.At(snapshot.APIServer, "--%s is off, %s, so every bootstrap token is rejected", tokenAuthFlag, how))
+		return found(
+			cause.TokenAuthDisabled.At(
+				snapshot.APIServer,
+				"--%s is off, %s, so every bootstrap token is rejected",
+				tokenAuthFlag,
+				how,
+			),
+		)
 	}
 	switch {
 	case session.Accepted && session.TokenID == "":
@@ -87,6 +102,8 @@ func authentication(s *seen) outcome {
 			"the API server rejects the token, though cluster-info is signed for it: it has expired, lacks the authentication "+
 				"usage or has an invalid group, or the API server runs without --%s", tokenAuthFlag))
 	}
-	return found(cause.TokenRejected.At(subject, "the API server rejects the token: it has expired, was deleted, is mistyped "+
-		"or is another cluster's; less likely, it lacks the authentication usage, or token authentication is off"))
+	return found(
+		cause.TokenRejected.At(subject, "the API server rejects the token: it has expired, was deleted, is mistyped "+
+			"or is another cluster's; less likely, it lacks the authentication usage, or token authentication is off"),
+	)
 }

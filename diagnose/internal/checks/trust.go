@@ -107,8 +107,10 @@ func pins(s *seen) outcome {
 		return found(cause.CAPinMismatch.At(address,
 			"--discovery-token-ca-cert-hash matches none of the %d CA certificate(s) in cluster-info", s.Info.Value.CAs))
 	case s.Given.Pinned && !trust.ByPinned && trust.ByBundle:
-		return found(cause.CAPinNotIssuer.At(address, "the CA of --discovery-token-ca-cert-hash is in cluster-info, but another "+
-			"CA there issued the serving certificate; kubeadm goes on, and kubejoin's discovery stops"))
+		return found(
+			cause.CAPinNotIssuer.At(address, "the CA of --discovery-token-ca-cert-hash is in cluster-info, but another "+
+				"CA there issued the serving certificate; kubeadm goes on, and kubejoin's discovery stops"),
+		)
 	}
 	return outcome{}
 }

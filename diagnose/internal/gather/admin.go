@@ -51,7 +51,10 @@ type adminView struct {
 }
 
 // connect returns a client of a kubeconfig. A credential plugin that fails is a finding, and no error.
-func (l *Look) connect(ctx context.Context, given *rest.Config) (c *apiclient.Client, address string, _ *fact.Failure, _ error) {
+func (l *Look) connect(
+	ctx context.Context,
+	given *rest.Config,
+) (c *apiclient.Client, address string, _ *fact.Failure, _ error) {
 	if given.Host == "" { // client-go would fall back on localhost
 		return nil, "", nil, errors.New("it names no server")
 	}
@@ -101,7 +104,8 @@ func (l *Look) readAsAdmin(ctx context.Context) {
 	}
 	a.answer = l.fetchAsAdmin(ctx)
 	s.Answer = describeAnswer(a.answer, a.client.Server)
-	s.Usable = s.Answer.Failure == nil || s.Answer.Failure.Has(kubejoin.CodeClusterInfoForbidden, kubejoin.CodeClusterInfoMissing)
+	s.Usable = s.Answer.Failure == nil ||
+		s.Answer.Failure.Has(kubejoin.CodeClusterInfoForbidden, kubejoin.CodeClusterInfoMissing)
 	if !s.Usable {
 		return
 	}
@@ -110,7 +114,9 @@ func (l *Look) readAsAdmin(ctx context.Context) {
 	if date := a.answer.Date; !date.IsZero() && l.s.Now.Sub(date).Abs() > 2*time.Second+time.Since(start) {
 		l.s.Now = date
 	}
-	a.authorizer = rbac.Live(creator[authorizationv1.SubjectAccessReview]{a.client, authorization + "subjectaccessreviews"})
+	a.authorizer = rbac.Live(
+		creator[authorizationv1.SubjectAccessReview]{a.client, authorization + "subjectaccessreviews"},
+	)
 	a.explaining = explaining{a.authorizer, sync.OnceValue(func() rbac.Authorizer { return l.loadPolicy(ctx) })}
 	together(
 		func() { a.objects = l.readObjects(ctx, a.client) },
@@ -187,13 +193,23 @@ func (l *Look) readLease(ctx context.Context) fact.Fact[snapshot.Lease] {
 func leaseOf(lease *coordinationv1.Lease) snapshot.Lease {
 	spec, never := lease.Spec, metav1.MicroTime{}
 	return snapshot.Lease{
-		Holder: ptr.Deref(spec.HolderIdentity, ""), Term: time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 15)) * time.Second,
-		Acquired: ptr.Deref(spec.AcquireTime, never).Time, Renewed: ptr.Deref(spec.RenewTime, never).Time,
+		Holder: ptr.Deref(
+			spec.HolderIdentity,
+			"",
+		),
+		Term:     time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 15)) * time.Second,
+		Acquired: ptr.Deref(spec.AcquireTime, never).Time,
+		Renewed:  ptr.Deref(spec.RenewTime, never).Time,
 	}
 }
 
 func podOf(pod *corev1.Pod) snapshot.Pod {
-	p := snapshot.Pod{Name: pod.Name, Component: pod.Labels["component"], Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time}
+	p := snapshot.Pod{
+		Name:      pod.Name,
+		Component: pod.Labels["component"],
+		Node:      pod.Spec.NodeName,
+		Created:   pod.CreationTimestamp.Time,
+	}
 	var main corev1.Container
 	for i, c := range pod.Spec.Containers {
 		if i == 0 || c.Name == p.Component {

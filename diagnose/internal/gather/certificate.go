@@ -103,9 +103,20 @@ func (l *Look) tryRequest(ctx context.Context) {
 }
 
 // register sends the Node that the kubelet would, and asks what the kubelet may do.
-func (l *Look) register(ctx context.Context, c *apiclient.Client, name string, authorizer rbac.Authorizer) snapshot.Registration {
-	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: l.Join.Taints}, ObjectMeta: metav1.ObjectMeta{Name: name,
-		Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH}}}
+func (l *Look) register(
+	ctx context.Context,
+	c *apiclient.Client,
+	name string,
+	authorizer rbac.Authorizer,
+) snapshot.Registration {
+	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: l.Join.Taints}, ObjectMeta: metav1.ObjectMeta{
+		Name: name,
+		Labels: map[string]string{
+			corev1.LabelHostname:   name,
+			corev1.LabelOSStable:   "linux",
+			corev1.LabelArchStable: runtime.GOARCH,
+		},
+	}}
 	for _, arg := range l.Join.KubeletArgs {
 		if extra, err := labels.ConvertSelectorToLabelsMap(arg.Value); arg.Name == "node-labels" && err == nil {
 			maps.DeleteFunc(extra, func(key, _ string) bool { return !kubelet.MaySetLabel(key) }) // another check names those
@@ -114,7 +125,12 @@ func (l *Look) register(ctx context.Context, c *apiclient.Client, name string, a
 	}
 	r := snapshot.Registration{Name: name}
 	together(func() {
-		r.DryRun = l.tryWrite(ctx, c, l.Timeout/5, write{method: http.MethodPost, path: nodesPath, resource: "nodes", object: node})
+		r.DryRun = l.tryWrite(
+			ctx,
+			c,
+			l.Timeout/5,
+			write{method: http.MethodPost, path: nodesPath, resource: "nodes", object: node},
+		)
 	}, func() {
 		r.Review = l.review(ctx, authorizer, []rbac.Expectation{{
 			Name: "node", Identity: nodeIdentity(name), Code: kubejoin.CodeNodePermissionMissing,
@@ -183,7 +199,11 @@ func (l *Look) rehearse(ctx context.Context) fact.Fact[snapshot.Rehearsal] {
 	var err error
 	together(func() {
 		defer stop()
-		credential, err = clientcert.Obtain(waiting, &rest.Config{Host: s.config.Host, Transport: s.client.Transport}, request)
+		credential, err = clientcert.Obtain(
+			waiting,
+			&rest.Config{Host: s.config.Host, Transport: s.client.Transport},
+			request,
+		)
 	}, func() {
 		for queue := l.s.Requests.Value; apicall.Sleep(waiting, time.Second) == nil; {
 			start := time.Now()
@@ -192,7 +212,9 @@ func (l *Look) rehearse(ctx context.Context) fact.Fact[snapshot.Rehearsal] {
 			}
 		}
 	})
-	r, failure := snapshot.Rehearsal{Request: snapshot.Request{Node: l.triedName(), Issued: err == nil}}, &clientcert.Error{}
+	r, failure := snapshot.Rehearsal{
+		Request: snapshot.Request{Node: l.triedName(), Issued: err == nil},
+	}, &clientcert.Error{}
 	errors.As(err, &failure)
 	switch r.Request.Name = failure.Name; {
 	case err == nil:

@@ -109,9 +109,16 @@ func (l *Look) kubeletArgs() []kubelet.Arg {
 func (l *Look) preflight(kubeadmVersion string) ([]byte, error) {
 	j := l.Join
 	p := joinconfig.Params{
-		NodeName: j.NodeName, CRISocket: j.CRISocket, IgnorePreflightErrors: j.IgnorePreflightErrors, CACertPath: j.CACertPath,
-		ControlPlane: j.ControlPlane, AdvertiseAddress: j.AdvertiseAddress, BindPort: j.BindPort, ImagePullPolicy: corev1.PullNever,
-		Endpoint: j.Endpoint, DiscoveryTimeout: time.Millisecond,
+		NodeName:              j.NodeName,
+		CRISocket:             j.CRISocket,
+		IgnorePreflightErrors: j.IgnorePreflightErrors,
+		CACertPath:            j.CACertPath,
+		ControlPlane:          j.ControlPlane,
+		AdvertiseAddress:      j.AdvertiseAddress,
+		BindPort:              j.BindPort,
+		ImagePullPolicy:       corev1.PullNever,
+		Endpoint:              j.Endpoint,
+		DiscoveryTimeout:      time.Millisecond,
 	}
 	standIn, err := token.Generate()
 	if err != nil {
@@ -143,7 +150,11 @@ func (l *Look) tryKubeletsProxy(ctx context.Context, unit host.Unit) {
 		return
 	}
 	if proxy, _ := unit.ProxyFor(server); proxy != nil {
-		if answer := l.fetchUnverified(ctx, transport.Route{Proxy: http.ProxyURL(proxy), Dial: l.Route.Dial}, server); answer.Status == 0 {
+		if answer := l.fetchUnverified(
+			ctx,
+			transport.Route{Proxy: http.ProxyURL(proxy), Dial: l.Route.Dial},
+			server,
+		); answer.Status == 0 {
 			l.s.ViaProxy = fact.FailureOf(answer.Failure)
 		}
 	}

@@ -37,7 +37,14 @@ func (l *Look) loadDiscoveryFile(ctx context.Context) {
 	if !l.Given.ByFile {
 		return
 	}
-	file, err := discoveryfile.Source{Location: l.Join.DiscoveryFile, Route: l.Route, Timeout: l.Timeout, Now: l.Now}.Load(ctx)
+	file, err := discoveryfile.Source{
+		Location: l.Join.DiscoveryFile,
+		Route:    l.Route,
+		Timeout:  l.Timeout,
+		Now:      l.Now,
+	}.Load(
+		ctx,
+	)
 	if err != nil {
 		l.s.File = fact.Of(false, transport.Fail(discoveryfile.CodeOf(err), nil, "%s", err))
 		return
@@ -161,7 +168,12 @@ func (l *Look) describeServers() {
 		return trust.Anchor{Roots: roots, Intermediates: l.bundle()}.Issued(n.best.Chain)
 	}
 	pinned := l.pinned(l.bundle())
-	s.Trust = snapshot.Trust{Pinned: len(pinned), ByPinned: issued(pinned), ByBundle: issued(l.bundle()), ByGiven: issued(n.given)}
+	s.Trust = snapshot.Trust{
+		Pinned:   len(pinned),
+		ByPinned: issued(pinned),
+		ByBundle: issued(l.bundle()),
+		ByGiven:  issued(n.given),
+	}
 	if n.target != nil {
 		s.Trust.Verified = quote.Text(endpoint.Of(n.target))
 	}

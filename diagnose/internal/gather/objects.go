@@ -145,7 +145,8 @@ func nodeOf(node *corev1.Node) snapshot.Node {
 		n.Addresses = append(n.Addresses, address.Address)
 	}
 	for key := range node.Annotations {
-		n.OwnIPAM = n.OwnIPAM || strings.HasPrefix(key, "projectcalico.org/IPv") || strings.HasPrefix(key, "ovn.kubernetes.io/")
+		n.OwnIPAM = n.OwnIPAM || strings.HasPrefix(key, "projectcalico.org/IPv") ||
+			strings.HasPrefix(key, "ovn.kubernetes.io/")
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
@@ -153,7 +154,8 @@ func nodeOf(node *corev1.Node) snapshot.Node {
 				n.Why = condition.Message
 			}
 		}
-		n.DiskPressure = n.DiskPressure || condition.Type == corev1.NodeDiskPressure && condition.Status == corev1.ConditionTrue
+		n.DiskPressure = n.DiskPressure ||
+			condition.Type == corev1.NodeDiskPressure && condition.Status == corev1.ConditionTrue
 		n.OwnIPAM = n.OwnIPAM || slices.Contains([]string{"CiliumIsUp", "WeaveIsUp"}, condition.Reason)
 	}
 	return n

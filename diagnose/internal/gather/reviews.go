@@ -27,7 +27,11 @@ func (a answers) Allowed(_ context.Context, r rbac.Request) (rbac.Decision, erro
 }
 
 // review asks all questions at once, so that a slow link costs one round trip.
-func (c Config) review(ctx context.Context, authorizer rbac.Authorizer, expectations []rbac.Expectation) snapshot.Review {
+func (c Config) review(
+	ctx context.Context,
+	authorizer rbac.Authorizer,
+	expectations []rbac.Expectation,
+) snapshot.Review {
 	ctx, cancel := context.WithTimeout(ctx, 3*c.Timeout) // in place of the authorizer's own limit
 	defer cancel()
 	all := snapshot.Review{Asked: true}
@@ -80,8 +84,20 @@ func (l *Look) loadPolicy(ctx context.Context) rbac.Authorizer {
 	var p rbac.Policy
 	var errs [4]error
 	p.Roles, errs[0] = apiclient.List(ctx, l.admin.client, path+"roles", nil, apiclient.Whole[rbacv1.Role])
-	p.ClusterRoles, errs[1] = apiclient.List(ctx, l.admin.client, path+"clusterroles", nil, apiclient.Whole[rbacv1.ClusterRole])
-	p.RoleBindings, errs[2] = apiclient.List(ctx, l.admin.client, path+"rolebindings", nil, apiclient.Whole[rbacv1.RoleBinding])
+	p.ClusterRoles, errs[1] = apiclient.List(
+		ctx,
+		l.admin.client,
+		path+"clusterroles",
+		nil,
+		apiclient.Whole[rbacv1.ClusterRole],
+	)
+	p.RoleBindings, errs[2] = apiclient.List(
+		ctx,
+		l.admin.client,
+		path+"rolebindings",
+		nil,
+		apiclient.Whole[rbacv1.RoleBinding],
+	)
 	p.ClusterRoleBindings, errs[3] = apiclient.List(ctx, l.admin.client, path+"clusterrolebindings", nil,
 		apiclient.Whole[rbacv1.ClusterRoleBinding])
 	if errors.Join(errs[:]...) != nil {
@@ -103,7 +119,9 @@ func (l *Look) reviewOthers(ctx context.Context) {
 	if !l.s.Admin.Usable {
 		return
 	}
-	a, r, as, minor := &l.admin, &l.s.Reviews, l.s.Credentials(), kubeadm.Minor(l.s.Cluster.Value.Network.KubernetesVersion)
+	a, r, as, minor := &l.admin, &l.s.Reviews, l.s.Credentials(), kubeadm.Minor(
+		l.s.Cluster.Value.Network.KubernetesVersion,
+	)
 	// From 1.29, a control-plane join goes on with an admin.conf of this group.
 	clusterAdmins := when(l.Join.ControlPlane && (minor == 0 || minor >= 29), []rbac.Expectation{{
 		Name: "cluster-admins", Identity: rbac.Identity{User: "kubernetes-admin", Groups: []string{"kubeadm:cluster-admins"}},
@@ -143,7 +161,11 @@ func (l *Look) reviewToken(ctx context.Context) {
 	}
 }
 
-func (l *Look) reviewAs(ctx context.Context, identity rbac.Identity, forNeeds, forLimits rbac.Authorizer) snapshot.OfToken {
+func (l *Look) reviewAs(
+	ctx context.Context,
+	identity rbac.Identity,
+	forNeeds, forLimits rbac.Authorizer,
+) snapshot.OfToken {
 	as := func(expectations []rbac.Expectation, severities ...kubejoin.Severity) (kept []rbac.Expectation) {
 		for _, e := range About(true, expectations) {
 			if e.Identity = identity; len(severities) == 0 || cmp.Or(e.Severity, kubejoin.Error) == severities[0] {
@@ -174,7 +196,10 @@ func (l *Look) tokenIdentities() (identities []rbac.Identity) {
 		return []rbac.Identity{who}
 	case !l.Given.AnyNode && l.s.Admin.Usable && l.admin.secrets[1].OK():
 		spec := specOf(l.admin.secrets[1].Value)
-		return when(!spec.Token.IsZero(), []rbac.Identity{{User: api.BootstrapUserPrefix + spec.Token.ID(), Groups: member(spec.Groups...).Groups}})
+		return when(
+			!spec.Token.IsZero(),
+			[]rbac.Identity{{User: api.BootstrapUserPrefix + spec.Token.ID(), Groups: member(spec.Groups...).Groups}},
+		)
 	case !l.Given.AnyNode:
 		return nil
 	case len(l.Groups) > 0:

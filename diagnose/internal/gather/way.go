@@ -43,7 +43,9 @@ func (l *layers) along(route transport.Route) transport.Route {
 	if dial == nil {
 		dial = new(net.Dialer).DialContext
 	}
-	route.Dial = func(ctx context.Context, network, address string) (net.Conn, error) { return dial(l.traced(ctx), network, address) }
+	route.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		return dial(l.traced(ctx), network, address)
+	}
 	return route
 }
 
@@ -56,7 +58,10 @@ func (l *Look) wayTo(ctx context.Context, server *url.URL, came *layers) string 
 	var parts []string
 	if name := server.Hostname(); net.ParseIP(name) == nil {
 		source := "DNS"
-		if hosts, _ := os.ReadFile("/etc/hosts"); regexp.MustCompile(`(?im)^[^#\n]*\s` + regexp.QuoteMeta(name) + `(\s|$)`).Match(hosts) {
+		if hosts, _ := os.ReadFile(
+			"/etc/hosts",
+		); regexp.MustCompile(`(?im)^[^#\n]*\s` + regexp.QuoteMeta(name) + `(\s|$)`).
+			Match(hosts) {
 			source = "/etc/hosts"
 		}
 		parts = append(parts, fmt.Sprintf("the name gives %s, from %s", address.Addr(), source))
@@ -70,8 +75,11 @@ func (l *Look) wayTo(ctx context.Context, server *url.URL, came *layers) string 
 	case came.tls.Load():
 		parts = append(parts, "TCP and TLS work, and no HTTP answer comes")
 	case came.tcp.Load():
-		parts = append(parts, "TCP connects, and TLS does not finish, as with too large an MTU, a balancer without a back end, "+
-			"or one that sends the PROXY protocol")
+		parts = append(
+			parts,
+			"TCP connects, and TLS does not finish, as with too large an MTU, a balancer without a back end, "+
+				"or one that sends the PROXY protocol",
+		)
 	default:
 		parts = append(parts, "TCP does not connect")
 	}
@@ -88,7 +96,10 @@ func linkTo(address netip.AddrPort) string {
 	own, _, _ := net.SplitHostPort(conn.LocalAddr().String())
 	links, _ := net.Interfaces()
 	for _, link := range links {
-		if addrs, _ := link.Addrs(); slices.ContainsFunc(addrs, func(a net.Addr) bool { return strings.HasPrefix(a.String(), own+"/") }) {
+		if addrs, _ := link.Addrs(); slices.ContainsFunc(
+			addrs,
+			func(a net.Addr) bool { return strings.HasPrefix(a.String(), own+"/") },
+		) {
 			return link.Name
 		}
 	}
@@ -98,7 +109,11 @@ func linkTo(address netip.AddrPort) string {
 func (l *Look) answersVersion(ctx context.Context, server *url.URL) bool {
 	t := l.Route.New(trust.Unverified())
 	defer t.Close()
-	resp, _, err := transport.Send(ctx, t, transport.Request{Method: http.MethodGet, URL: server.JoinPath("version").String(), //nolint:bodyclose // Send does
-		Timeout: min(l.Timeout, time.Second)})
+	resp, _, err := transport.Send(
+		ctx,
+		t,
+		transport.Request{Method: http.MethodGet, URL: server.JoinPath("version").String(), //nolint:bodyclose // Send does
+			Timeout: min(l.Timeout, time.Second)},
+	)
 	return err == nil && resp.StatusCode < http.StatusInternalServerError
 }

@@ -31,7 +31,11 @@ func (l *link) Read(p []byte) (int, error) {
 func TestAResponseThatKeepsComingGetsMoreTime(t *testing.T) {
 	for rate, timesOut := range map[int]bool{50_000: false, 5_000: true} {
 		synctest.Test(t, func(t *testing.T) {
-			_, _, err := transport.Send(t.Context(), &link{rate: rate}, transport.Request{URL: "https://a", Timeout: 5 * time.Second})
+			_, _, err := transport.Send(
+				t.Context(),
+				&link{rate: rate},
+				transport.Request{URL: "https://a", Timeout: 5 * time.Second},
+			)
 			assert.Equal(t, timesOut, transport.Silent(err), err)
 		})
 	}

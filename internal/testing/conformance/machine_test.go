@@ -147,8 +147,25 @@ func machineFaults() []machineRow {
 			mend:    func(b bench, _ k.Finding) { b.Join.CRISocket = "unix:///run/containerd/containerd.sock" }},
 		{name: "swap", code: k.CodeSwapEnabled, arrange: bench.swapOn, mend: commands},
 		{name: "swap that only kubeadm ignores", code: k.CodeSwapEnabled, arrange: ignoring("all", bench.swapOn)},
-		{name: "all beside another check", code: k.CodeArgumentInvalid, arrange: func(b bench) {
-			b.Join.IgnorePreflightErrors = []string{"all", "Swap"}
+		{
+			name:    "a flag and its value apart",
+			code:    k.CodeKubeletFlagInvalid,
+			arrange: withFlags("--fail-swap-on false"),
+			mend:    dropLine,
+		},
+		{
+			name:    "a name of 64 characters",
+			code:    k.CodeNodeNameInvalid,
+			arrange: func(b bench) { b.Join.NodeName = strings.Repeat("n", 64) },
+		},
+		{
+			name:    "no patch folder",
+			code:    k.CodeArgumentInvalid,
+			arrange: func(b bench) { b.Join.PatchesDirectory = "/absent" },
+		},
+		{name: "a JSON patch that the kubelet refuses", code: k.CodeKubeletConfigInvalid, arrange: func(b bench) {
+			b.Join.PatchesDirectory = "/run/patches"
+			b.node.Put("/run/patches/kubeletconfiguration+json.json", `[{"op": "add", "path": "/maxPods", "value": -1}]`)
 		}},
 		{name: "a removed flag", code: k.CodeKubeletFlagInvalid, arrange: withFlags("--network-plugin=cni"), mend: dropLine},
 		{name: "a removed gate", code: k.CodeKubeletFlagInvalid, arrange: withFlags("--feature-gates=IPv6DualStack=true"),

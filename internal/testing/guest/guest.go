@@ -57,7 +57,10 @@ func Start(t *testing.T, programs ...string) *Guest {
 		host(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", g.image+"/disk", g.dir+"/state")
 		g.run(t)
 		// A kubelet that waits for its join starts every ten seconds, which takes half a core here.
-		g.Shell(t, "systemctl is-system-running --wait || true; systemctl stop kubelet; ctr -n k8s.io images import /opt/images/pause.tar")
+		g.Shell(
+			t,
+			"systemctl is-system-running --wait || true; systemctl stop kubelet; ctr -n k8s.io images import /opt/images/pause.tar",
+		)
 		g.Save(t, "booted")
 		host(t, "cp", g.dir+"/state", booted)
 	}
@@ -72,12 +75,42 @@ func host(t *testing.T, args ...string) {
 }
 
 func (g *Guest) run(t *testing.T, args ...string) {
-	g.qemu = exec.Command("qemu-system-x86_64", append(args, "-nodefaults", "-display", "none", "-M", "q35", "-cpu", "Nehalem",
-		"-accel", "tcg,thread=multi", "-smp", "2", "-m", "2G", "-kernel", g.image+"/kernel", "-initrd", g.image+"/initrd",
-		"-append", "root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off norandmaps",
-		"-serial", "file:"+g.dir+"/console", "-qmp", "unix:"+g.dir+"/qmp,server=on,wait=off", "-device", "virtio-rng-pci",
-		"-drive", "if=virtio,cache=unsafe,file="+g.dir+"/state", "-drive", "if=virtio,format=raw,readonly=on,file="+g.dir+"/programs",
-		"-nic", "user,model=virtio-net-pci,ipv6=off,net=192.0.2.0/24,host="+Gateway+",hostfwd=tcp:127.0.0.1:2222-"+Address+":22")...)
+	g.qemu = exec.Command(
+		"qemu-system-x86_64",
+		append(
+			args,
+			"-nodefaults",
+			"-display",
+			"none",
+			"-M",
+			"q35",
+			"-cpu",
+			"Nehalem",
+			"-accel",
+			"tcg,thread=multi",
+			"-smp",
+			"2",
+			"-m",
+			"2G",
+			"-kernel",
+			g.image+"/kernel",
+			"-initrd",
+			g.image+"/initrd",
+			"-append",
+			"root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off norandmaps",
+			"-serial",
+			"file:"+g.dir+"/console",
+			"-qmp",
+			"unix:"+g.dir+"/qmp,server=on,wait=off",
+			"-device",
+			"virtio-rng-pci",
+			"-drive",
+			"if=virtio,cache=unsafe,file="+g.dir+"/state",
+			"-drive",
+			"if=virtio,format=raw,readonly=on,file="+g.dir+"/programs",
+			"-nic",
+			"user,model=virtio-net-pci,ipv6=off,net=192.0.2.0/24,host="+Gateway+",hostfwd=tcp:127.0.0.1:2222-"+Address+":22",
+		)...)
 	g.qemu.Stderr = os.Stderr
 	require.NoError(t, g.qemu.Start())
 	g.awaitSSH(t, "true")
@@ -94,7 +127,9 @@ func (g *Guest) awaitSSH(t *testing.T, condition string) {
 	require.NoError(t, err, "%s", console)
 }
 
-func (g *Guest) hangUp() { _ = exec.Command("ssh", append([]string{"-O", "exit"}, g.SSH()[1:]...)...).Run() }
+func (g *Guest) hangUp() {
+	_ = exec.Command("ssh", append([]string{"-O", "exit"}, g.SSH()[1:]...)...).Run()
+}
 
 func (g *Guest) stop() {
 	if g.hangUp(); g.qemu != nil {

@@ -33,14 +33,23 @@ var (
 		{"@", regexp.MustCompile(`://([^\s"'/:]+:[^\s"]*|[^\s"/]*)@(?:[^s]|s[^h]|sh[^a]|sha[^2])`), nil},
 		{"@", regexp.MustCompile(`(?:\A|[\s"'=])([^\s"'=/:@]+:[^\s"]+)@(?:[^s]|s[^h]|sh[^a]|sha[^2])`),
 			func(m []string) bool { return strings.Contains(m[1], "://") || strings.HasPrefix(m[1], "system:") }},
-		{"bearer authorization", regexp.MustCompile(`(?i)(?:authorization\W{1,4}\w+|bearer) +([^\s"',]{8,})`), func(m []string) bool {
-			return !strings.Contains(m[0], ":") && isWord(m[1])
-		}},
+		{
+			"bearer authorization",
+			regexp.MustCompile(`(?i)(?:authorization\W{1,4}\w+|bearer) +([^\s"',]{8,})`),
+			func(m []string) bool {
+				return !strings.Contains(m[0], ":") && isWord(m[1])
+			},
+		},
 		{"pass", regexp.MustCompile(`(?i)(?:(?:password|passwd|[_-]pass|passphrase)\\?["']?[=:] *|--[\w-]*password +|` +
 			`sshpass -p *)\\?` + value), nil},
-		{"token secret key", regexp.MustCompile(`(?i)(?:(?:token|secret|certificate-?key|private-?key|key-data|client-key|(?:api|access)[_-]?key)` +
-			`\\?["']?[=:] *|--[\w-]*(?:token|secret|certificate-key) +)\\?["']?(?:[a-z0-9]{6}\.)?([^\s"',]+)`),
-			func(m []string) bool { return isName.MatchString(m[1]) && !strings.HasSuffix(m[0], "."+m[1]) }},
+		{
+			"token secret key",
+			regexp.MustCompile(
+				`(?i)(?:(?:token|secret|certificate-?key|private-?key|key-data|client-key|(?:api|access)[_-]?key)` +
+					`\\?["']?[=:] *|--[\w-]*(?:token|secret|certificate-key) +)\\?["']?(?:[a-z0-9]{6}\.)?([^\s"',]+)`,
+			),
+			func(m []string) bool { return isName.MatchString(m[1]) && !strings.HasSuffix(m[0], "."+m[1]) },
+		},
 		// A token, also one that is somewhat damaged, or glued to its flag.
 		{".", regexp.MustCompile(`[A-Za-z0-9]{6}\.([A-Za-z0-9]{12,})(?:\.[A-Za-z])?`), func(m []string) bool {
 			isLabel := !strings.HasSuffix(m[0], m[1]) && len(m[1]) != len(mask)
@@ -54,7 +63,9 @@ var (
 			func(m []string) bool { return m[1] != "" || len(m[2]) < 48 }},
 	}
 	// brokenToken is a token with a line break in its secret, or beside its dot.
-	brokenToken = regexp.MustCompile(`[a-z0-9](?:` + wrap + `)?(?:\.(?:` + wrap + `)?)([a-z0-9]+)(?:` + wrap + `([a-z0-9]+))?`)
+	brokenToken = regexp.MustCompile(
+		`[a-z0-9](?:` + wrap + `)?(?:\.(?:` + wrap + `)?)([a-z0-9]+)(?:` + wrap + `([a-z0-9]+))?`,
+	)
 	// The long words that follow a dot in field paths and in Kubernetes' messages.
 	knownWord = regexp.MustCompile(`(?i)\A(certificatesigningrequests|admissionregistration|nodecidrmasksizeipv6|` +
 		`controllermanager|internaladdress|kubeletconfiguration)\z`)

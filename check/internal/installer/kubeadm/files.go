@@ -117,9 +117,11 @@ func (f *kubeadmFile) models() (models []*installer.Model) {
 	m.Network.PodSubnet, m.Network.ServiceSubnet = installer.Unknown, installer.Unknown
 	m.AddKubelet(m.Root.Get("nodeRegistration"))
 	if len(f.clusters) == 1 && join.Get("controlPlane").Exists() && models[0].Network.ControlPlaneEndpoint == "" {
-		m.Own.Found(cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
+		m.Own.Found(
+			cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
 			models[0].Origin(installer.Endpoint).Subject(),
-			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place())
+			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place(),
+		)
 	}
 	return append(models, m)
 }

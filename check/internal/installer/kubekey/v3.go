@@ -75,8 +75,10 @@ func (k *kubeKey3) read() {
 		n.AdvertiseAddress = parts[0]
 	}
 	front := k.spec.GetFold("controlPlaneEndpoint")
-	n.ControlPlaneEndpoint = net.JoinHostPort(k.Model.Read(installer.Endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
-		cmp.Or(nonZero(front.GetFold("port")), "6443"))
+	n.ControlPlaneEndpoint = net.JoinHostPort(
+		k.Model.Read(installer.Endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
+		cmp.Or(nonZero(front.GetFold("port")), "6443"),
+	)
 	n.ProxyClusterCIDR = k.Model.Read(installer.Proxy, k.kubernetes.GetFold("kubeProxyConfiguration", "clusterCIDR"), "")
 	n.APIServerArgs = k.readArgs(installer.APIServer, k.kubernetes.GetFold("apiserverArgs"))
 	k.ReadMaxPods(k.kubernetes.GetFold("maxPods"))
@@ -151,8 +153,11 @@ func (k *kubeKey3) readHosts() {
 		name, address := host.GetFold("name").Text(), installer.Literal(host.GetFold("address"))
 		ssh := address + ":" + host.GetFold("port").Or("22")
 		if other, taken := bySSH[ssh]; taken && address != "" && other != name {
-			k.Refuse(host.GetFold("address"), "the host "+quote.Value(other)+" has the same SSH address, so one machine is set up as two nodes",
-				"Give each host its own address, or remove one.")
+			k.Refuse(
+				host.GetFold("address"),
+				"the host "+quote.Value(other)+" has the same SSH address, so one machine is set up as two nodes",
+				"Give each host its own address, or remove one.",
+			)
 		}
 		bySSH[ssh] = name
 		byName[host.GetFold("name").Text()] = host
@@ -281,9 +286,14 @@ func (k *kubeKey3) unknownKeys(known string, hints map[string]string, maps ...do
 		if d.count > 1 {
 			message += fmt.Sprintf(" (%d times)", d.count)
 		}
-		k.Own.Found(cause.UnknownField.FixedBy(cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
-			d.first.Subject(), message)
+		k.Own.Found(
+			cause.UnknownField.FixedBy(cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
+			d.first.Subject(),
+			message,
+		)
 	}
 }
 
-var roleName = regexp.MustCompile(`(?i)\A(masters|workers|etcds|nodes?|control[_ ]?planes?|control-planes|(?-i:Master|Worker|Etcd))\z`)
+var roleName = regexp.MustCompile(
+	`(?i)\A(masters|workers|etcds|nodes?|control[_ ]?planes?|control-planes|(?-i:Master|Worker|Etcd))\z`,
+)

@@ -31,7 +31,11 @@ type kubeKeySettings struct {
 func (s kubeKeySettings) apply(n dualstack.Network) dualstack.Network {
 	written := dualstack.Args{{Name: installer.Mask, Value: s.size4}}
 	if s.unsure {
-		written = dualstack.Args{{Name: installer.Mask, Value: installer.Unknown}, {Name: installer.Mask4, Value: installer.Unknown}, {Name: installer.Mask6, Value: installer.Unknown}}
+		written = dualstack.Args{
+			{Name: installer.Mask, Value: installer.Unknown},
+			{Name: installer.Mask4, Value: installer.Unknown},
+			{Name: installer.Mask6, Value: installer.Unknown},
+		}
 	} else if s.paired {
 		written = dualstack.Args{{Name: installer.Mask4, Value: s.size4}, {Name: installer.Mask6, Value: s.size6}}
 	}

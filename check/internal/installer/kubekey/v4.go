@@ -95,7 +95,11 @@ func kubeKey4Model(config, inventory document.Value) *installer.Model {
 		m.Compute(installer.Mask6, get("cni", "ipv6_mask_size"), "64")
 	ranges := strings.Split(n.PodSubnet, ",")
 	if !strings.Contains(ranges[0], ":") {
-		if why := installer.TooManyPods(m.Origins[installer.MaxPods], size4.Value); why != "" && !placeholder.In(n.PodSubnet) {
+		if why := installer.TooManyPods(
+			m.Origins[installer.MaxPods],
+			size4.Value,
+		); why != "" &&
+			!placeholder.In(n.PodSubnet) {
 			m.Refuse(m.Origins[installer.MaxPods], "KubeKey's precheck stops, since "+why, installer.FixTooManyPods)
 		}
 		n.ControllerManagerArgs = append(n.ControllerManagerArgs, size4)

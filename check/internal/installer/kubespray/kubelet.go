@@ -32,19 +32,25 @@ func (k *kubespray) checkKubelets() {
 		}
 		for _, item := range k.itemsOf(gates) {
 			name, value, _ := strings.Cut(item.Peek(), "=")
-			settings["featureGates."+strings.TrimSpace(name)] = kubelet.Setting{Value: strings.TrimSpace(value), Source: item.Subject()}
+			settings["featureGates."+strings.TrimSpace(name)] = kubelet.Setting{
+				Value:  strings.TrimSpace(value),
+				Source: item.Subject(),
+			}
 		}
 		if vars[2] != (document.Value{}) && vars[2].IsMap() {
 			settings.AddConfig(vars[2])
 		}
 		for _, item := range slices.Concat(k.itemsOf(vars[3]), k.itemsOf(vars[4])) {
-			settings.AddArgs(kubelet.ParseArgs(strings.Fields("kubelet "+item.Peek()), func(int) string { return item.Subject() }))
+			settings.AddArgs(
+				kubelet.ParseArgs(strings.Fields("kubelet "+item.Peek()), func(int) string { return item.Subject() }),
+			)
 		}
 		k.CheckKubelet(settings)
 	}
 }
 
-// itemsOf returns the items of a variable that is set. One that is a template is a skip, and any other scalar is its own item.
+// itemsOf returns the items of a variable that is set. One that is a template is a skip, and any other scalar is its
+// own item.
 func (k *kubespray) itemsOf(v document.Value) []document.Value {
 	switch {
 	case v == document.Value{}, !v.Exists(), v.IsMap():

@@ -88,7 +88,12 @@ func kubesprayModel(inventory *ansible.Inventory, root document.Value) *installe
 	inventory.Fill("kube_node", "kube-node")
 	inventory.Fill("k8s_cluster", "k8s-cluster", "kube_control_plane", "kube_node", "calico_rr", "calico-rr")
 	standIn := inventory.StandIn(append(controlPlaneGroups(), "k8s_cluster", "k8s-cluster")...)
-	k := &kubespray{Model: installer.NewModel(root.Absent("")), inventory: inventory, first: standIn, said: map[said]bool{}}
+	k := &kubespray{
+		Model:     installer.NewModel(root.Absent("")),
+		inventory: inventory,
+		first:     standIn,
+		said:      map[said]bool{},
+	}
 	if planes := inventory.Members("kube_control_plane"); len(planes) > 0 {
 		k.first = planes[0]
 	}
@@ -128,8 +133,11 @@ func (k *kubespray) switched(v document.Value, fallback bool) (on, known bool) {
 		k.SkipTemplate(v)
 	}
 	if on := v.Bool(true); !on && v.Kind() == document.String {
-		k.Own.Found(cause.ArgumentInvalid.As(kubejoin.Warning).FixedBy("Write False, with a capital and without quotation marks."),
-			v.Subject(), "this is text and no boolean, so kubespray's templates take it as true")
+		k.Own.Found(
+			cause.ArgumentInvalid.As(kubejoin.Warning).FixedBy("Write False, with a capital and without quotation marks."),
+			v.Subject(),
+			"this is text and no boolean, so kubespray's templates take it as true",
+		)
 		return true, true
 	}
 	return v.Bool(fallback), !v.IsTemplate()
@@ -165,8 +173,11 @@ func (k *kubespray) readRanges() {
 	for _, s := range k.stacks {
 		for _, name := range []string{s.pods, s.services} {
 			if v := k.get(name); strings.Contains(installer.Literal(v), ",") && len(k.stacks) == 1 {
-				k.Refuse(v, "kubespray takes one CIDR here, and this is a list",
-					"Keep the IPv4 CIDR. For dual stack, set ipv6_stack to true, and put the other into the variable that ends in _ipv6.")
+				k.Refuse(
+					v,
+					"kubespray takes one CIDR here, and this is a list",
+					"Keep the IPv4 CIDR. For dual stack, set ipv6_stack to true, and put the other into the variable that ends in _ipv6.",
+				)
 			}
 		}
 		podRanges, serviceRanges = append(podRanges, k.get(s.pods).Or(s.podRange)),
@@ -217,7 +228,8 @@ func (k *kubespray) byFamily(f dualstack.Problem) (document.Value, bool) {
 			v, fallback = k.get(s.services), s.serviceRange
 		}
 		ranges, err := dualstack.ParseRanges(v.Or(fallback))
-		if (f.Subject == installer.Pods || f.Subject == installer.Services) && (err != nil || len(ranges) != 1 || f.Range == ranges[0]) {
+		if (f.Subject == installer.Pods || f.Subject == installer.Services) &&
+			(err != nil || len(ranges) != 1 || f.Range == ranges[0]) {
 			return v, true
 		}
 	}
