@@ -75,10 +75,12 @@ func costly() map[string][]check.File {
 		"hosts times groups": groups,
 		"replicas": "apiVersion: controlplane.cluster.x-k8s.io/v1beta2\nkind: KubeadmControlPlane\n" +
 			"spec: {replicas: 2000000000}\n",
-		"unknown gates":            kubeadm4 + "featureGates:\n" + numbered("  g%d: true\n", 60_000),
-		"a chain of groups":        "[kube_node:children]\ng0\n" + numbered("[g%d]\nn%[1]d\n[g%[1]d:children]\ng%[2]d\n", 18_000),
+		"unknown gates": kubeadm4 + "featureGates:\n" + numbered("  g%d: true\n", 60_000),
+		"a chain of groups": "[kube_node:children]\ng0\n" + numbered("[g%d]\nn%[1]d\n[g%[1]d:children]\ng%[2]d\n",
+			18_000),
 		"read: unclosed templates": filled("[kube_node]\nn a=", "{{ a=", "\n"),
-		"read: a deep inventory": "kube_node: " + strings.Repeat("{children: {"+strings.Repeat("k", 900)+": ", 45) + "{hosts: {" +
+		"read: a deep inventory": "kube_node: " + strings.Repeat("{children: {"+strings.Repeat("k", 900)+": ", 45) +
+			"{hosts: {" +
 			numbered("h%d: {ip: x},", 9000) + "}}" + strings.Repeat("}}", 45),
 		"configs":            filled(kubeKey4, "---\napiVersion: kubekey.kubesphere.io/v1\nkind: Config\n", ""),
 		"commands of braces": strings.Repeat(join+strings.Repeat("{", 9900)+"\n", 100),
@@ -181,7 +183,8 @@ func TestNoVariablesArePassedOver(t *testing.T) {
 		"no such file": func(name string) error { return os.Symlink("absent", name) },
 		"16 MiB":       func(name string) error { return os.WriteFile(name, make([]byte, 17<<20), 0o600) },
 		"not a CIDR": func(name string) error {
-			return os.WriteFile(name, []byte("kube_pods_subnet: x\n"+strings.Repeat("# "+strings.Repeat("a", 999)+"\n", 5000)), 0o600)
+			return os.WriteFile(name, []byte("kube_pods_subnet: x\n"+strings.Repeat("# "+strings.Repeat("a", 999)+"\n", 5000)),
+				0o600)
 		},
 	} {
 		dir := t.TempDir()

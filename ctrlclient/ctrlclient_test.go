@@ -93,10 +93,11 @@ func TestCondition(t *testing.T) {
 	}
 	skips := []kubejoin.Skip{{Check: "token", Reason: "not asked"}}
 	for want, report := range map[string]kubejoin.Report{
-		"Unknown NotChecked":      {},
-		"True NoErrors":           {Checked: []kubejoin.Observation{{Check: "token"}}, Skipped: skips},
-		"True CSRNotAutoApproved": {Findings: []kubejoin.Finding{warning}, Checked: []kubejoin.Observation{{Check: "token"}}, Skipped: skips},
-		"False SignerForbidden":   {Findings: []kubejoin.Finding{warning, failure}, Skipped: skips},
+		"Unknown NotChecked": {},
+		"True NoErrors":      {Checked: []kubejoin.Observation{{Check: "token"}}, Skipped: skips},
+		"True CSRNotAutoApproved": {Findings: []kubejoin.Finding{warning}, Checked: []kubejoin.Observation{{Check: "token"}},
+			Skipped: skips},
+		"False SignerForbidden": {Findings: []kubejoin.Finding{warning, failure}, Skipped: skips},
 	} {
 		c := ctrlclient.Condition("Joinable", report)
 		assert.Equal(t, want, string(c.Status)+" "+c.Reason)

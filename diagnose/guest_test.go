@@ -41,7 +41,8 @@ import (
 )
 
 const (
-	dropIn   = "mkdir -p /etc/systemd/system/kubelet.service.d; printf '%s\\n' >/etc/systemd/system/kubelet.service.d/20-own.conf "
+	dropIn = "mkdir -p /etc/systemd/system/kubelet.service.d; printf '%s\\n' " +
+		">/etc/systemd/system/kubelet.service.d/20-own.conf "
 	noDropIn = "rm /etc/systemd/system/kubelet.service.d/20-own.conf"
 	noFlags  = "echo >/etc/default/kubelet"
 	swapOn   = "fallocate -l 32M /swap; chmod 600 /swap; mkswap -q /swap; swapon /swap"
@@ -230,7 +231,8 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 	return &lab{T: t, Guest: g, Stage: s}
 }
 
-const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", "cgroupDriver": "systemd",
+const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", ` +
+	`"cgroupDriver": "systemd",
 "authentication": {"x509": {"clientCAFile": "/etc/kubernetes/pki/ca.crt"}},
 "rotateCertificates": true, "staticPodPath": "/etc/kubernetes/manifests", "clusterDNS": ["10.96.0.10"]}`
 
@@ -306,7 +308,8 @@ func (l *lab) follow(f machineFault, finding k.Finding) {
 }
 
 // inventory lists what a diagnosis must leave alone.
-const inventory = `find /etc /var/lib/kubelet /var/lib/etcd /opt /root -printf '%p %y %m %s %T@\n' 2>&1 | sort; ctr -n k8s.io images ls -q
+const inventory = `find /etc /var/lib/kubelet /var/lib/etcd /opt /root -printf '%p %y %m %s %T@\n' 2>&1 | sort; ` +
+	`ctr -n k8s.io images ls -q
 systemctl list-unit-files --no-legend; systemctl show kubelet containerd -p ActiveState,MainPID`
 
 // TestGuest holds diagnoses against a whole machine.
@@ -437,7 +440,8 @@ func failedInit(l *lab, f machineFault) {
   skipPhases: [control-plane/scheduler, control-plane/controller-manager]}
 ---
 # YAML
-{apiVersion: %[1]s, kind: ClusterConfiguration, encryptionAlgorithm: ECDSA-P256, apiServer: {extraArgs: %[3]s}, kubernetesVersion: %s}`,
+{apiVersion: %[1]s, kind: ClusterConfiguration, encryptionAlgorithm: ECDSA-P256, apiServer: {extraArgs: %[3]s},
+	kubernetesVersion: %s}`,
 		joinconfig.V1beta4, address, extra, strings.TrimSpace(l.Shell(l.T, "kubeadm version -o short"))))
 	out, err := l.Command("kubeadm init --config /root/init.yaml 2>&1").Output()
 	require.Error(l, err)
@@ -446,7 +450,8 @@ func failedInit(l *lab, f machineFault) {
 		l.follow(f, report.Findings[0])
 		l.Shell(
 			l.T,
-			"for i in $(seq 60); do kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz && exit; sleep 2; done; false",
+			"for i in $(seq 60); do kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz && exit; sleep "+
+				"2; done; false",
 		)
 	}
 }

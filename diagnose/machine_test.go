@@ -94,7 +94,8 @@ func TestFactsOfAMachine(t *testing.T) {
 			change: func(m *recorded) { m.Unit.Value.Masked = true }, want: kubejoin.CodeProgramMissing,
 		},
 		"no losetup": {
-			change: func(m *recorded) { m.Preflight.Value["FileExisting-losetup"] = "losetup not found in system path" }, want: kubejoin.CodeProgramMissing,
+			change: func(m *recorded) { m.Preflight.Value["FileExisting-losetup"] = "losetup not found in system path" },
+			want:   kubejoin.CodeProgramMissing,
 		},
 		"a kubeadm that is too new": {
 			change: func(m *recorded) { m.Kubeadm.Value = "v1.36.0" }, want: kubejoin.CodeVersionSkew,
@@ -104,7 +105,8 @@ func TestFactsOfAMachine(t *testing.T) {
 			change: func(m *recorded) { m.Preflight.Value["Moon"] = "it is full" }, want: kubejoin.CodePreflightFailed,
 		},
 		"a full disk": {
-			change: func(m *recorded) { m.Folders = []host.Folder{{Path: "/var/lib/kubelet", Size: 1 << 30}} }, want: kubejoin.CodeHostLimitReached,
+			change: func(m *recorded) { m.Folders = []host.Folder{{Path: "/var/lib/kubelet", Size: 1 << 30}} },
+			want:   kubejoin.CodeHostLimitReached,
 		},
 		"a refusal": {change: func(m *recorded) {
 			m.Refusal.Value = "failed to parse kubelet flag: unknown flag"

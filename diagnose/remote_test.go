@@ -37,9 +37,11 @@ func runnerOf(cluster *discoverytest.Cluster, release string, faults ...discover
 
 func TestRemote(t *testing.T) {
 	for f, want := range map[discoverytest.Fault]kubejoin.Code{
-		discoverytest.EndpointFlaky: "", discoverytest.SwapOn: kubejoin.CodeSwapEnabled, discoverytest.TokenExpired: kubejoin.CodeTokenExpired,
-		discoverytest.SignerForbidden: kubejoin.CodeSignerForbidden, discoverytest.EndpointRefuses: kubejoin.CodeEndpointUnreachable,
-		discoverytest.PinMismatch: kubejoin.CodeCAPinMismatch,
+		discoverytest.EndpointFlaky: "", discoverytest.SwapOn: kubejoin.CodeSwapEnabled,
+		discoverytest.TokenExpired:    kubejoin.CodeTokenExpired,
+		discoverytest.SignerForbidden: kubejoin.CodeSignerForbidden,
+		discoverytest.EndpointRefuses: kubejoin.CodeEndpointUnreachable,
+		discoverytest.PinMismatch:     kubejoin.CodeCAPinMismatch,
 	} {
 		cluster := discoverytest.New(t, f)
 		config := diagnose.Config{Join: cluster.Params(), Admin: cluster.AdminConfig(), Grace: -1}
@@ -60,7 +62,10 @@ func TestRemoteNeverPassesWithoutItsCommand(t *testing.T) {
 			assert.NotContains(t, strings.Join(argv, " "), secret)
 			return nil, []byte("kubejoin: not found " + secret), 127, nil
 		},
-		"an earlier release": func(context.Context, []string, []byte) ([]byte, []byte, int, error) { return []byte("{}"), nil, 0, nil },
+		"an earlier release": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
+			return []byte("{}"),
+				nil, 0, nil
+		},
 		"closed pipe": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
 			return nil, nil, 0, io.ErrClosedPipe
 		},
@@ -90,7 +95,8 @@ func ExampleRemote() {
 
 func TestWhatIsOutOfReachOrAbsentOnPurpose(t *testing.T) {
 	for _, f := range []discoverytest.Fault{
-		discoverytest.EndpointUnresolved, discoverytest.AdvertisedServerDead, discoverytest.ClusterInfoMissing, discoverytest.ClusterInfoForbidden,
+		discoverytest.EndpointUnresolved, discoverytest.AdvertisedServerDead, discoverytest.ClusterInfoMissing,
+		discoverytest.ClusterInfoForbidden,
 		discoverytest.AnonymousAuthDisabled, discoverytest.SignerDisabled,
 	} {
 		cluster := discoverytest.New(t, f)

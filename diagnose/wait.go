@@ -11,7 +11,6 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
-	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 )
 
@@ -49,14 +48,16 @@ func Wait(ctx context.Context, config Config) (kubejoin.Report, error) {
 		} else if (kubejoin.Gate{}).Outcome(report) == kubejoin.Clean {
 			return report, nil
 		}
+		lasts := checks.Lasts(s)
 		switch {
-		case s.Subject.Value.Node.OK() || isFinal(report):
+		case s.Subject.Value.Node.OK() || lasts:
 			ofJoin = kubejoin.Report{}
 		case began.After(next):
-			ofJoin, pause = config.causesOfJoin(ctx), min(2*pause, time.Minute)
+			ofJoin, lasts = config.causesOfJoin(ctx)
+			pause = min(2*pause, time.Minute)
 			next = time.Now().Add(pause)
 		}
-		if last = kubejoin.Merge(ofJoin, report); isFinal(last) {
+		if last = kubejoin.Merge(ofJoin, report); lasts {
 			return last, nil
 		} else if config.OnProgress != nil {
 			config.OnProgress(waitingFor(last))
@@ -67,19 +68,14 @@ func Wait(ctx context.Context, config Config) (kubejoin.Report, error) {
 	}
 }
 
-// causesOfJoin returns the errors of the cluster's side of a join that is under way.
-func (c Config) causesOfJoin(ctx context.Context) kubejoin.Report {
+// causesOfJoin returns the errors of the cluster's side of a join that is under way, and whether they last.
+func (c Config) causesOfJoin(ctx context.Context) (kubejoin.Report, bool) {
 	c.Machine, c.Node, c.Rehearse, c.OnWait = nil, "", false, nil
-	report, _ := Run(ctx, c) // without a join or an admin, there is nothing to ask
+	s, err := c.snapshot(ctx)
+	report, err := judge(ctx, s, err) // without a join or an admin, there is nothing to ask
 	return kubejoin.Report{Findings: slices.DeleteFunc(report.Findings, func(f kubejoin.Finding) bool {
-		return f.Severity < kubejoin.Error || f.Code == kubejoin.CodeNodeNameTaken // as it is once the join has worked
-	})}
-}
-
-func isFinal(report kubejoin.Report) bool {
-	return slices.ContainsFunc(report.Findings, func(f kubejoin.Finding) bool {
-		return f.Severity == kubejoin.Error && !cause.Heals(f)
-	})
+		return f.Severity < kubejoin.Error || f.Code == kubejoin.CodeNodeNameTaken
+	})}, err == nil && checks.Lasts(s)
 }
 
 func waitingFor(report kubejoin.Report) string {

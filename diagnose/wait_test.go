@@ -26,12 +26,15 @@ func TestWait(t *testing.T) {
 		mended, ended, untilRegistered bool
 		want                           kubejoin.Code
 	}{
-		"it comes":              {faults: []discoverytest.Fault{discoverytest.NodeNeverComes}, mended: true},
-		"it becomes Ready":      {faults: []discoverytest.Fault{discoverytest.NodeStaysNotReady}, mended: true},
-		"registered is enough":  {faults: []discoverytest.Fault{discoverytest.NodeStaysNotReady}, untilRegistered: true},
-		"it never comes":        {faults: []discoverytest.Fault{discoverytest.NodeNeverComes}, ended: true, want: kubejoin.CodeNodeNotRegistered},
-		"it stays NotReady":     {faults: []discoverytest.Fault{discoverytest.NodeStaysNotReady}, ended: true, want: kubejoin.CodeCNIConfigMissing},
-		"its token has expired": {faults: []discoverytest.Fault{discoverytest.NodeNeverComes, discoverytest.TokenExpired}, want: kubejoin.CodeTokenExpired},
+		"it comes":             {faults: []discoverytest.Fault{discoverytest.NodeNeverComes}, mended: true},
+		"it becomes Ready":     {faults: []discoverytest.Fault{discoverytest.NodeStaysNotReady}, mended: true},
+		"registered is enough": {faults: []discoverytest.Fault{discoverytest.NodeStaysNotReady}, untilRegistered: true},
+		"it never comes": {faults: []discoverytest.Fault{discoverytest.NodeNeverComes}, ended: true,
+			want: kubejoin.CodeNodeNotRegistered},
+		"it stays NotReady": {faults: []discoverytest.Fault{discoverytest.NodeStaysNotReady}, ended: true,
+			want: kubejoin.CodeCNIConfigMissing},
+		"its token has expired": {faults: []discoverytest.Fault{discoverytest.NodeNeverComes, discoverytest.TokenExpired},
+			want: kubejoin.CodeTokenExpired},
 		"the server is away": {
 			faults: []discoverytest.Fault{discoverytest.KubeconfigServerDead, discoverytest.NodeNeverComes}, ended: true,
 			want: kubejoin.CodeKubeconfigServerUnreachable,

@@ -25,7 +25,8 @@ func TestTheLastLayerThatWorkedIsNamed(t *testing.T) {
 	defer silent.Close()
 	require.NoError(t, closed.Close())
 	for says, listener := range map[string]net.Listener{
-		"/version answers": frozen.Listener, "TCP connects, and TLS does not": silent, "interface lo; TCP does not connect": closed,
+		"/version answers": frozen.Listener, "TCP connects, and TLS does not": silent,
+		"interface lo; TCP does not connect": closed,
 	} {
 		report, err := diagnose.Run(t.Context(), diagnose.Config{
 			Join: joinconfig.Params{Endpoint: listener.Addr().String()}, RequestTimeout: time.Second, Proxy: http.ProxyURL(nil),

@@ -176,7 +176,8 @@ func TestAuthenticateForAnotherUsage(t *testing.T) {
 	store := token.NewStore(fake.NewClientset().CoreV1().Secrets("kube-system"))
 	spec, err := store.Create(t.Context(), token.Spec{TTL: time.Hour, Usages: []token.Usage{controllerJoin}})
 	require.NoError(t, err)
-	for usage, want := range map[token.Usage]error{controllerJoin: nil, token.Authentication: token.ErrRejected, "other": token.ErrRejected} {
+	for usage, want := range map[token.Usage]error{controllerJoin: nil, token.Authentication: token.ErrRejected,
+		"other": token.ErrRejected} {
 		_, err := store.AuthenticateFor(t.Context(), spec.Token, usage)
 		require.ErrorIs(t, err, want, usage)
 	}

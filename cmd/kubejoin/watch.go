@@ -99,7 +99,10 @@ func (w *watcher) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		w.afterFailure(cause.InCommand(cmd.Context()), config)
 		return exit(max(child.ProcessState.ExitCode(), 1))
-	} else if slices.ContainsFunc(args, func(word string) bool { return word == "--dry-run" || word == "--help" || word == "phase" }) {
+	} else if slices.ContainsFunc(args, func(word string) bool {
+		return word == "--dry-run" || word == "--help" ||
+			word == "phase"
+	}) {
 		return nil // no Node is to come
 	}
 	return w.awaitNode(cause.InCommand(cmd.Context()), config)

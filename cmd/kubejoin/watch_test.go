@@ -19,9 +19,10 @@ func TestWatch(t *testing.T) {
 		want           error
 	}{
 		"a failure keeps its status": {script: "cat; exit 7", want: exit(7)},
-		"and gets its cause":         {script: "cat; exit 1", want: exit(1), faults: []discoverytest.Fault{discoverytest.SwapOn}, stderr: "error: swap-enabled"},
-		"a signal":                   {script: "cat; kill $$", want: exit(143)},
-		"a success without a Node":   {script: "cat", want: exitFound, stderr: "error: node-not-registered"},
+		"and gets its cause": {script: "cat; exit 1", want: exit(1),
+			faults: []discoverytest.Fault{discoverytest.SwapOn}, stderr: "error: swap-enabled"},
+		"a signal":                 {script: "cat; kill $$", want: exit(143)},
+		"a success without a Node": {script: "cat", want: exitFound, stderr: "error: node-not-registered"},
 	} {
 		var stdout, stderr bytes.Buffer
 		cmd := newRoot()

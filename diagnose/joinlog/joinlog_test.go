@@ -247,7 +247,8 @@ func TestOnlyItsOwnMachineHealsAnError(t *testing.T) {
 		begin   = "[preflight] Running pre-flight checks\n"
 		refused = `error execution phase preflight: Get "https://cp:6443/api/v1/namespaces/kube-public/configmaps/` +
 			`cluster-info": connection refused` + "\n"
-		good = begin + "[preflight] Reading configuration from the cluster\nThis node has joined the cluster\n" + registeredLine
+		good = begin + "[preflight] Reading configuration from the cluster\nThis node has joined the cluster\n" +
+			registeredLine
 	)
 	record := func(host, line string) map[string]string {
 		return map[string]string{"MESSAGE": line, "_HOSTNAME": host}
@@ -267,19 +268,25 @@ func TestOnlyItsOwnMachineHealsAnError(t *testing.T) {
 		"a good run after a bad one": {[]string{begin + refused + good}, k.CodeEndpointUnreachable},
 		"with the kubelet's line":    {[]string{begin + swapLine + good}, k.CodeSwapEnabled},
 		"in another file":            {[]string{swapLine, registeredLine}, k.CodeSwapEnabled},
-		"of the same host":           {[]string{onHost("a", "Jan 02 03:04:05", swapLine), onHost("a", "Jan 02 03:04:09", registeredLine)}, ""},
+		"of the same host": {[]string{onHost("a", "Jan 02 03:04:05", swapLine), onHost("a", "Jan 02 03:04:09",
+			registeredLine)}, ""},
 		"of another host": {
-			[]string{onHost("a", "Jan 02 03:04:05", swapLine) + onHost("b", "Jan 02 03:04:09", registeredLine)}, k.CodeSwapEnabled,
+			[]string{onHost("a", "Jan 02 03:04:05", swapLine) + onHost("b", "Jan 02 03:04:09", registeredLine)},
+			k.CodeSwapEnabled,
 		},
 		"of another host, in JSON": {[]string{pretty("a", swapLine) + pretty("b", registeredLine)}, k.CodeSwapEnabled},
 		"newest first, months apart": {
-			[]string{onHost("a", "Nov 02 03:04:05", swapLine) + onHost("a", "Jun 02 03:04:09", registeredLine)}, k.CodeSwapEnabled,
+			[]string{onHost("a", "Nov 02 03:04:05", swapLine) + onHost("a", "Jun 02 03:04:09", registeredLine)},
+			k.CodeSwapEnabled,
 		},
 		"newest first, and healed": {[]string{registeredLine + swapLine}, ""},
-		"over New Year":            {[]string{onHost("a", "Dec 31 23:59:59", swapLine) + onHost("a", "Jan 01 00:00:09", registeredLine)}, ""},
-		"it came back":             {[]string{swapLine + registeredLine + strings.Replace(swapLine, "03:04", "05:04", 1)}, k.CodeSwapEnabled},
-		"after many hosts":         {[]string{crowd.String() + onHost("z", "Jan 02 03:04:05", swapLine)}, k.CodeSwapEnabled},
-		"a warning of kubeadm":     {[]string{"W0102 03:04:01.000000 8 common.go:1] WARNING: no default routes found in a\n" + good}, ""},
+		"over New Year": {[]string{onHost("a", "Dec 31 23:59:59", swapLine) + onHost("a", "Jan 01 00:00:09",
+			registeredLine)}, ""},
+		"it came back": {[]string{swapLine + registeredLine + strings.Replace(swapLine, "03:04", "05:04", 1)},
+			k.CodeSwapEnabled},
+		"after many hosts": {[]string{crowd.String() + onHost("z", "Jan 02 03:04:05", swapLine)}, k.CodeSwapEnabled},
+		"a warning of kubeadm": {[]string{"W0102 03:04:01.000000 8 common.go:1] WARNING: no default routes " +
+			"found in a\n" + good}, ""},
 	} {
 		var files []File
 		for _, log := range c.logs {

@@ -50,7 +50,10 @@ func (s story) severityOf(h *hit) k.Severity {
 	switch {
 	case h.dropped, h.Reaches != 0, h.warning && h.Kind != cause.Fatal && h.Kind != cause.Advice:
 		return 0
-	case !h.final && s.reached(until, h.scope, isLesser, func(o *hit) bool { return mayBeSame(o) && o.last.after(h.last) }):
+	case !h.final && s.reached(until, h.scope, isLesser, func(o *hit) bool {
+		return mayBeSame(o) &&
+			o.last.after(h.last)
+	}):
 		return 0
 	case !isLesser:
 		return k.Error

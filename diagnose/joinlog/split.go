@@ -18,7 +18,8 @@ func splitLines(data []byte, atEOF bool) (advance int, line []byte, _ error) {
 	if bytes.HasPrefix(head, []byte("{\n\t\"")) {
 		end = bytes.Index(head, []byte("\n}"))
 	}
-	for end >= 0 && end+1 < len(head) && (head[end] == '\r' || head[end] == 0) && bytes.IndexByte([]byte("\r\n\x00"), head[end+1]) >= 0 {
+	for end >= 0 && end+1 < len(head) && (head[end] == '\r' || head[end] == 0) &&
+		bytes.IndexByte([]byte("\r\n\x00"), head[end+1]) >= 0 {
 		end++
 	}
 	switch {

@@ -119,7 +119,8 @@ func latestStart(journal string) string {
 }
 
 var cameFar = regexp.MustCompile(
-	`command failed|Failed to start|SyncLoop|Successfully registered|previously registered|Starting Kubelet Plugin Manager`,
+	`command failed|Failed to start|SyncLoop|Successfully registered|previously registered|Starting Kubelet Plugin ` +
+		`Manager`,
 )
 
 func (x *examination) readCredentials() {

@@ -26,7 +26,8 @@ import (
 
 // patchName has the target of a patch, and its type. kubeadm passes over other files.
 var patchName = regexp.MustCompile(
-	`\A(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubeletconfiguration|corednsdeployment)[^.+]*(?:\+(.*))?\.(?:json|yaml)\z`,
+	`\A(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubeletconfiguration|` +
+		`corednsdeployment)[^.+]*(?:\+(.*))?\.(?:json|yaml)\z`,
 )
 
 // patchedConfig returns the kubelet's configuration as kubeadm would write it, and keeps its settings.

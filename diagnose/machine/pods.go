@@ -53,7 +53,8 @@ func (x *examination) readPods(ctx context.Context, client runtimeapi.RuntimeSer
 		}
 		if seen[key] = true; one.Running {
 			quiet = min(quiet, one.Age)
-		} else if state, err := client.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: c.GetId()}); err == nil {
+		} else if state, err := client.ContainerStatus(ctx,
+			&runtimeapi.ContainerStatusRequest{ContainerId: c.GetId()}); err == nil {
 			if one.Exit, one.LogFile = int(state.GetStatus().GetExitCode()), state.GetStatus().GetLogPath(); one.Exit != 0 {
 				one.Log = cmp.Or(x.tail(one.LogFile), state.GetStatus().GetMessage())
 			}
@@ -73,7 +74,8 @@ func (x *examination) readPods(ctx context.Context, client runtimeapi.RuntimeSer
 
 var (
 	podFailed = regexp.MustCompile(
-		`(?m)"(?:Error syncing pod, skipping" err=".*?(CreatePodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could not process manifest file".* path)="(.*?)"`,
+		`(?m)"(?:Error syncing pod, skipping" err=".*?(CreatePodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could ` +
+			`not process manifest file".* path)="(.*?)"`,
 	)
 	logPrefix = regexp.MustCompile(`(?m)^\S+ std(?:out|err) [FP] `)
 )

@@ -168,7 +168,8 @@ var runtimeFailed = regexp.MustCompile(
 // readLastWords finds what a runtime that does not work says of that.
 func (x *examination) readLastWords() {
 	r := &x.facts.Runtime
-	for part, unit := range map[string]string{"/containerd/containerd.sock": "containerd", "crio": "crio", "cri-dockerd": "cri-docker"} {
+	for part, unit := range map[string]string{"/containerd/containerd.sock": "containerd", "crio": "crio",
+		"cri-dockerd": "cri-docker"} {
 		if strings.Contains(r.Socket, part) {
 			r.Service = unit
 		}
@@ -180,7 +181,8 @@ func (x *examination) readLastWords() {
 	for _, said := range runtimeFailed.FindAllString(text, -1) {
 		if strings.HasPrefix(strings.ToLower(said), "starting") {
 			r.Said = ""
-		} else if !r.Listens && !strings.Contains(said, "failed to load plugin") || r.Said == "" && strings.Contains(said, ".cri") {
+		} else if !r.Listens && !strings.Contains(said, "failed to load plugin") || r.Said == "" &&
+			strings.Contains(said, ".cri") {
 			r.Said = strings.TrimPrefix(said, "]: ")
 		}
 	}

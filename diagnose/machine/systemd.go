@@ -30,12 +30,10 @@ func (p properties) isCurrent() bool {
 
 // show returns the properties of each unit.
 func (x *examination) show(units ...string) (all []properties) {
-	out, _ := x.run(
-		"",
-		"systemctl",
-		append([]string{"show", "--property=Id,LoadState,LoadError,NeedDaemonReload,FragmentPath," +
-			"DropInPaths,UnitFileState,ActiveState,NRestarts,ExecMainStartTimestampMonotonic,ExecMainStatus,ExecStart,ExecStartPre," +
-			"Environment,EnvironmentFiles,Requires,Requisite,BindsTo,ConditionResult,ConditionTimestampMonotonic", "--"}, units...)...)
+	const wanted = "--property=Id,LoadState,LoadError,NeedDaemonReload,FragmentPath,DropInPaths,UnitFileState," +
+		"ActiveState,NRestarts,ExecMainStartTimestampMonotonic,ExecMainStatus,ExecStart,ExecStartPre,Environment," +
+		"EnvironmentFiles,Requires,Requisite,BindsTo,ConditionResult,ConditionTimestampMonotonic"
+	out, _ := x.run("", "systemctl", append([]string{"show", wanted, "--"}, units...)...)
 	for block := range strings.SplitSeq(out.Stdout, "\n\n") {
 		all = append(all, properties{})
 		for l := range strings.Lines(block) {

@@ -279,7 +279,8 @@ func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 	unit := host.Unit{Source: start.source}
 	if proxy := cmp.Or(s.env["HTTPS_PROXY"], s.env["https_proxy"]); proxy.Value != "" {
 		unit.ProxySource, unit.ProxyFor = proxy.Source,
-			(&httpproxy.Config{HTTPSProxy: proxy.Value, NoProxy: cmp.Or(s.env["NO_PROXY"].Value, s.env["no_proxy"].Value)}).ProxyFunc()
+			(&httpproxy.Config{HTTPSProxy: proxy.Value, NoProxy: cmp.Or(s.env["NO_PROXY"].Value,
+				s.env["no_proxy"].Value)}).ProxyFunc()
 	}
 	if len(all) == 0 {
 		return unit

@@ -81,9 +81,11 @@ func TestWhatTheKubeletWouldRunWith(t *testing.T) {
 		},
 		"the host's name": {map[string]string{later: "[Service]\nEnvironment=A=--b=%H"}, "--b", "worker-1", later + ":2"},
 		"a strategic patch": {
-			map[string]string{"/patches/kubeletconfiguration.yaml": "\nmaxPods: 40"}, "maxPods", "40", "/patches/kubeletconfiguration.yaml:2",
+			map[string]string{"/patches/kubeletconfiguration.yaml": "\nmaxPods: 40"}, "maxPods", "40",
+			"/patches/kubeletconfiguration.yaml:2",
 		},
-		"a patch that removes": {map[string]string{"/patches/kubeletconfiguration0+merge.json": `{"port": null}`}, "port", "", ""},
+		"a patch that removes": {map[string]string{"/patches/kubeletconfiguration0+merge.json": `{"port": null}`}, "port",
+			"", ""},
 		"a JSON patch": {
 			map[string]string{"/patches/kubeletconfiguration+json.yaml": "- {op: add, path: /failSwapOn, value: false}"},
 			"failSwapOn", "false", "/patches/kubeletconfiguration+json.yaml",

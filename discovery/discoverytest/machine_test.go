@@ -32,9 +32,12 @@ func TestEveryFaultShowsInCheckJoinOrIsRefused(t *testing.T) {
 func TestFaultsOfAMachine(t *testing.T) {
 	for f, want := range map[discoverytest.Fault]kubejoin.Code{
 		discoverytest.SwapOn: kubejoin.CodeSwapEnabled, discoverytest.RuntimeDown: kubejoin.CodeRuntimeUnreachable,
-		discoverytest.KubeletFlagUnknown: kubejoin.CodeKubeletFlagInvalid, discoverytest.FilesLeft: kubejoin.CodeLeftoverFiles,
-		discoverytest.KubeletUnitBroken: kubejoin.CodeKubeletUnitInvalid, discoverytest.DiskFull: kubejoin.CodeHostLimitReached,
-		discoverytest.NodeNeverComes: kubejoin.CodeNodeNotRegistered, discoverytest.NodeStaysNotReady: kubejoin.CodeCNIConfigMissing,
+		discoverytest.KubeletFlagUnknown: kubejoin.CodeKubeletFlagInvalid,
+		discoverytest.FilesLeft:          kubejoin.CodeLeftoverFiles,
+		discoverytest.KubeletUnitBroken:  kubejoin.CodeKubeletUnitInvalid,
+		discoverytest.DiskFull:           kubejoin.CodeHostLimitReached,
+		discoverytest.NodeNeverComes:     kubejoin.CodeNodeNotRegistered,
+		discoverytest.NodeStaysNotReady:  kubejoin.CodeCNIConfigMissing,
 	} {
 		report, err := diagnose.Run(t.Context(), discoverytest.New(t, f).DiagnoseConfig())
 		require.NoError(t, err)

@@ -25,7 +25,8 @@ import (
 
 func folder(names ...string) fstest.MapFS {
 	files := fstest.MapFS{}
-	for _, name := range append(names, "ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.pub", "sa.key") {
+	for _, name := range append(names, "ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.pub",
+		"sa.key") {
 		files[name] = &fstest.MapFile{Data: []byte("-----BEGIN " + name)}
 	}
 	return files
@@ -94,9 +95,12 @@ func TestRenderingRefusesWhatKubeadmOrTheKubeletWould(t *testing.T) {
 	for says, change := range map[string]func(*joinconfig.Params){
 		"imagePullPolicy": func(p *joinconfig.Params) { p.ImagePullPolicy = "Sometimes" },
 		"warm-up":         func(p *joinconfig.Params) { p.SkipPhases = []string{"warm-up"} },
-		"--node-ip":       func(p *joinconfig.Params) { p.KubeletArgs = []joinconfig.Arg{{Name: "--node-ip", Value: "192.0.2.1"}} },
-		"NoSchedul":       func(p *joinconfig.Params) { p.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedul"}} },
-		"caCertPath":      func(p *joinconfig.Params) { p.CACertPath = "ca.pem" },
+		"--node-ip": func(p *joinconfig.Params) {
+			p.KubeletArgs = []joinconfig.Arg{{Name: "--node-ip",
+				Value: "192.0.2.1"}}
+		},
+		"NoSchedul":  func(p *joinconfig.Params) { p.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedul"}} },
+		"caCertPath": func(p *joinconfig.Params) { p.CACertPath = "ca.pem" },
 	} {
 		params := discoverytest.New(t).Params()
 		change(&params)

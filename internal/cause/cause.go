@@ -151,11 +151,3 @@ func (f Finding) Public() k.Finding {
 func UnknownRelease(subject string, minor int) Finding {
 	return VersionUnknown.At(subject, "1.%d is newer than 1.%d: %s", minor, release.Newest, VersionUnknown.Means)
 }
-
-// Heals reports whether a finding may pass by itself. One with the fix of an entry is of that entry.
-func Heals(f k.Finding) bool {
-	if i := slices.IndexFunc(entries, func(c Cause) bool { return c.Code == f.Code && c.Fix == f.Fix }); i >= 0 {
-		return entries[i].Heals
-	}
-	return Of(f.Code).Heals
-}

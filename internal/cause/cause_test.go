@@ -57,17 +57,17 @@ const introduction = `# Findings
 
 <!-- Generated from internal/cause by: go test ./internal/cause -update -->
 
-Each finding has a stable code. The first finding of a report is the cause, and later ones may be its symptoms. Several causes may
-share a code, each with a fix of its own. A finding's own fix is more exact than the one here, since it is worded for the input. A cause
-is an error unless its row says otherwise.
+Each finding has a stable code. The first finding of a report is the cause, and later ones may be its symptoms.
+Several causes may share a code, each with a fix of its own. A finding's own fix is more exact than the one here,
+since it is worded for the input. A cause is an error unless its row says otherwise.
 
-A "pin" is the value of ~--discovery-token-ca-cert-hash~. Commands under "Confirm" only read. ~kubectl~ stands for kubectl with the
-admin's kubeconfig, and ~can-i~ for ~kubectl auth can-i VERB RESOURCE --as USER --as-group GROUP~. "A new join command" is what
-~kubeadm token create --print-join-command~ prints on a control-plane node.
+A "pin" is the value of ~--discovery-token-ca-cert-hash~. Commands under "Confirm" only read. ~kubectl~ stands for
+kubectl with the admin's kubeconfig, and ~can-i~ for ~kubectl auth can-i VERB RESOURCE --as USER --as-group GROUP~. "A
+new join command" is what ~kubeadm token create --print-join-command~ prints on a control-plane node.
 
-What ~--ignore-preflight-errors~ names is no error, unless the kubelet would refuse it all the same. Mask and capacity rules apply only
-while node CIDR allocation is on. ~kubeadm-config~ can differ from the flags that are running: a fault there is an error only while the
-signature is missing, and else an ~info~ that it returns at the next upgrade.
+What ~--ignore-preflight-errors~ names is no error, unless the kubelet would refuse it all the same. Mask and capacity
+rules apply only while node CIDR allocation is on. ~kubeadm-config~ can differ from the flags that are running: a
+fault there is an error only while the signature is missing, and else an ~info~ that it returns at the next upgrade.
 `
 
 func TestTheManualIsOfTheCatalogue(t *testing.T) {

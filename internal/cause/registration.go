@@ -78,10 +78,11 @@ var (
 					`create resource nodes"`},
 		}})
 	NodeCertificateRejected = registration.add(Cause{
-		Code:    k.CodeNodeCertificateRejected,
-		Ask:     Node,
-		Means:   "the API server does not accept the kubelet's client certificate",
-		Fix:     "Make the API server's --client-ca-file hold the CA of the controller manager's --cluster-signing-cert-file.",
+		Code:  k.CodeNodeCertificateRejected,
+		Ask:   Node,
+		Means: "the API server does not accept the kubelet's client certificate",
+		Fix: "Make the API server's --client-ca-file hold the CA of the controller manager's " +
+			"--cluster-signing-cert-file.",
 		Confirm: "`openssl x509 -noout -issuer -in /var/lib/kubelet/pki/kubelet-client-current.pem`",
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"error uploading crisocket: Unauthorized",

@@ -36,7 +36,8 @@ const (
 		"server in admin.conf, and publish cluster-info again on a control-plane node:" + republish
 	upload = "Upload the certificates again on a control-plane node, and join with the key that this prints:\n" +
 		"kubeadm init phase upload-certs --upload-certs"
-	newMachine = "A Machine cannot be given a new token. Delete the Machine that never joined, so that its owner creates " +
+	newMachine = "A Machine cannot be given a new token. Delete the Machine that never joined, so that its owner " +
+		"creates " +
 		"another with new bootstrap data. If machines boot slowly, raise --bootstrap-token-ttl of the kubeadm bootstrap " +
 		"controller."
 	renewKubelet = "Renew it. On a control-plane node, run: kubeadm kubeconfig user --org system:nodes --client-name " +

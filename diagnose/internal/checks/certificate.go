@@ -177,7 +177,8 @@ func stuckRequest(s *seen) outcome {
 		// It may be left from a fault that was fixed, which the approver retries ever more slowly.
 		return found(
 			cause.CSRNotAutoApproved.ErrorIf(s.Rehearsal.OK() || !mayApprove(s) || !isSound(s)).At(subject, "it is Pending, "+
-				"though the token qualifies for approval. The controller manager is down, runs without csrapproving, or lacks its own permissions"),
+				"though the token qualifies for approval. The controller manager is down, runs without csrapproving, or lacks "+
+				"its own permissions"),
 		)
 	case !r.Approved.IsZero() && signingArguments(s).findings == nil:
 		return found(

@@ -28,17 +28,15 @@ func Combine(there, here kubejoin.Report, options *strings.Replacer) kubejoin.Re
 				cause.Of(f.Code).Residual && slices.Contains(cause.Of(o.Code).Explains, f.Code))
 		})
 	})
-	there.NotCovered = slices.DeleteFunc(
-		there.NotCovered,
-		func(s kubejoin.Skip) bool { return hasAdmin && strings.Contains(s.Reason, names[0]) },
-	)
+	there.NotCovered = slices.DeleteFunc(there.NotCovered, func(s kubejoin.Skip) bool {
+		return hasAdmin && !slices.ContainsFunc(here.NotCovered, func(o kubejoin.Skip) bool { return o.Check == s.Check })
+	})
 	for i, left := range there.NotCovered {
 		there.NotCovered[i].Reason = reword.Replace(left.Reason)
 	}
 	here.NotCovered = nil
 	here.Skipped = slices.DeleteFunc(here.Skipped, func(s kubejoin.Skip) bool {
-		return s.Check != NoVerdict && !strings.Contains(s.Check, "/") && isThere[s.Check] != "" &&
-			isThere[s.Check] != NotCovered
+		return isThere[s.Check] != "" && isThere[s.Check] != NotCovered && s.Check != NoVerdict
 	})
 	all, order := slices.Concat(there.Findings, here.Findings), steps()
 	slices.SortStableFunc(all, func(a, b kubejoin.Finding) int {
@@ -86,7 +84,7 @@ func (e *engine) coverSkips() {
 	e.report.Skipped = slices.DeleteFunc(e.report.Skipped, func(s kubejoin.Skip) bool {
 		step, _, _ := strings.Cut(s.Check, "/")
 		if isOut &&
-			(s.Reason == e.whyUnasked() || step == "endpoint" || step == "server-identity" || step == "advertised-server") ||
+			(slices.Contains(e.unasked, s) || step == "endpoint" || step == "server-identity" || step == "advertised-server") ||
 			e.Given.OffNetwork && step == "etcd" {
 			e.report.NotCovered = append(e.report.NotCovered, kubejoin.Skip{Check: s.Check, Reason: offNetwork})
 			return true

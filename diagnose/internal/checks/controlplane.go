@@ -159,7 +159,8 @@ func etcdMembers(s *seen) outcome {
 			message = "it is not healthy, and kubeadm checks every member before it adds one: " + m.Health.Text
 		case isLoopback(peer) && !isLoopback(s.Given.AdvertiseAddress):
 			message, fix = "its peer URL is a loopback address, which a new member cannot reach", fmt.Sprintf("give it its "+
-				"host's address, also in %s/etcd.yaml: etcdctl member update %x --peer-urls=https://ADDRESS:2380", host.Manifests, m.ID)
+				"host's address, also in %s/etcd.yaml: etcdctl member update %x --peer-urls=https://ADDRESS:2380", host.Manifests,
+				m.ID)
 		}
 		if message != "" {
 			o.findings = append(

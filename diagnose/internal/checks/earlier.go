@@ -57,10 +57,15 @@ func leftovers(s *seen) outcome {
 	case len(files) == 0:
 		return outcome{saw: "no file of one is in the way", lacks: needs{"kubeadm's folders": earlier.Files}}
 	case earlier.Has(host.Manifest("etcd")), earlier.Has(host.Manifest("kube-apiserver")),
-		slices.ContainsFunc(files, func(name string) bool { return !strings.HasPrefix(name, path.Dir(host.KubeletConf)+"/") }):
-		fix = "This machine holds etcd data or control-plane manifests. Make sure that no cluster needs them, and take a backup."
+		slices.ContainsFunc(files, func(name string) bool {
+			return !strings.HasPrefix(name,
+				path.Dir(host.KubeletConf)+"/")
+		}):
+		fix = "This machine holds etcd data or control-plane manifests. Make sure that no cluster needs them, and take " +
+			"a backup."
 	case earlier.Running && !s.Own.Asked && !earlier.Certificate.Absent():
-		fix = "A kubelet runs with them, and it could not be seen whether it is a working node. If it is not, stop it and move these files aside."
+		fix = "A kubelet runs with them, and it could not be seen whether it is a working node. If it is not, stop it " +
+			"and move these files aside."
 	}
 	return found(
 		cause.LeftoverFiles.FixedBy(fix).At(quote.Text(files[0]), "kubeadm stops at these files of an earlier join: %s",
@@ -138,6 +143,7 @@ func rejected(s *seen) finding {
 		moveAside(
 			path.Dir(file),
 		)).At(quote.Text(file), "the API server does not accept this certificate, which the kubelet goes "+
-		"on using. kubeadm says that the node has joined, and no Node appears. Its issuer is %s: that of an earlier cluster, "+
+		"on using. kubeadm says that the node has joined, and no Node appears. Its issuer is %s: that of an earlier "+
+		"cluster, "+
 		"or a signing CA that is not in the API server's --client-ca-file", quote.Value(own.Issuer))
 }

@@ -118,7 +118,8 @@ func disagreement(s *seen, p snapshot.Probe) string {
 func backEnds(s *seen) outcome {
 	how := map[string]string{}
 	if session := s.Session.Value; session.Accepted && session.Rejections > 0 {
-		how[s.Trust.Verified] = "some rejected the token that the others accept, as an API server without --" + tokenAuthFlag + " does"
+		how[s.Trust.Verified] = "some rejected the token that the others accept, as an API server without --" +
+			tokenAuthFlag + " does"
 	}
 	for _, p := range []snapshot.Probe{s.Endpoint.Value, s.Advertised.Value} {
 		if text := cmp.Or(disagreement(s, p), how[p.Address]); text != "" {

@@ -92,6 +92,8 @@ type engine struct {
 	report  kubejoin.Report
 	// open is the first reason for no verdict that an error would settle.
 	open string
+	// unasked are the skips for an earlier failure.
+	unasked []kubejoin.Skip
 }
 
 // Judge returns the report of a snapshot. options is that of [cause.Options].
@@ -115,7 +117,7 @@ func Judge(s *snapshot.Snapshot, options *strings.Replacer) kubejoin.Report {
 	states := States(e.report)
 	for _, name := range Steps(s.Given) {
 		if states[name] == "" && s.Given.Cluster {
-			e.skip(name, e.whyUnasked())
+			e.skipUnasked(name)
 		}
 	}
 	e.coverSkips()
@@ -135,6 +137,16 @@ func Judge(s *snapshot.Snapshot, options *strings.Replacer) kubejoin.Report {
 		e.skip(NoVerdict, "the kubeconfig may not read or review what a verdict needs; use an admin's")
 	}
 	return findings.Counted(kubejoin.Merge(e.report))
+}
+
+// Lasts reports whether a snapshot shows an error that waiting cannot heal. A name that is taken is none,
+// since that is how a join looks once it has worked.
+func Lasts(s *snapshot.Snapshot) bool {
+	e := run(s, strings.NewReplacer())
+	e.cover()
+	return slices.ContainsFunc(slices.Concat(e.explained(), slices.DeleteFunc(e.found,
+		func(f placed) bool { return f.isLast })),
+		func(f placed) bool { return isError(f.finding) && !f.Heals && f.Code != kubejoin.CodeNodeNameTaken })
 }
 
 func run(s *seen, options *strings.Replacer) *engine {
@@ -168,7 +180,7 @@ func (e *engine) run(name string, c check) {
 		e.open = cmp.Or(e.open, Waiting+o.waits)
 		e.skip(name, Waiting+o.waits)
 	case o.without != "" && given[o.without]:
-		e.skip(name, e.whyUnasked())
+		e.skipUnasked(name)
 	case o.without != "":
 		e.leaveOut(name, o.without)
 	case o.unsure != "":
@@ -186,7 +198,7 @@ func (e *engine) has(check string, all needs) bool {
 		switch asked, failure := all[what].Outcome(); {
 		case !asked:
 			step, _, _ := strings.Cut(check, "/")
-			e.skip(step, e.whyUnasked())
+			e.skipUnasked(step)
 		case failure == nil, failure.Is(fact.Absent):
 		case failure.Is(fact.Unseen):
 			e.skip(check, failure.Text)
@@ -205,6 +217,11 @@ func (e *engine) has(check string, all needs) bool {
 
 func (e *engine) skip(check, reason string) {
 	e.report.Skipped = append(e.report.Skipped, kubejoin.Skip{Check: check, Reason: reason})
+}
+
+func (e *engine) skipUnasked(check string) {
+	e.skip(check, e.whyUnasked())
+	e.unasked = append(e.unasked, e.report.Skipped[len(e.report.Skipped)-1])
 }
 
 func (e *engine) leaveOut(check string, option cause.Option) {

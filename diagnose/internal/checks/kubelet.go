@@ -48,7 +48,8 @@ func unit(s *seen) outcome {
 		return unsure("the kubelet's systemd unit could not be read: %s", m.Unit.Failure.Text)
 	case u.Wrapped:
 		return unsure("%s starts %s, whose flags for the kubelet cannot be seen", u.Source, quote.Text(u.Program))
-	case m.Settings.Get("--bootstrap-kubeconfig", "") == "" && !m.Earlier.Certificate.OK() || m.Settings.Get("--kubeconfig", "") == "":
+	case m.Settings.Get("--bootstrap-kubeconfig", "") == "" && !m.Earlier.Certificate.OK() ||
+		m.Settings.Get("--kubeconfig", "") == "":
 		return found(cause.BootstrapFlagsMissing.At(u.Source,
 			"the kubelet's unit lacks --bootstrap-kubeconfig or --kubeconfig, so the kubelet never asks for its certificate"))
 	case toJoin(s) && (m.Settings["--kubeconfig"].Value != host.KubeletConf ||
@@ -86,7 +87,8 @@ func kubeletVerdict(s *seen) (o outcome) {
 		}
 	case m.Refusal.Value == "":
 		o = saw("the installed kubelet accepts its flags and its configuration")
-	case set.Source == "" && (strings.Contains(m.Refusal.Value, "kubelet flag") || strings.Contains(m.Refusal.Value, "unknown command")):
+	case set.Source == "" && (strings.Contains(m.Refusal.Value, "kubelet flag") ||
+		strings.Contains(m.Refusal.Value, "unknown command")):
 		o = found(cause.KubeletFlagInvalid.At(cmp.Or(m.Unit.Value.Source, "the kubelet's flags"),
 			"the kubelet exits at start: %s", quote.Text(m.Refusal.Value)))
 	default:
@@ -181,7 +183,7 @@ func ofJournal(s *seen) (finding, bool) {
 	}
 	f, named := explain(e.Journal.Value)
 	f.Subject = "journalctl -u kubelet"
-	isStillSo := f.Code == kubejoin.CodeKubeletFlagInvalid && strings.Contains(f.Message, "is not allowed to")
+	isStillSo := f.Code == kubejoin.CodeKubeletFlagInvalid && strings.Contains(e.Journal.Value, "is not allowed to set")
 	return f, named && (!slices.Contains(seenNow, f.Code) || isStillSo && isNode(s))
 }
 

@@ -167,8 +167,10 @@ func knowsKubeletConfig(s *seen) bool {
 func cgroupDriver(s *seen) outcome {
 	m := s.Host.Value
 	r, set := m.Runtime, m.Settings["cgroupDriver"]
-	switch driver := cmp.Or(set.Value, map[bool]string{true: "systemd", false: "cgroupfs"}[toJoin(s)]); { // kubeadm's default, and its own
-	case r.TellsKubelet && m.Settings.Bool("featureGates.KubeletCgroupDriverFromCRI", !m.Kubelet.OK() || release.DriverFromCRI.Has(kubeadm.Minor(m.Kubelet.Value))):
+	// kubeadm's default, and its own
+	switch driver := cmp.Or(set.Value, map[bool]string{true: "systemd", false: "cgroupfs"}[toJoin(s)]); {
+	case r.TellsKubelet && m.Settings.Bool("featureGates.KubeletCgroupDriverFromCRI", !m.Kubelet.OK() ||
+		release.DriverFromCRI.Has(kubeadm.Minor(m.Kubelet.Value))):
 	case isNode(s) && !m.Earlier.Configured, isNode(s) && m.Unit.Value.Wrapped:
 	case r.CgroupDriver == "" || set.Value == "" && !knowsKubeletConfig(s):
 		return unsure("the cgroup drivers of the runtime and the kubelet could not both be seen")

@@ -103,7 +103,8 @@ func managerIsDown(s *seen) string {
 		return "its Pod " + quote.Value(
 			pods[0].Name,
 		) + " " + pods[0].Trouble // one that crashes renews its Lease at each start
-	case leaseTells(s) && (s.Now.Sub(lease.Renewed) > lease.Term || lease.Term <= usualTerm && lease.Idle > usualRenewal*9/8):
+	case leaseTells(s) && (s.Now.Sub(lease.Renewed) > lease.Term || lease.Term <= usualTerm &&
+		lease.Idle > usualRenewal*9/8):
 		return "its Lease is no longer renewed"
 	}
 	return ""
@@ -166,6 +167,7 @@ func podCIDRs(s *seen) outcome {
 	}
 	return found(
 		cause.PodRangeExhausted.ErrorIf(!ownIPAM).At(subject, `Nodes hold all %d block(s) of the pod CIDR %s. A new Node `+
-			`gets none ("CIDRNotAvailable"), so a network plug-in that uses it starts no Pod`, nodeCapacity(s), quote.Text(text)),
+			`gets none ("CIDRNotAvailable"), so a network plug-in that uses it starts no Pod`, nodeCapacity(s),
+			quote.Text(text)),
 	)
 }

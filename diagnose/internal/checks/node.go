@@ -117,7 +117,8 @@ func stageOf(s *seen, requests []snapshot.Request) (finding, bool) {
 			), r.Failed ||
 				age > 2*snapshot.StuckAfter
 	default:
-		return cause.CSRNotAutoApproved.FixedBy("See the other findings of: "+cause.AsAdmin+". To approve it by hand, find it with:\nkubectl get csr").
+		return cause.CSRNotAutoApproved.FixedBy("See the other findings of: "+cause.AsAdmin+". To approve it by hand, "+
+				"find it with:\nkubectl get csr").
 				At("",
 					"its certificate request is pending"),
 			age > 2*snapshot.StuckAfter

@@ -40,7 +40,8 @@ func isVital(pod string) bool {
 }
 
 var fatalLine = regexp.MustCompile(
-	`(?m)^(?:Error: |panic: |F\d{4} |flag provided but not|.*"level":"(?:fatal|panic)"|.*"command failed"|.*level=fatal).*`,
+	`(?m)^(?:Error: |panic: |F\d{4} |flag provided but not|.*"level":"(?:fatal|panic)"|.*"command ` +
+		`failed"|.*level=fatal).*`,
 )
 
 // containers names those that exit. The control plane's need each other, so only the first counts.
@@ -118,7 +119,8 @@ func sandboxes(s *seen) outcome {
 		}
 		switch f.Subject = "journalctl -u kubelet"; {
 		case f.Code == kubejoin.CodeCNIPluginMissing, f.Code == kubejoin.CodeCgroupDriverMismatch:
-		case r.MissingPause == "" && strings.Contains(line, "sandbox image") && strings.HasPrefix(r.Name.Value, "containerd 1"):
+		case r.MissingPause == "" && strings.Contains(line, "sandbox image") &&
+			strings.HasPrefix(r.Name.Value, "containerd 1"):
 		case strings.Contains(line, "setup network"):
 			return ofNetwork(s, f)
 		default:

@@ -51,18 +51,22 @@ func preflight(s *seen) outcome {
 }
 
 var (
-	sysctlFile = regexp.MustCompile(`/proc/sys/[\w/-]+`)
-	takenPath  = regexp.MustCompile(`\A(/.*?) (?:already exists|is not empty)`)
+	kubeletExits  = regexp.MustCompile(`(?:"command failed"|"Failed to start (?:ContainerManager|cAdvisor)).*`)
+	beforeItsJoin = regexp.MustCompile(`(?:config\.yaml|bootstrap-kubelet\.conf): no such file`)
+	sysctlFile    = regexp.MustCompile(`/proc/sys/[\w/-]+`)
+	takenPath     = regexp.MustCompile(`\A(/.*?) (?:already exists|is not empty)`)
 )
 
 // explain returns the cause that a program's lines name, unless they show only a symptom.
 func explain(lines string) (finding, bool) {
+	exits := slices.ContainsFunc(kubeletExits.FindAllString(lines, -1),
+		func(line string) bool { return !beforeItsJoin.MatchString(line) })
 	report, _ := joinlog.ExplainFiles(joinlog.File{Name: "its log", Content: strings.NewReader(lines)})
 	for _, f := range cause.From(report.Findings...) {
 		if general := cause.Of(
 			f.Code,
 		); isError(f) &&
-			(!general.Residual && !general.Symptom || strings.HasPrefix(f.Message, cause.KubeletStopped.Means)) {
+			(!general.Residual && !general.Symptom || f.Code == kubejoin.CodeKubeletNotRunning && exits) {
 			return f, true
 		}
 	}

@@ -130,7 +130,8 @@ func missingSignature(s *seen) (o outcome) {
 	}
 	switch message += "; the signed token IDs are: " + quote.List(info.SignedIDs); {
 	case s.Given.AnyNode || snapshot.Sound(s.Signing):
-		left := "a write failed earlier, and the signer never retries; the controller manager runs without bootstrapsigner, " +
+		left := "a write failed earlier, and the signer never retries; the controller manager runs without " +
+			"bootstrapsigner, " +
 			"or with --use-service-account-credentials=false; or it is restarting over and over"
 		if !managerIsAlive(s) {
 			left = "the controller manager is not running; " + left
@@ -148,7 +149,8 @@ func missingSignature(s *seen) (o outcome) {
 	}
 	if s.Trust.Verified == "" {
 		c.Fix = "The token was not sent, since nothing verifies this server. To find the cause from here, copy " +
-			"/etc/kubernetes/pki/ca.crt from a control-plane node, and give it as {ca}. Or, on a control-plane node:\n" + cause.AsAdmin
+			"/etc/kubernetes/pki/ca.crt from a control-plane node, and give it as {ca}. Or, on a control-plane node:\n" +
+			cause.AsAdmin
 	}
 	return found(append(o.findings, c.At(clusterInfoSubject, "%s", message))...)
 }

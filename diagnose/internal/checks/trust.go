@@ -53,7 +53,8 @@ func isFull(s *seen) bool {
 
 func clusterInfoContent(s *seen) outcome {
 	switch info := s.Info.Value; {
-	case s.Admin.Answer.Failure.Has(kubejoin.CodeClusterInfoMissing) && !s.Endpoint.Value.Failure.Has(kubejoin.CodeClusterInfoMissing):
+	case s.Admin.Answer.Failure.Has(kubejoin.CodeClusterInfoMissing) &&
+		!s.Endpoint.Value.Failure.Has(kubejoin.CodeClusterInfoMissing):
 		return found(failed(clusterInfoSubject, s.Admin.Answer.Failure))
 	case info.Flaw != "":
 		return found(cause.ClusterInfoMalformed.At(clusterInfoSubject, "%s", info.Flaw))

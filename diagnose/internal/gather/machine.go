@@ -125,8 +125,10 @@ func (l *Look) preflight(kubeadmVersion string) ([]byte, error) {
 		return nil, err
 	}
 	switch {
-	case j.ControlPlane && l.s.Session.Value.Accepted && l.s.Cluster.OK() && l.s.Kubelet.OK() && !l.Given.AnyNode && j.Check().Err() == nil:
-		p.Token, p.TLSBootstrapToken, p.Pins, p.InsecureSkipPinning = j.Token, j.TLSBootstrapToken, j.Pins, j.InsecureSkipPinning
+	case j.ControlPlane && l.s.Session.Value.Accepted && l.s.Cluster.OK() && l.s.Kubelet.OK() && !l.Given.AnyNode &&
+		j.Check().Err() == nil:
+		p.Token, p.TLSBootstrapToken, p.Pins, p.InsecureSkipPinning = j.Token, j.TLSBootstrapToken, j.Pins,
+			j.InsecureSkipPinning
 		p.DiscoveryFile, p.CertificateKey, p.DiscoveryTimeout = j.DiscoveryFile, j.CertificateKey, l.Timeout
 		if j.DiscoveryFile == "" && !slices.Contains(l.s.Info.Value.SignedIDs, j.Token.ID()) {
 			p.DiscoveryTimeout = time.Millisecond

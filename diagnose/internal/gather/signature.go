@@ -42,7 +42,8 @@ func (l *Look) readClusterInfo() {
 // verifySignatures tries the tokens whose signatures matter.
 func (l *Look) verifySignatures(clusterInfo *corev1.ConfigMap) (info snapshot.Info) {
 	specs := when(l.Given.AnyNode, l.live(token.Signing))
-	for _, spec := range append(specs, when(!l.Join.Token.IsZero() && !l.Given.ByFile, []token.Spec{{Token: l.Join.Token}})...) {
+	for _, spec := range append(specs, when(!l.Join.Token.IsZero() &&
+		!l.Given.ByFile, []token.Spec{{Token: l.Join.Token}})...) {
 		switch err := jws.VerifyConfigMap(clusterInfo, spec.Token); {
 		case err == nil:
 			info.Signed++

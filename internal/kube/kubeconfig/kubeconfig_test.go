@@ -45,7 +45,8 @@ func TestOpenRepeatsNoSecret(t *testing.T) {
 		require.NoError(
 			t,
 			os.WriteFile(name, []byte(`{current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],
-			clusters: [{name: a, cluster: {server: "https://127.0.0.1:1", `+c[0]+`}}], users: [{name: a, user: {`+c[1]+`}}]}`), 0o600),
+			clusters: [{name: a, cluster: {server: "https://127.0.0.1:1", `+c[0]+`}}], users: [{name: a,
+				user: {`+c[1]+`}}]}`), 0o600),
 		)
 		_, err := kubeconfig.Open(name, "")
 		require.ErrorContains(t, err, says)

@@ -59,7 +59,8 @@ func Start(t *testing.T, programs ...string) *Guest {
 		// A kubelet that waits for its join starts every ten seconds, which takes half a core here.
 		g.Shell(
 			t,
-			"systemctl is-system-running --wait || true; systemctl stop kubelet; ctr -n k8s.io images import /opt/images/pause.tar",
+			"systemctl is-system-running --wait || true; systemctl stop kubelet; ctr -n k8s.io images import "+
+				"/opt/images/pause.tar",
 		)
 		g.Save(t, "booted")
 		host(t, "cp", g.dir+"/state", booted)
@@ -141,7 +142,8 @@ func (g *Guest) stop() {
 // SSH returns the command that runs its further arguments on the guest, as root.
 func (g *Guest) SSH() []string {
 	args := []string{"ssh", "-F", "none", "-p", "2222", "-i", filepath.Join(g.image, "key")}
-	for option := range strings.FieldsSeq(`StrictHostKeyChecking=no UserKnownHostsFile=/dev/null LogLevel=ERROR BatchMode=yes
+	for option := range strings.FieldsSeq(`StrictHostKeyChecking=no UserKnownHostsFile=/dev/null LogLevel=ERROR ` +
+		`BatchMode=yes
 		ConnectTimeout=10 ControlMaster=auto ControlPersist=600 ControlPath=` + g.dir + "/ssh") {
 		args = append(args, "-o", option)
 	}

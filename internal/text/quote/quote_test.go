@@ -79,7 +79,8 @@ func TestSecretsAreMasked(t *testing.T) {
 }
 
 func TestASecretIsMaskedWhereverALineBreaks(t *testing.T) {
-	for before, secret := range map[string]string{"join abcdef.": "q7w8e9r0t1y2u3i4", "key ": strings.Repeat("a1b2c3d4", 8)} {
+	for before, secret := range map[string]string{"join abcdef.": "q7w8e9r0t1y2u3i4", "key ": strings.Repeat("a1b2c3d4",
+		8)} {
 		for _, wrap := range []string{"\n", " \\\r\n   ", "\n> "} {
 			for text, at := before+secret+" --v=5", 0; at < len(text); at++ {
 				shown := quote.Redact(text[:at] + wrap + text[at:])

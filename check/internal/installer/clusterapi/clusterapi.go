@@ -154,7 +154,8 @@ func (c *clusterAPI) workersOfClass(m *installer.Model, cluster document.Value) 
 	for _, class := range c.objects[keyOf(cluster, "ClusterClass", name)] {
 		workers := class.Get("spec", "workers")
 		for _, worker := range slices.Concat(workers.Get("machineDeployments").Items(), workers.Get("machinePools").Items()) {
-			for _, ref := range []document.Value{worker.Get("template", "bootstrap", "ref"), worker.Get("bootstrap", "templateRef")} {
+			for _, ref := range []document.Value{worker.Get("template", "bootstrap", "ref"), worker.Get("bootstrap",
+				"templateRef")} {
 				if template, found := c.follow(class, ref); found && class.Spend(budget.Host) {
 					m.CheckKubelet(installer.KubeletArgs(templated(template).Get("joinConfiguration", "nodeRegistration")))
 				}

@@ -59,7 +59,8 @@ func (k *kubeKey3) explain(address document.Value) {
 			`CIDR first in kubeServiceCIDR and kubePodsCIDR.`,
 	}
 	host := quote.Value(k.master.GetFold("name").Text())
-	for flag, why := range map[string]string{installer.Mask: "is one address, not a pair", installer.Mask6: "is a pair", installer.Mask4: "is a pair"} {
+	for flag, why := range map[string]string{installer.Mask: "is one address, not a pair", installer.Mask6: "is a pair",
+		installer.Mask4: "is a pair"} {
 		if k.Computed[installer.ManagerArg(flag)] {
 			k.Notes[installer.ManagerArg(flag)] = fmt.Sprintf(
 				"KubeKey writes that flag because internalAddress of the first control-plane host, %s, %s", host, why)

@@ -176,7 +176,8 @@ func (k *kubespray) readRanges() {
 				k.Refuse(
 					v,
 					"kubespray takes one CIDR here, and this is a list",
-					"Keep the IPv4 CIDR. For dual stack, set ipv6_stack to true, and put the other into the variable that ends in _ipv6.",
+					"Keep the IPv4 CIDR. For dual stack, set ipv6_stack to true, and put the other into the variable that ends "+
+						"in _ipv6.",
 				)
 			}
 		}
@@ -185,7 +186,8 @@ func (k *kubespray) readRanges() {
 	}
 	n.PodSubnet, n.ServiceSubnet = strings.Join(podRanges, ","), strings.Join(serviceRanges, ",")
 	for _, s := range k.stacks {
-		for field, v := range map[string]document.Value{installer.Pods: k.get(s.pods), installer.Services: k.get(s.services)} {
+		for field, v := range map[string]document.Value{installer.Pods: k.get(s.pods),
+			installer.Services: k.get(s.services)} {
 			if _, placed := k.Origins[field]; !placed || v.IsTemplate() {
 				k.Origins[field] = v
 			}
