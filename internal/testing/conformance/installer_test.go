@@ -1,0 +1,105 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
+	"github.com/kubejoin/kubejoin/internal/testing/controlplane"
+
+	"cmp"
+
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
+	"github.com/kubejoin/kubejoin/token"
+)
+
+func TestKubeadmDownloadsOurCertificates(t *testing.T) {
+	if !inSandbox(t) {
+		return
+	}
+	b := newBench(t)
+	require.NoError(t, b.Arrange((*fault.Stage).JoinControlPlane))
+	for range 2 {
+		b.Join.CertificateKey = must(joinconfig.GenerateCertificateKey())(t)
+		require.NoError(t, joinconfig.UploadCertificates(t.Context(), b.Client.CoreV1().Secrets("kube-system"),
+			os.DirFS(cp.Path("pki")), b.Join.CertificateKey, time.Hour))
+	}
+	b.node.Shell("mkdir -p " + cp.Path("pki") + "; mount -t tmpfs none " + cp.Path("pki"))
+	writeJoin(t, b.node, b.Join)
+	b.node.Shell("kubeadm join phase control-plane-prepare download-certs --config " + joinFile)
+	for name := range strings.FieldsSeq("ca.key sa.key sa.pub front-proxy-ca.key etcd/ca.crt etcd/ca.key") {
+		file := cp.Path("pki/" + name)
+		assert.True(t, bytes.Equal(must(os.ReadFile(file))(t), must(b.node.Command("cat", file).Output())(t)), name)
+	}
+}
+
+func TestInstallerExample(t *testing.T) {
+	if !inSandbox(t) {
+		return
+	}
+	for flags, says := range map[string]string{"": "", "--max-pods=-1": "kubelet-flag-invalid"} {
+		t.Run(cmp.Or(says, "healthy"), func(t *testing.T) {
+			b := newBench(t)
+			b.kubeletFlags(flags)
+			b.node.Put("/run/connection", `case $2 in version) exec "$@";; esac
+exec "$@" --ignore-preflight-errors=SystemVerification`) // the sandbox has no cgroups
+			// The sandbox has no network plugin either, so its Node is reported as Ready in the kubelet's stead.
+			go wait.UntilWithContext(t.Context(), func(ctx context.Context) {
+				_, _ = b.Client.CoreV1().Nodes().PatchStatus(ctx, "worker-1",
+					[]byte(`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`))
+			}, 50*time.Millisecond)
+			tokens := func() int {
+				return len(must(token.NewStore(b.Client.CoreV1().Secrets("kube-system")).List(t.Context(), nil))(t))
+			}
+			before, connection := tokens(), b.node.Command("sh", "/run/connection").Args
+			out, err := exec.CommandContext(t.Context(), filepath.Join(cp.Bin, "installer"),
+				append([]string{cp.AdminFile(), "worker-1"}, connection...)...).CombinedOutput()
+			assert.Equal(t, says == "", err == nil, "%s", out)
+			assert.Contains(t, string(out), says)
+			assert.Equal(t, before, tokens())
+		})
+	}
+}
+
+// TestWatchAndABareDiagnosis follows a kubelet that passes its validation, and then exits.
+func TestWatchAndABareDiagnosis(t *testing.T) {
+	if !inSandbox(t) {
+		return
+	}
+	b := newBench(t)
+	b.kubeletFlags("--system-reserved=memory=90Ti")
+	writeJoin(t, b.node, b.Join)
+	began := time.Now()
+	require.NoError(t, b.diagnose().Err())
+	t.Log("a diagnosis of the machine took", time.Since(began))
+
+	log := writeFile(t, "watch.log", nil)
+	watch := b.node.Command("sh", "-c", `exec kubejoin watch -- kubeadm join --config `+joinFile)
+	watch.Stderr, began = must(os.Create(log))(t), time.Now()
+	require.NoError(t, watch.Start())
+	assert.NoError(t, controlplane.Await("the cause", func() bool {
+		return bytes.Contains(must(os.ReadFile(log))(t), []byte("reservation"))
+	}), string(must(os.ReadFile(log))(t)))
+	t.Log("watch named the cause after", time.Since(began))
+	require.NoError(t, watch.Process.Signal(syscall.SIGTERM))
+	require.Error(t, watch.Wait())
+	assert.Equal(t, 128+int(syscall.SIGTERM), watch.ProcessState.ExitCode())
+
+	out, err := b.node.Command("kubejoin", "diagnose").Output()
+	require.Error(t, err)
+	assert.Regexp(t, `\Aerror: kubelet-not-running\n.*\n.*reservation`, string(out))
+	t.Logf("%s", out)
+}
