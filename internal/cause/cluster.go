@@ -103,7 +103,7 @@ var (
 			{From: Kubeadm, Has: Phrases{"cipher: message authentication failed"},
 				Sample: "error decoding secret data with provided key: cipher: message authentication failed"},
 		}})
-	EtcdMemberUnhealthy = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy,
+	EtcdMemberUnhealthy = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy, Heals: true,
 		Means: "etcd cannot take a new member: one is dead, or a learner was left behind",
 		Fix: "Find the member, on a control-plane node:\nkubejoin diagnose --kubeconfig /etc/kubernetes/admin.conf " +
 			"--control-plane",

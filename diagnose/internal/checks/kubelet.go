@@ -182,7 +182,10 @@ func ofJournal(s *seen) (finding, bool) {
 		return finding{}, false
 	}
 	f, named := explain(e.Journal.Value)
-	f.Subject = "journalctl -u kubelet"
+	if f.Subject = "journalctl -u kubelet"; f.Code == kubejoin.CodeKubeletNotRunning { // a log's fix leads here
+		f.Fix = "Correct what its line names: on this machine, in the kubelet's flags, or in " + host.ConfigFile +
+			" and kubelet-config. Then start it again:\nsystemctl restart kubelet"
+	}
 	isStillSo := f.Code == kubejoin.CodeKubeletFlagInvalid && strings.Contains(e.Journal.Value, "is not allowed to set")
 	return f, named && (!slices.Contains(seenNow, f.Code) || isStillSo && isNode(s))
 }

@@ -63,6 +63,8 @@ func subject(s *seen) outcome {
 		return overdue(age, 2*startUp, "the API server at "+n.Server, failed(n.Server, n.Failure))
 	case n.Failure != nil && hasExpired(s):
 		return outcome{}
+	case n.Failure.Has(kubejoin.CodeEndpointUnreachable) && age < startUp: // after a boot, the network may be late
+		return waiting("the API server: " + n.Failure.Text)
 	case n.Failure != nil:
 		return outcome{echoes: []finding{failed(n.Server, n.Failure)}}
 	case n.Node.OK():

@@ -43,13 +43,9 @@ func TestReleasedGatesStillPass(t *testing.T) {
 	status := func(program string, args []string) int {
 		cmd := b.node.Command(append([]string{program, "diagnose"}, args...)...)
 		out, _ := cmd.CombinedOutput()
-		t.Logf(
-			"%s %s: %d\n%s",
-			filepath.Base(program),
-			args[len(args)-1],
-			cmd.ProcessState.ExitCode(),
-			out[max(0, len(out)-400):],
-		)
+		if filepath.Base(program) == "kubejoin" && cmd.ProcessState.ExitCode() != 0 {
+			t.Logf("%s", out)
+		}
 		return cmd.ProcessState.ExitCode()
 	}
 	join, admin := joinArgs(t, b.Join), []string{"--kubeconfig", "/run/admin.conf"}
