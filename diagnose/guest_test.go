@@ -80,7 +80,7 @@ func machineFaults() []machineFault {
 			"no network configuration",
 			"mv /etc/cni/net.d/* /root; systemctl restart containerd",
 			k.CodeCNIConfigMissing,
-			"mv /root/*.conflist /etc/cni/net.d",
+			"cp /root/*.conflist /etc/cni/net.d",
 			true,
 		},
 		{
@@ -424,7 +424,13 @@ func broken(l *lab, f machineFault) {
 	); f.code != k.CodeCgroupDriverMismatch { // its Pods start, and are killed later
 		require.False(l, started)
 	}
-	l.follow(f, l.keep("after", "-", f.code).Findings[0])
+	report := l.keep("after", "-", f.code)
+	if f.code == k.CodeCNIConfigMissing || f.code == k.CodeCNIPluginMissing || f.code == k.CodeImageUnavailable {
+		ofAdmin, err := diagnose.Run(l.Context(), diagnose.Config{Admin: l.Admin, Node: guest.HostName})
+		require.NoError(l, err)
+		assert.Equal(l, f.code, firstError(ofAdmin), ofAdmin)
+	}
+	l.follow(f, report.Findings[0])
 	require.True(l, l.startsPod(2*time.Minute))
 	l.keep("mended", "-", "")
 }

@@ -184,6 +184,10 @@ func registered(s *seen, n snapshot.Node) outcome {
 				"the container runtime says: %s",
 				quote.Text(m.Runtime.NoNetwork),
 			), true
+			if m.Runtime.CNIFile != "" {
+				f.Fix = "The runtime has not loaded " + quote.Text(m.Runtime.CNIFile) + ". Correct it if it does not parse, " +
+					"and have it read again:\nsystemctl restart containerd"
+			}
 		} else if f.Code == kubejoin.CodeCNIConfigMissing {
 			return waiting("the kubelet to report that the network is there")
 		}
@@ -208,6 +212,14 @@ func registered(s *seen, n snapshot.Node) outcome {
 		return overdue(age, startUp, "the Node to become Ready", f)
 	}
 	for _, p := range s.Subject.Value.Pods {
+		if p.SandboxFailure != "" && !s.Given.UntilRegistered {
+			f, isKnown := explain(p.SandboxFailure)
+			if !isKnown {
+				f = cause.PodSandboxFailed.At("", "%s", quote.Text(p.SandboxFailure))
+			}
+			f.Subject = "Pod " + quote.Text(p.Namespace+"/"+p.Name)
+			return ofNetwork(s, f)
+		}
 		isUnstarted := p.Waiting == "ContainerCreating" && p.System && isVital(p.Name)
 		if isUnstarted && !s.Given.UntilRegistered && s.Now.Sub(p.Created) > podsStartUp {
 			return outcome{

@@ -160,8 +160,8 @@ func (l *Look) registerWith(ctx context.Context, name string, certificate, key [
 	c, err := l.verifiedClient(&rest.Config{
 		Host: l.node.target.String(), TLSClientConfig: rest.TLSClientConfig{CertData: certificate, KeyData: key},
 	}, l.Route)
-	defer c.Close()
 	if r.Failure = fact.FailureOf(err); err == nil {
+		defer c.Close()
 		together(func() { r = l.register(ctx, c, name, self(c, nodeIdentity(name))) },
 			func() { node = get(ctx, c, nodesPath+"/"+name, nodeOf) })
 	}

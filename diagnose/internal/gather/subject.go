@@ -31,9 +31,29 @@ func (l *Look) Node(ctx context.Context) error {
 	subject := snapshot.Subject{Name: l.Given.Node, Server: l.s.Admin.Address, Failure: l.s.Admin.Answer.Failure}
 	if l.admin.client != nil {
 		l.readSubject(ctx, l.admin.client, &subject)
+		l.readSandboxFailure(ctx, subject.Pods)
 	}
 	l.s.Subject = fact.Known(subject)
 	return nil
+}
+
+// readSandboxFailure gives the first of the Pods that have no sandbox the message of its event, if it has one.
+func (l *Look) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) {
+	const most = 3
+	asked := 0
+	for i, p := range pods {
+		if p.Waiting != "ContainerCreating" || p.HasSandbox || asked == most {
+			continue
+		}
+		asked++
+		messages, _ := apiclient.List(ctx, l.admin.client, "/api/v1/namespaces/"+url.PathEscape(p.Namespace)+"/events",
+			url.Values{"fieldSelector": {"reason=FailedCreatePodSandBox,involvedObject.uid=" + p.UID}},
+			func(e *corev1.Event) string { return e.Message })
+		if len(messages) > 0 {
+			pods[i].SandboxFailure = messages[len(messages)-1]
+			return
+		}
+	}
 }
 
 // ownNode asks with the kubelet's own credentials.
@@ -93,6 +113,7 @@ func (l *Look) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot
 // A briefPod is as much of a Pod as tells whether it runs. A cluster has many.
 type briefPod struct {
 	Metadata struct {
+		UID               string
 		Namespace, Name   string
 		CreationTimestamp time.Time
 		OwnerReferences   []struct{ Kind string }
@@ -100,6 +121,7 @@ type briefPod struct {
 	Spec   struct{ NodeName string }
 	Status struct {
 		Phase                                    corev1.PodPhase
+		Conditions                               []struct{ Type, Status string }
 		InitContainerStatuses, ContainerStatuses []struct {
 			Name         string
 			RestartCount int
@@ -117,6 +139,10 @@ func troubledPods(ctx context.Context, c *apiclient.Client, path string, query u
 			Name:      meta.Name,
 			Node:      pod.Spec.NodeName,
 			Created:   meta.CreationTimestamp,
+		}
+		p.UID = meta.UID
+		for _, c := range pod.Status.Conditions {
+			p.HasSandbox = p.HasSandbox || c.Type == string(corev1.PodReadyToStartContainers) && c.Status == "True"
 		}
 		for _, owner := range meta.OwnerReferences {
 			p.System = host.IsSystem(meta.Namespace) && (owner.Kind == "DaemonSet" || owner.Kind == "Node")

@@ -89,6 +89,9 @@ type NodePod struct {
 	System bool
 	// Waiting is the reason of the first container that does not run, and Message goes with it.
 	Container, Waiting, Message string
+	// SandboxFailure is the message of its event, which only an admin can read.
+	UID, SandboxFailure string
+	HasSandbox          bool
 }
 
 // Requests are those for kubelets' client certificates.

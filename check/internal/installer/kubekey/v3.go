@@ -60,7 +60,7 @@ func kubeKey3Models(objects []document.Value) (models []*installer.Model) {
 
 func (k *kubeKey3) read() {
 	n, network := &k.Network, k.spec.GetFold("network")
-	n.KubernetesVersion = k.Model.Read(installer.Version, k.kubernetes.GetFold("version"), "v1.23.17")
+	n.KubernetesVersion = k.Read(installer.Version, k.kubernetes.GetFold("version"), "v1.23.17")
 	if flavour := n.KubernetesVersion + k.kubernetes.GetFold("type").Text(); strings.Contains(flavour, "k3s") ||
 		strings.Contains(flavour, "k8e") {
 		k.Own.Skip("network/installer", "%s: this distribution does not use kubeadm", k.kubernetes.Subject())
@@ -69,17 +69,17 @@ func (k *kubeKey3) read() {
 	}
 	k.readHosts()
 	address := internalAddress(k.master)
-	n.AdvertiseAddress = k.Model.Read(installer.Advertise, address, "")
+	n.AdvertiseAddress = k.Read(installer.Advertise, address, "")
 	parts := strings.Split(n.AdvertiseAddress, ",")
 	if !address.IsTemplate() {
 		n.AdvertiseAddress = parts[0]
 	}
 	front := k.spec.GetFold("controlPlaneEndpoint")
 	n.ControlPlaneEndpoint = net.JoinHostPort(
-		k.Model.Read(installer.Endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
+		k.Read(installer.Endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
 		cmp.Or(nonZero(front.GetFold("port")), "6443"),
 	)
-	n.ProxyClusterCIDR = k.Model.Read(installer.Proxy, k.kubernetes.GetFold("kubeProxyConfiguration", "clusterCIDR"), "")
+	n.ProxyClusterCIDR = k.Read(installer.Proxy, k.kubernetes.GetFold("kubeProxyConfiguration", "clusterCIDR"), "")
 	n.APIServerArgs = k.readArgs(installer.APIServer, k.kubernetes.GetFold("apiserverArgs"))
 	k.ReadMaxPods(k.kubernetes.GetFold("maxPods"))
 
@@ -88,8 +88,8 @@ func (k *kubeKey3) read() {
 	k.Compute(installer.Mask4, size4, "")
 	k.Compute(installer.Mask6, size6, "")
 	k.settings = kubeKeySettings{
-		pods:     k.Model.Read(installer.Pods, network.GetFold("kubePodsCIDR"), kubeKeyPods),
-		services: k.Model.Read(installer.Services, network.GetFold("kubeServiceCIDR"), kubeKeyServices),
+		pods:     k.Read(installer.Pods, network.GetFold("kubePodsCIDR"), kubeKeyPods),
+		services: k.Read(installer.Services, network.GetFold("kubeServiceCIDR"), kubeKeyServices),
 		size4:    cmp.Or(nonZero(size4), "24"),
 		size6:    cmp.Or(nonZero(size6), "120"),
 		paired:   len(parts) == 2 && parts[1] != "",
