@@ -94,7 +94,7 @@ func ExampleForPublished() {
 func TestRenderingRefusesWhatKubeadmOrTheKubeletWould(t *testing.T) {
 	for says, change := range map[string]func(*joinconfig.Params){
 		"imagePullPolicy": func(p *joinconfig.Params) { p.ImagePullPolicy = "Sometimes" },
-		"warm-up":         func(p *joinconfig.Params) { p.SkipPhases = []string{"warm-up"} },
+		"phase to skip":   func(p *joinconfig.Params) { p.SkipPhases = []string{"warm-up"} },
 		"--node-ip": func(p *joinconfig.Params) {
 			p.KubeletArgs = []joinconfig.Arg{{Name: "--node-ip",
 				Value: "192.0.2.1"}}

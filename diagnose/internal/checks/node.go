@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -154,7 +155,7 @@ func conditionOf(n snapshot.Node) (finding, bool) {
 	case strings.Contains(n.Why, "NetworkPluginNotReady"):
 		return cause.CNIConfigMissing.At(subject, "it is NotReady, since it has no network plugin"), true
 	default:
-		return cause.NodeNotReady.At(subject, "it is NotReady: %s", quote.Text(n.Why)), true
+		return cause.NodeNotReady.At(subject, "it is NotReady: %s", quote.Text(cmp.Or(n.Why, "no reason is given"))), true
 	}
 }
 

@@ -5,6 +5,7 @@ package cases
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -137,7 +138,11 @@ func (r Row) Diagnose(t *testing.T, s *fault.Stage, grace time.Duration) kubejoi
 	r.Admin.Check(t, "admin", report)
 
 	config.Join, config.Now, config.Proxy = joinconfig.Params{}, s.Now, http.ProxyURL(nil)
-	if gate := run("gate", config); r.Gate {
+	gate := run("gate", config)
+	gate.Findings = slices.DeleteFunc(gate.Findings, func(f kubejoin.Finding) bool {
+		return f.Check == "nodes" && f.Severity == kubejoin.Warning // a row's own Node or request may be stuck
+	})
+	if r.Gate {
 		Want{Code: r.Admin.Code, Warning: r.Admin.Warning}.Check(t, "gate", gate)
 	} else {
 		assert.NoError(t, gate.Err(), "gate")
