@@ -95,8 +95,11 @@ func (m *matcher) read(f File, left *allowance) error {
 	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, 4*maxLine), 4*maxLine)
 	lines.Split(splitLines)
+	var line string
 	for number := 1; lines.Scan(); {
-		line := lines.Text()
+		if line = lines.Text(); number <= 2 { // a journal may begin with a heading
+			m.noteEnd(line)
+		}
 		m.readLine(line, number)
 		number += max(strings.Count(line, "\n"), min(strings.Count(line, "\r"), 1))
 		if left.bytes -= len(line); left.bytes < 0 {
@@ -105,5 +108,6 @@ func (m *matcher) read(f File, left *allowance) error {
 			return errPacked
 		}
 	}
+	m.noteEnd(line)
 	return lines.Err()
 }

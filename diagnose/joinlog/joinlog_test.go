@@ -338,3 +338,27 @@ func TestASmallArchiveIsNotUnpackedWithoutEnd(t *testing.T) {
 	_, err = Explain(strings.NewReader("PK\x03\x04...."))
 	require.ErrorContains(t, err, "zip")
 }
+
+func TestWhatIsRepeatedHasEndedWhenTheLogGoesOn(t *testing.T) {
+	down := onHost("a", "Jan 02 03:04:05", `"Skipping pod synchronization" err="container runtime is down"`+"\n")
+	for later, want := range map[string]bool{"Jan 02 03:05:05": true, "Jan 02 04:04:05": false} {
+		other := onHost("a", later, "something else\n")
+		assert.Equal(t, want, explain(t, down+other).Has(k.CodeRuntimeUnreachable), later)
+		assert.Equal(t, want, explain(t, other+down).Has(k.CodeRuntimeUnreachable), "newest first, %s", later)
+	}
+}
+
+func TestAFatalLineIsQuotedAsItsOwnProgramsAndComesFirst(t *testing.T) {
+	const refused = `E0102 03:04:04.000000 70 a.go:1] "Unable to register node" err="cp:6443: connection refused"` + "\n"
+	for line, want := range map[string]k.Code{
+		`E0102 03:04:05.000000       1 run.go:72] "command failed" err="the moon is full"`:             k.CodeSystemPodFailed,
+		`E0102 03:04:05.000000      71 run.go:72] "command failed" err="the moon is full"`:             k.CodeKubeletNotRunning,
+		refused + `E0102 03:04:05.000000 70 a.go:1] "Failed to start cAdvisor" err="the moon is full"`: k.CodeKubeletNotRunning,
+		"error execution phase preflight: errors occurred:\n\t[ERROR Tides]: the moon is full":         k.CodePreflightFailed,
+	} {
+		if report := explain(t, line); assert.Error(t, report.Err(), line) {
+			assert.Equal(t, want, report.Findings[0].Code, line)
+			assert.Contains(t, report.Findings[0].Message, "the moon is full")
+		}
+	}
+}

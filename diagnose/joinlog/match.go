@@ -60,18 +60,28 @@ type matcher struct {
 	wordings map[rowInScope][]*hit
 	// unknown is the last fatal line that no row knew.
 	unknown *hit
+	// endOf has the latest time of each file.
+	endOf map[string]moment
 	// overflowed says that lines were left out, or put together with other hosts'.
 	overflowed bool
 }
 
 func newMatcher() *matcher {
 	t := compiled()
-	return &matcher{table: t, seen: make([]int, len(t.rowsOf)), wordings: map[rowInScope][]*hit{}}
+	return &matcher{table: t, seen: make([]int, len(t.rowsOf)), wordings: map[rowInScope][]*hit{},
+		endOf: map[string]moment{}}
 }
 
 func (m *matcher) startFile(name string) {
 	m.file, m.scope, m.place = name, scope{section: m.section + 1}, m.place+10*reach
 	m.open("")
+}
+
+// noteEnd takes the time of a file's first or last line.
+func (m *matcher) noteEnd(line string) {
+	if at, end := (moment{time: timeOf(line)}), m.endOf[m.file]; at.time != 0 && (end.time == 0 || at.after(end)) {
+		m.endOf[m.file] = at
+	}
 }
 
 func (m *matcher) open(piece string) {
@@ -90,15 +100,17 @@ func (m *matcher) readLine(text string, number int) {
 	}
 	origin := sync.OnceValues(func() (string, moment) { return hostOf(text), moment{time: timeOf(text)} })
 	for piece, opens := range pieces(text) {
+		var marked []int
 		if m.place++; opens {
 			m.open(piece)
+			marked, _ = m.scan(marksOf(piece), nil)
 		} else if m.place-m.message >= reach {
 			m.warning, m.final = false, false
 		}
 		if m.recent[m.place%len(m.recent)] = piece; mayNameHost(piece) {
 			m.host, m.work = cmp.Or(find(hostOfOutput, piece[:min(len(piece), 400)]), m.host), m.work+10*min(len(piece), 400)
 		}
-		rows, at := m.scan(piece)
+		rows, at := m.scan(piece, marked)
 		m.work += 30 + 20*len(rows)
 		named := false // of the causes that a piece matches, the first counts
 		for _, i := range rows {
@@ -113,8 +125,8 @@ func (m *matcher) readLine(text string, number int) {
 	}
 }
 
-// scan returns the rows of which a piece has a phrase, and where the first phrase ends.
-func (m *matcher) scan(piece string) (rows []int, at int) {
+// scan adds the rows of which a piece has a phrase, and returns where the first phrase ends.
+func (m *matcher) scan(piece string, rows []int) (_ []int, at int) {
 	state, next := m.state, m.next
 	for i := range len(piece) {
 		symbol := symbolOf[piece[i]]

@@ -16,8 +16,12 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// startUp is for how long a healthy kubelet may be anonymous, or miss its Node.
-const startUp = 20 * time.Second
+const (
+	// startUp is for how long a healthy kubelet may be anonymous, or miss its Node.
+	startUp = 20 * time.Second
+	// silence is the time after which a line that would be repeated has ended.
+	silence = 5 * time.Minute
+)
 
 // A result is a hit that is reported.
 type result struct {
@@ -78,13 +82,18 @@ func (s story) severityOf(h *hit) k.Severity {
 }
 
 func (m *matcher) report() k.Report {
+	var kept []*hit
 	s, milestones := story{}, map[*row]int{}
 	for _, h := range m.hits {
-		if s[h.scope] = append(s[h.scope], h); h.Reaches != 0 && milestones[h.row] < 20 { // the zero scope has some of all
+		if end := m.endOf[h.file]; h.Repeats && h.last.time != 0 && end.time != 0 && end.since(h.last) > silence {
+			continue
+		}
+		if kept = append(kept, h); h.Reaches != 0 && milestones[h.row] < 20 { // the zero scope has some of all
 			s[scope{}], milestones[h.row] = append(s[scope{}], h), milestones[h.row]+1
 		}
+		s[h.scope] = append(s[h.scope], h)
 	}
-	results := s.results(m.hits)
+	results := s.results(kept)
 	var list findings.List
 	for _, r := range results[:min(len(results), findings.MostInAll)] {
 		subject := document.Place(r.file, r.line)
@@ -178,7 +187,7 @@ func (r *result) rankAmong(near []*result) int {
 	case way >= 0:
 		return lastCause + way
 	case r.Kind == cause.UnknownFatal && r.From != cause.Kubeadm:
-		return explained + 1
+		return explained - 1
 	case r.Kind >= cause.UnknownFatal:
 		return retry - 1
 	case r.cause.Code == k.CodeNodeNotRegistered && r.From == cause.Kubeadm: // as it is whenever the kubelet does not run

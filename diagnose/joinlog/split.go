@@ -5,6 +5,8 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
 // maxLine is how much of a line is read at once.
@@ -91,3 +93,22 @@ func opensMessage(text string, atLineStart bool) bool {
 	}
 	return len(text) > 9 && text[5] == ' ' && text[8] == ':' && isDigit(text[1]) && isDigit(text[4])
 }
+
+// marksOf returns the marks of a message, which begins with the piece.
+func marksOf(piece string) (marks string) {
+	const afterTime = len("E0102 03:04:05.000000")
+	if strings.HasPrefix(piece, "[ERROR ") && preflightError.MatchString(piece) {
+		return cause.PreflightError
+	} else if len(piece) <= afterTime || piece[5] != ' ' || piece[8] != ':' {
+		return ""
+	}
+	if piece[0] == 'F' {
+		marks = cause.FatalLevel
+	}
+	if piece[0] != 'I' && strings.HasPrefix(strings.TrimLeft(piece[afterTime:], " "), "1 ") {
+		marks += cause.InContainer
+	}
+	return marks
+}
+
+var preflightError = regexp.MustCompile(`\A\[ERROR [A-Z][\w.-]{1,200}\]:`)

@@ -148,15 +148,18 @@ var (
 				"Kubelet never posted node status"},
 				Sample: "Ready   Unknown   NodeStatusUnknown   Kubelet stopped posting node status."},
 		}})
-	KubeletStopped = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Explains: Codes{k.CodeKubeletNotRunning},
-		Means: "the kubelet exits",
+	KubeletStopped = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Means: "the kubelet exits",
+		Explains: Codes{k.CodeKubeletNotRunning, k.CodeEndpointUnreachable},
 		Fix: "Correct what its line names, on that machine. To judge all of the kubelet's settings there, as root:\n" +
 			"kubejoin diagnose",
 		Note: "Its line is quoted, and is of no cause that we know.",
 		Lines: []Line{
-			{From: Kubelet, Kind: UnknownFatal, Until: Registered, Has: Phrases{"command failed err=",
-				"failed to run Kubelet", "Failed to start ContainerManager", "Failed to start cAdvisor"},
-				Not:    Phrases{"config.yaml: no such file", "bootstrap-kubelet.conf: no such file"},
+			{From: Kubelet, Kind: UnknownFatal, Until: Registered | Ready, Has: Phrases{"command failed err=",
+				"failed to run Kubelet", "Failed to start ContainerManager", "Failed to start cAdvisor",
+				"Failed to listen and serve", "Failed to initialize internal modules", "Failed to initialize CSINode after"},
+				Not:    Phrases{"config.yaml: no such file", "bootstrap-kubelet.conf: no such file", InContainer},
 				Sample: `"command failed" err="failed to run Kubelet: the moon is full"`},
+			{From: Kubelet, Kind: UnknownFatal, Until: Registered | Ready, Has: Phrases{FatalLevel},
+				And: Phrases{"kubelet.go", "csi_plugin.go"}, Sample: "F0102 03:04:05.000000 70 kubelet.go:1] the moon is full"},
 		}})
 )

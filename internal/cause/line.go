@@ -10,12 +10,23 @@ type Line struct {
 	Names string
 	// Until are the milestones after which the line no longer matters, and Reaches those that it proves.
 	Until, Reaches Milestone
+	// Repeats says that it is printed every few seconds while the fault lasts, and that nothing marks its end.
+	Repeats bool
 	// Sample is a message that it matches. A test runs each.
 	Sample string
 }
 
 // Phrases are matched on their letters and digits alone.
 type Phrases []string
+
+// Marks are phrases that the reader adds to a message for the way in which it begins.
+const (
+	// FatalLevel marks klog's level F, and InContainer its process 1.
+	FatalLevel  = "mark of the fatal level"
+	InContainer = "mark of a container"
+	// PreflightError marks a check of kubeadm's that fails, whatever its name.
+	PreflightError = "mark of a preflight error"
+)
 
 // A Program is what prints a line, as a finding names it.
 type Program string
@@ -29,6 +40,7 @@ const (
 	Runtime    Program = "the container runtime"
 	Systemd    Program = "systemd"
 	ClusterAPI Program = "Cluster API"
+	Container  Program = "a container"
 	// Kubectl prints tables, so its phrases must stand on one line.
 	Kubectl Program = "kubectl"
 	// AnyProgram is for Go's own errors, and for texts that kubeadm and a component share.
@@ -68,7 +80,8 @@ const (
 	Registered
 	Ready
 	PodStarted
-	Clue // no progress: the line has the join's parameters
+	Serving // the API server runs
+	Clue    // no progress: the line has the join's parameters
 )
 
 // Progress lists the lines that show no fault.
@@ -96,6 +109,9 @@ var Progress = []Line{
 	},
 	{From: Kubelet, Reaches: PodStarted, Has: Phrases{"Observed pod startup duration", "kubelet Started container"},
 		Sample: `"Observed pod startup duration" pod="default/a"`},
+	{From: Kubectl, Reaches: Serving, Has: Phrases{"Running kube-apiserver", "minutes k8s_kube-apiserver"},
+		Sample: "81c2f07a9e11   2 minutes ago   Running   kube-apiserver   1"},
+	{From: APIServer, Reaches: Serving, Has: Phrases{"Serving securely on"}, Sample: "Serving securely on [::]:6443"},
 	{From: ClusterAPI, Reaches: Clue, Has: Phrases{"Refreshing token until"},
 		Sample: `"Refreshing token until the infrastructure has a chance to consume it"`},
 	{From: Kubeadm, Reaches: Clue, Has: Phrases{"kubeadm join"}, Sample: "$ sudo kubeadm join cp:6443"},
@@ -105,6 +121,12 @@ var Progress = []Line{
 var (
 	apiRequest = Phrases{"/api/v1/", "/apis/certificates.k8s.io", "/apis/coordination.k8s.io"}
 	noNetwork  = Phrases{"cni plugin not initialized", "cni config uninitialized", "No CNI configuration file in"}
+	heartbeat  = Phrases{"Error updating node status", "failed to ensure lease exists", "ensure node lease exists"}
+	// ofKubeletsLog tells a condition that the kubelet logs as it starts from one that kubectl shows.
+	ofKubeletsLog = Phrases{"setters.go", "Node became not ready", "failed to patch status"}
+	// vitalPod begins the name of a Pod, or is that of a container, without which a node does not work.
+	vitalPod = Phrases{"kube-apiserver", "kube-scheduler", "kube-proxy", "kube-flannel", "calico-node", "cilium",
+		"weave-net", "kindnet", "kube-router", "antrea-agent", "kube-system etcd", "Name:etcd", "for etcd with"}
 	netFailure = Phrases{"connection refused", "no route to host", "i/o timeout", "no such host", "network is unreachable",
 		"Client.Timeout exceeded", "connection reset", "connection timed out", "TLS handshake timeout", "server misbehaving",
 		"Temporary failure in name resolution", "actively refused", "timeout=10s: EOF", "cluster-info: EOF",
@@ -123,5 +145,6 @@ const (
 	invalidValue = `Invalid value: "([^"]*)`
 	path         = `[ "](/[\w./-]+)`
 	server       = `https://([^/" ]+)`
+	podName      = `((?:etcd|kube-(?:apiserver|scheduler|proxy|flannel|router)|calico-node|cilium|weave|kindnet))\b`
 	socket       = `(/[\w./-]+\.sock)`
 )

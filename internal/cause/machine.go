@@ -17,6 +17,11 @@ var (
 				"Unit kubelet.service not found"}, Sample: "bash: kubeadm: command not found"},
 			{From: Kubeadm, Names: `(crictl)`, Has: Phrases{"crictl is required for container runtime",
 				"crictl is required by the container runtime"}, Sample: "crictl is required by the container runtime"},
+			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `exec: "?([\w-]+)|installed "?([\w-]+)`,
+				Has: Phrases{"exec: apparmor_parser: executable file not found", "exec: runc: executable file not found",
+					"exec: crun: executable file not found", "runc.v2 binary not installed",
+					"exec: iptables: executable file not found"},
+				Sample: `failed to create shim task: exec: "runc": executable file not found in $PATH`},
 			{From: Systemd, Until: Connected | Started | Registered,
 				Has:    Phrases{"kubelet.service: Main process exited, code=exited, status=203/EXEC"},
 				Sample: "kubelet.service: Main process exited, code=exited, status=203/EXEC"},
@@ -42,8 +47,9 @@ var (
 				And: Phrases{"not found", "is forbidden"}, Sample: `configmaps "kubelet-config-1.23" not found`},
 		}})
 	RuntimeUnreachable = machine.add(Cause{Code: k.CodeRuntimeUnreachable,
-		Means: "the container runtime does not answer on its socket",
-		Fix:   "Start the container runtime, or give its socket with --cri-socket.", Confirm: "`crictl info`",
+		Explains: Codes{k.CodeEndpointUnreachable, k.CodeNodeNotReady},
+		Means:    "the container runtime does not answer on its socket",
+		Fix:      "Start the container runtime, or give its socket with --cri-socket.", Confirm: "`crictl info`",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Names: socket, Has: Phrases{"container runtime is not running",
 				"validate service connection", "failed to create new CRI runtime service", "connect to the container runtime",
@@ -54,6 +60,15 @@ var (
 			{From: Kubelet, Until: Registered, Names: socket, Has: Phrases{"failed to get docker version",
 				"unable to determine image API version"}, Not: Phrases{"unknown service"},
 				Sample: `"command failed" err="failed to run Kubelet: failed to get docker version"`},
+		}})
+	RuntimeFails = machine.add(Cause{Code: k.CodeRuntimeUnreachable,
+		Explains: Codes{k.CodeEndpointUnreachable, k.CodeNodeNotReady},
+		Means:    "the container runtime is down, or fails the kubelet's requests", Fix: askMachine,
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Ready | PodStarted, Repeats: true,
+				Has: Phrases{"container runtime is down", "Container runtime sanity check failed",
+					"Status from runtime service failed"},
+				Sample: "Ready   False   KubeletNotReady   container runtime is down"},
 		}})
 	RuntimeCRIUnavailable = machine.add(Cause{Code: k.CodeRuntimeCRIUnavailable,
 		Means: "the container runtime does not serve CRI v1",
@@ -154,6 +169,8 @@ var (
 			{From: Kubeadm, Names: `: (/proc/\S+)`, Has: Phrases{"ERROR FileContent--proc-sys"},
 				Sample: "[ERROR FileContent--proc-sys-net-ipv4-ip_forward]: /proc/sys/net/ipv4/ip_forward contents are not " +
 					"set to 1"},
+			{From: Container, Names: `(/proc/sys/\S+)`, Has: Phrases{"Failed to check br_netfilter"},
+				Sample: "Failed to check br_netfilter: stat /proc/sys/net/bridge/bridge-nf-call-iptables: no such file"},
 			{From: Kubelet, Until: Registered, Names: `flag: ([\w/]+)`, Has: Phrases{"invalid kernel flag"},
 				Sample: `"Failed to start ContainerManager" err="invalid kernel flag: vm/overcommit_memory"`},
 		}})
@@ -163,6 +180,8 @@ var (
 		Lines: []Line{
 			{From: Kubeadm, Names: `(Port \d+) is`, Has: Phrases{"ERROR Port-"}, And: Phrases{"is in use"},
 				Sample: "[ERROR Port-10250]: Port 10250 is in use"},
+			{From: Container, Names: `listen tcp (\S+):`, Has: Phrases{"2379: bind: address already in use",
+				"2380: bind: address already in use"}, Sample: "listen tcp 127.0.0.1:2379: bind: address already in use"},
 			{From: AnyProgram, Names: `listen on (\S+):`, Has: Phrases{"failed to create listener"},
 				And:    Phrases{"address already in use"},
 				Sample: "failed to create listener: failed to listen on 0.0.0.0:6443: bind: address already in use"},
@@ -182,16 +201,14 @@ var (
 			"sysctl -w fs.inotify.max_user_instances=8192\nsysctl -w fs.inotify.max_user_watches=1048576",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Has: Phrases{"inotify_init", "inotify_add_watch", "fsnotify watcher",
-				"inotify"}, And: Phrases{"too many open files", "no space left on device"},
+				"inotify", "failed complete:", "Registration of the raw container factory failed"}, And: Phrases{"too many open files", "no space left on device"},
 				Sample: `"Failed to start cAdvisor" err="inotify_init: too many open files"`},
 		}})
 	PreflightFailed = machine.add(Cause{Code: k.CodePreflightFailed, Means: "one of kubeadm's own checks fails",
 		Fix:     "Correct what the line names, on that machine.",
 		Confirm: "`kubeadm join phase preflight`, with the arguments of the join", Note: "Its line is quoted.",
 		Lines: []Line{
-			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{"ERROR IsPrivilegedUser", "ERROR NumCPU", "ERROR Mem: the",
-				"ERROR SystemVerification", "ERROR CRI: container", "ERROR Service-", "ERROR Hostname", "ERROR KubeletVersion",
-				"ERROR ExternalEtcd", "ERROR HTTPProxy", "ERROR ContainerRuntimeVersion"},
+			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{PreflightError},
 				Sample: "[ERROR NumCPU]: the number of available CPUs 1 is less than the required 2"},
 		}})
 	NotRoot = machine.add(Cause{Code: k.CodePreflightFailed, Means: "kubeadm needs root",

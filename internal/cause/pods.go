@@ -15,8 +15,14 @@ var (
 			{From: Kubeadm, Names: `pull image "?([\w./:@-]+)`, Has: Phrases{"ERROR ImagePull"},
 				Sample: "[ERROR ImagePull]: failed to pull image registry.example.com/etcd:3.5: not found"},
 			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `image "?([\w./:@-]+)`,
-				Has: Phrases{"failed to get sandbox image", "failed pulling image"}, And: Phrases{"pause"},
+				Has:    Phrases{"failed to get sandbox image"},
 				Sample: `failed to get sandbox image "registry.example.com/pause:3.10": failed to pull image`},
+			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `image "?([\w./:@-]+)`,
+				Has: Phrases{"failed pulling image", "error creating pod sandbox with name", "creating pod sandbox with name"},
+				And: Phrases{"pause"}, Sample: `failed pulling image "registry.example.com/pause:3.10"`},
+			{From: Kubectl, Kind: Retried, Names: podName, Has: vitalPod, And: Phrases{"0/1 ImagePullBackOff",
+				"0/1 ErrImage", "Init:ImagePullBackOff", "Init:ErrImage"},
+				Sample: "kube-system   calico-node-b8r2c   0/1   Init:ImagePullBackOff   0   9m"},
 			{From: Kubelet, Kind: Retried, Until: PodStarted, Names: `image "?([\w./:@-]+)`,
 				Has: Phrases{"Back-off pulling image", "failed to pull and unpack image", "Failed to pull image",
 					"ErrImageNeverPull"}, And: Phrases{"kube-apiserver:v", "kube-controller-manager:v", "kube-scheduler:v",
@@ -33,9 +39,20 @@ var (
 		Lines: []Line{
 			{From: AnyProgram, Has: Phrases{"stderr F Error: unknown flag", "stderr F Error: invalid argument",
 				"flag provided but not defined"}, Sample: "2030-01-02T03:04:05Z stderr F Error: unknown flag: --no-such-flag"},
-			{From: AnyProgram, Kind: UnknownFatal, Has: Phrases{"Error creating leases: error creating storage factory",
-				"caller etcdmain/etcd.go"}, And: Phrases{"level fatal", "instance.go"},
+			{From: Container, Kind: UnknownFatal, Has: Phrases{"level:fatal ts", "level:panic ts", "level:fatal caller"},
 				Sample: `{"level":"fatal","caller":"etcdmain/etcd.go:204","msg":"discovery failed"}`},
+			{From: Container, Kind: UnknownFatal, Has: Phrases{InContainer}, And: Phrases{FatalLevel, "command failed",
+				"Error registering network", "Failed to create SubnetManager", "Error running ProxyServer"},
+				Sample: "F0102 03:04:05.000000       1 server.go:495] the moon is full"},
+			{From: Runtime, Kind: UnknownFatal, Until: PodStarted, Has: Phrases{"with CreateContainerError",
+				"with RunContainerError", "failed error=failed to create containerd container"}, And: vitalPod,
+				Sample: `failed to "StartContainer" for "kube-apiserver" with CreateContainerError: "the moon is full"`},
+			{From: Kubectl, Kind: Symptom, Names: podName, Has: vitalPod, And: Phrases{"0/1 CrashLoopBackOff", "0/1 Error",
+				"1/2 CrashLoopBackOff", "Init:CrashLoopBackOff", "Init:Error", "0/1 CreateContainerError"},
+				Sample: "kube-system   kube-proxy-m4tq8   0/1   CrashLoopBackOff   9 (2m ago)   24m"},
+			{From: Kubectl, Kind: HarmlessAtFirst, Until: Serving, Names: podName, Has: Phrases{"Exited"},
+				And:    Phrases{"Exited kube-apiserver", "Exited etcd", "ago k8s_kube-apiserver", "ago k8s_etcd"},
+				Sample: "81c2f07a9e11   2 minutes ago   Exited   kube-apiserver   8"},
 			{From: Kubelet, Kind: Symptom, Names: `failed container[= ]([\w-]+)`,
 				Has: Phrases{"restarting failed container=etcd", "restarting failed container=kube-apiserver",
 					"restarting failed container=kube-scheduler", "restarting failed container=kube-proxy",
@@ -44,6 +61,15 @@ var (
 					"restarting failed container=weave"},
 				Sample: `"Error syncing pod, skipping" err="back-off 5m0s restarting failed container=kube-apiserver ` +
 					`pod=kube-apiserver-cp1"`},
+		}})
+	PodCIDRUnassigned = pods.add(Cause{Code: k.CodeSystemPodFailed,
+		Explains: Codes{k.CodeNodeNotReady, k.CodePodSandboxFailed},
+		Means:    "the network plugin exits, since the Node has no pod CIDR, or one outside the plugin's network",
+		Fix: "Make the plugin's network the cluster's podSubnet. If the cluster has none, set --cluster-cidr and " +
+			"--allocate-node-cidrs=true" + InManager,
+		Lines: []Line{
+			{From: Container, Has: Phrases{"failed to acquire lease"}, And: Phrases{"pod cidr not assigned", "PodCIDR"},
+				Sample: `Error registering network: failed to acquire lease: node "worker-1" pod cidr not assigned`},
 		}})
 	ControlPlaneNotRunning = pods.add(Cause{Code: k.CodeControlPlaneNotRunning, Residual: true, Heals: true,
 		Means: "the kubelet runs, and the control plane's static Pods do not", Fix: askMachine, Confirm: "`crictl ps -a`",
@@ -55,6 +81,16 @@ var (
 			{From: Kubeadm, Kind: Symptom, Has: Phrases{"wait-control-plane: couldn't initialize",
 				"wait-control-plane: could not initialize"},
 				Sample: "error execution phase wait-control-plane: couldn't initialize a Kubernetes cluster"},
+			{From: Kubeadm, Kind: Symptom, Has: Phrases{"error execution phase upload-config", "error execution phase addon",
+				"error execution phase mark-control-plane", "error execution phase bootstrap-token",
+				"error execution phase upload-certs", "could not bootstrap the admin user"},
+				And:    append(Phrases{"rate limiter Wait returned an error"}, netFailure...),
+				Sample: "error execution phase addon/coredns: dial tcp 192.0.2.10:6443: connect: connection refused"},
+			{From: Kubectl, Kind: Symptom, Has: Phrases{"6443 was refused - did you specify the right host"},
+				Sample: "The connection to the server cp:6443 was refused - did you specify the right host or port?"},
+			{From: APIServer, Kind: HarmlessAtFirst, Until: Serving, Repeats: true,
+				Has: Phrases{"127.0.0.1:2379: connect: connection refused"}, And: Phrases{"addrConn.createTransport"},
+				Sample: "addrConn.createTransport failed to connect: dial tcp 127.0.0.1:2379: connect: connection refused"},
 		}})
 	ManifestInvalid = pods.add(Cause{Code: k.CodeSystemPodFailed,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
@@ -74,8 +110,11 @@ var (
 			"network is starting.",
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Until: Ready, Has: Phrases{"KubeletNotReady"}, And: noNetwork,
-				Not:    Phrases{"setters.go"},
+				Not:    ofKubeletsLog,
 				Sample: "Ready   False   KubeletNotReady   container runtime network not ready: cni plugin not initialized"},
+			{From: AnyProgram, Kind: Retried, Until: Ready, Has: Phrases{"reason: KubeletNotReady"},
+				And: noNetwork, Not: ofKubeletsLog,
+				Sample: "message: cni plugin not initialized\nreason: KubeletNotReady"},
 			{From: Kubelet, Kind: HarmlessAtFirst, Until: Ready, Has: noNetwork,
 				Sample: `"Container runtime network not ready" networkReady="NetworkReady=false message:cni plugin not ` +
 					`initialized"`},
@@ -93,14 +132,33 @@ var (
 				Sample: `plugin type="loopback" failed (add): failed to find plugin "loopback" in path [/opt/cni/bin]`},
 		}})
 	PodSandboxFailed = pods.add(Cause{Code: k.CodePodSandboxFailed, Residual: true,
-		Means:   "the runtime cannot make the sandbox of a Pod",
-		Fix:     "Correct what its line names, on that machine. Errors of a network plugin are mended in that plugin.",
-		Confirm: "`kubectl describe pod`", Note: "Its line is quoted, and is of no cause that we know.",
+		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable},
+		Means:    "the runtime cannot make the sandbox of a Pod",
+		Fix:      "Correct what its line names, on that machine. Errors of a network plugin are mended in that plugin.",
+		Confirm:  "`kubectl describe pod`", Note: "Its line is quoted, and is of no cause that we know.",
 		Lines: []Line{
 			{From: Kubelet, Kind: UnknownFatal, Until: PodStarted, Has: Phrases{"Failed to create pod sandbox",
 				"Failed to create sandbox for pod", "CreatePodSandbox for pod failed",
-				"RunPodSandbox from runtime service failed"},
+				"RunPodSandbox from runtime service failed", "failed error=failed to setup network for sandbox",
+				"failed error=failed to create containerd task", "with CreatePodSandboxError"},
 				Sample: "Failed to create pod sandbox: rpc error: failed to setup network for sandbox: the moon is full"},
+		}})
+	NetworkOfNoPlugin = pods.add(Cause{Code: k.CodePodSandboxFailed,
+		Means: "the network configuration is of a plugin whose own Pod does not run on this node",
+		Fix: "If the plugin was removed, move its file out of /etc/cni/net.d on that machine. Otherwise see why its Pod " +
+			"does not run:\nkubectl get pods --all-namespaces -o wide",
+		Lines: []Line{
+			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `(/(?:var/lib/calico|run/flannel|var/run/cilium)/[\w.]+)`,
+				Has: Phrases{"/var/lib/calico/nodename: no such file", "/run/flannel/subnet.env: no such file",
+					"/var/run/cilium/cilium.sock: connect"},
+				Sample: `plugin type="flannel" failed (add): open /run/flannel/subnet.env: no such file or directory`},
+		}})
+	OtherPressure = pods.add(Cause{Code: k.CodeHostLimitReached,
+		Means: "the machine is short of memory or of process IDs, so the kubelet evicts Pods and admits few",
+		Fix:   "Stop what uses them up, or give the machine more. To find it, there:\nps -eo rss,nlwp,comm --sort=-rss",
+		Lines: []Line{
+			{From: Kubectl, Kind: Retried, Has: Phrases{"KubeletHasInsufficientMemory", "KubeletHasInsufficientPID"},
+				Sample: "MemoryPressure   True   KubeletHasInsufficientMemory   kubelet has insufficient memory available"},
 		}})
 	DiskPressure = pods.add(Cause{Code: k.CodeHostLimitReached,
 		Means: "too little is free on a file system of the kubelet, which then evicts Pods",
@@ -115,5 +173,7 @@ var (
 			{From: Kubectl, Kind: Symptom, Until: Ready, Has: Phrases{"NotReady <none>", "NotReady control-plane",
 				"NotReady master", "False KubeletNotReady", "PLEG is not healthy: pleg was last seen active"},
 				Sample: "worker-1   NotReady   <none>   5m   v1.34.3"},
+			{From: AnyProgram, Kind: Symptom, Until: Ready, Has: Phrases{"reason: KubeletNotReady"},
+				Not: ofKubeletsLog, Sample: "reason: KubeletNotReady"},
 		}})
 )

@@ -26,6 +26,9 @@ var (
 				Has:    Phrases{"Unable to register node", "cannot create certificate signing request"},
 				And:    Phrases{"127.0.0.1:6443: connect", "localhost:6443: connect", "127.0.0.1:6443: connection refused"},
 				Sample: `"Unable to register node with API server" err="dial tcp 127.0.0.1:6443: connection refused"`},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Certified | Registered | Ready, Repeats: true, Names: server,
+				Has: heartbeat, And: netFailure, Not: Phrases{"proxyconnect", "failed calling webhook"},
+				Sample: `"Error updating node status, will retry" err="Get https://cp:6443/api/v1/nodes/a: no route to host"`},
 		}})
 	EndpointFlaky = reaching.add(Cause{Code: k.CodeEndpointFlaky, Severity: k.Warning,
 		Means:   "only some connections to the endpoint succeed",
@@ -57,6 +60,14 @@ var (
 				"failed to get config map"}, And: Phrases{"etcdserver:", "an error on the server",
 				"currently unable to handle the request", "too many requests", "Internal error occurred"},
 				Sample: "failed to request the cluster-info ConfigMap: etcdserver: request timed out"},
+		}})
+	EtcdFull = reaching.add(Cause{Code: k.CodeAPIServerError, Means: "etcd is out of space, and takes no writes",
+		Explains: Codes{k.CodeNodeCertificateMissing, k.CodeNodeNotRegistered},
+		Fix: "Take a snapshot of etcd. Then compact and defragment each member, or raise its --quota-backend-bytes, and " +
+			"clear the alarm: etcdctl alarm disarm",
+		Lines: []Line{
+			{From: AnyProgram, Kind: Retried, Until: Registered, Has: Phrases{"mvcc: database space exceeded"},
+				Sample: "cannot create certificate signing request: etcdserver: mvcc: database space exceeded"},
 		}})
 	ProxyRefused = reaching.add(Cause{Code: k.CodeProxyRefused,
 		Means: "an HTTP proxy does not carry the connection to the API server",

@@ -89,6 +89,7 @@ var (
 				"error writing CRISocket for this node: Unauthorized"}, Sample: "error uploading crisocket: Unauthorized"},
 			{From: APIServer, Kind: Retried, Until: Registered, Has: Phrases{"Unable to authenticate the request"},
 				And:    Phrases{"verifying certificate SN", "x509: certificate signed by unknown authority"},
+				Not:    Phrases{"certificate has expired"},
 				Sample: `"Unable to authenticate the request" err="x509: certificate signed by unknown authority"`},
 		},
 	})
@@ -99,6 +100,18 @@ var (
 				Has: Phrases{"part of the existing bootstrap client certificate"}, And: Phrases{"is expired"},
 				Sample: "part of the existing bootstrap client certificate in kubelet.conf is expired: 2030-01-02 03:04:05 " +
 					"+0000 UTC"},
+			{From: Kubelet, Kind: Retried, Until: Certified | Registered,
+				Has:    Phrases{"The currently active client certificate has expired", "Current certificate is expired"},
+				Sample: "The currently active client certificate has expired, but the server is not responsive."},
+		}})
+	ClientCertificateExpired = registration.add(Cause{Code: k.CodeNodeCertificateRejected,
+		Means: "a client presents a certificate that has expired, as the kubelet of a NotReady node may",
+		Fix: "Run kubejoin diagnose on each node that is NotReady. For the control plane's own certificates, on each of " +
+			"its nodes:\nkubeadm certs check-expiration",
+		Lines: []Line{
+			{From: APIServer, Kind: Retried, Repeats: true, Has: Phrases{"Unable to authenticate the request"},
+				And: Phrases{"x509: certificate has expired"}, Not: Phrases{"is before"},
+				Sample: `"Unable to authenticate the request" err="x509: certificate has expired or is not yet valid"`},
 		}})
 	NodeNameMismatch = registration.add(Cause{Code: k.CodeNodeNameMismatch,
 		Means: "the kubelet's certificate is for another name than the Node that it registers",
