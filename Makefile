@@ -59,7 +59,7 @@ conformance:
 
 # The tests whose outcome is most likely to depend on the version of Kubernetes.
 conformance-subset:
-	@$(kubernetes); $(node); go test -tags conformance -count=1 -timeout 25m -v ./internal/testing/conformance -run 'TestCases|TestMachines|TestDifferences|TestKubeadm|TestDrawnKubeadm|TestDrawnNetworks|TestGateTable|TestKubeProxy|TestRoundTrip|TestAuthenticate|TestOurToken' -draws 8 -versioned $(ARGS)
+	@$(kubernetes); $(node); go test -tags conformance -count=1 -timeout 25m -v ./internal/testing/conformance -run 'TestCases|TestMachines|TestDifferences|TestKubeadm|TestDrawnKubeadm|TestDrawnNetworks|TestGateTable|TestFlagList|TestKubeProxy|TestRoundTrip|TestAuthenticate|TestOurToken' -draws 8 -versioned $(ARGS)
 
 # The guest's only link leads into this network namespace, which has nothing but loopback.
 machine:

@@ -177,15 +177,22 @@ var ofAnsible = regexp.MustCompile(`(\A|/)(group|host)_vars/.*\.ya?ml\z`)
 
 var jinjaElse = regexp.MustCompile(`(?m)^\s*\{%[-+]? *el(se|if)`)
 
-// passOver records a skip for a template in a folder, which need not parse yet.
+var oldVersion = regexp.MustCompile(`kubeadm\.k8s\.io/v1(alpha\d|beta[12])`)
+
+// passOver records a skip for a file in a folder that cannot be read, if it is a template or of an old API version.
 func (r *run) passOver(f *reader.File) bool {
-	if !f.Found || !f.Mentions("{{", "{%", "${") || r.budget.Err() != nil || r.ctx.Err() != nil {
+	switch name := quote.Text(f.Name); {
+	case !f.Found || r.budget.Err() != nil || r.ctx.Err() != nil:
+		return false
+	case ofAnsible.MatchString(filepath.ToSlash(f.Name)): // Ansible parses it first, and fills in its templates later
+		return false
+	case oldVersion.MatchString(f.Text):
+		r.list.Skip("api-version", "%s is of %s, and only v1beta3 and v1beta4 are read", name, oldVersion.FindString(f.Text))
+	case f.Mentions("{{", "{%", "${"):
+		r.list.Skip("template", "%s is a template, and cannot be read as it is", name)
+	default:
 		return false
 	}
-	if ofAnsible.MatchString(filepath.ToSlash(f.Name)) { // Ansible parses it first, and fills in its templates later
-		return false
-	}
-	r.list.Skip("template", "%s is a template, and cannot be read as it is", quote.Text(f.Name))
 	return true
 }
 

@@ -24,7 +24,9 @@ func TestWhatTheRealProgramsWouldSay(t *testing.T) {
 	// want is the first error, if any.
 	for text, want := range map[string]k.Code{
 		`kubeadm join "$@"`: "",
-		join + " $1":        "",
+		"a: \"{{ out | regex_search('kubeadm join .* --token (.*)') }}\"\nb: " + join + " " + pin:     "",
+		"a: \"{{ out | regex_search('kubeadm init --service-cidr=(.*)') }}\"\nb: " + join + " " + pin: "",
+		join + " $1": "",
 		join + " " + pin + " {% if master %}--control-plane{% endif %}":            "",
 		`{"out": "` + join + ` \\\n\t` + pin + `\nDone"}`:                          "",
 		`{"lines": ["` + join + ` \\", "\t` + pin + `"]}`:                          "",
@@ -158,5 +160,59 @@ func TestReleasesOfKubespray(t *testing.T) {
 			got = fmt.Sprint(found[0].Severity, " ", found[0].Code)
 		}
 		assert.Equal(t, want, got, vars)
+	}
+}
+
+func TestEveryInstallersKubeletIsJudgedOrSkipped(t *testing.T) {
+	const (
+		v3      = kubeKey3 + "  kubernetes:\n    version: v1.34.1\n    "
+		spray   = "kube_version: 1.34.1\n"
+		initial = "---\napiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\n"
+		flag    = initial + "nodeRegistration: {kubeletExtraArgs: [{name: %s, value: '%s'}]}\n"
+	)
+	of := func(version, name, value string) string {
+		return kubeadm4 + "kubernetesVersion: " + version + "\n" + fmt.Sprintf(flag, name, value)
+	}
+	// want is the first error or, without one, the first skip.
+	for text, want := range map[string]string{
+		v3 + "kubeletArgs: [--network-plugin=cni]":                  "kubelet-flag-invalid",
+		v3 + "featureGates: {IPv6DualStack: true}":                  "kubelet-config-invalid",
+		v3 + "kubeletConfiguration: {cpuManagerPolicy: static}":     "",
+		spray + "kubelet_image_gc_low_threshold: 90":                "kubelet-config-invalid",
+		spray + "kubelet_shutdown_grace_period: 10s":                "kubelet-config-invalid",
+		spray + "kube_memory_reserved: 1GB":                         "kubelet-config-invalid",
+		spray + "kubelet_cpu_manager_policy: static":                "",
+		spray + "kubelet_custom_flags: [--max-pod=5]":               "kubelet-flag-invalid",
+		spray + "eviction_hard: '{{ limits }}'":                     "skip kubelet",
+		spray + "kubeadm_patches: [{target: kubeletconfiguration}]": "skip patches",
+		spray + "kubeadm_patches: []":                               "",
+		kubeadm4 + initial + "patches: {directory: /patches}":       "skip patches",
+		of("v1.36.0", "containerd", "/a"):                           "",
+		of("v1.37.0", "containerd", "/a"):                           "kubelet-flag-invalid",
+		of("v1.34.0", "cloud-config", "/a"):                         "kubelet-flag-invalid",
+		of("v1.36.0", "new-flag", "1"):                              "skip kubelet",
+		of("v1.36.0", "feature-gates", "SidecarContainers=true"):    "",
+		of("v1.37.0", "feature-gates", "SidecarContainers=true"):    "kubelet-flag-invalid",
+		of("v1.36.0", "feature-gates", "NewGate=true"):              "skip kubelet",
+	} {
+		got, report := "", mustCheck(t, text)
+		if len(report.Findings) > 0 {
+			got = string(report.Findings[0].Code)
+		} else if !report.Complete() {
+			got = "skip " + report.Skipped[0].Check
+		}
+		assert.Equal(t, want, got, "%s\n%v", text, report)
+	}
+}
+
+func TestAnOldAPIVersionInAFolderIsASkip(t *testing.T) {
+	for _, kind := range []string{"Cluster", "Join"} {
+		report, err := check.FS(t.Context(), fstest.MapFS{
+			"old.yaml": {Data: []byte("apiVersion: kubeadm.k8s.io/v1beta2\nkind: " + kind + "Configuration\n")},
+			"new.yaml": {Data: []byte(kubeadm4 + "networking: {podSubnet: 10.0.0.0/33}")},
+		}, check.Options{})
+		require.NoError(t, err)
+		assert.True(t, report.Has(k.CodeRangeMalformed))
+		assert.Contains(t, fmt.Sprint(report.Skipped), "old.yaml is of kubeadm.k8s.io/v1beta2")
 	}
 }

@@ -160,8 +160,8 @@ func (m *matcher) record(h *hit, from int) {
 	if h.host = cmp.Or(h.host, m.host); h.host == "" {
 		h.section = m.section
 	}
-	if h.Reaches == 0 && h.Kind < cause.HarmlessAtFirst {
-		m.explainUnknown(from)
+	if h.Reaches == 0 && (h.Kind < cause.HarmlessAtFirst || h.Kind == cause.UnknownFatal && h.From == cause.Kubeadm) {
+		m.explainUnknown(h, from)
 	}
 	if len(m.hits) >= maxHits && m.wordings[rowInScope{h.row, h.scope, m.warning, m.final}] == nil {
 		if m.overflowed, h.scope = true, (scope{section: -1}); h.Reaches != 0 || h.Kind == cause.HarmlessAtFirst {
@@ -196,10 +196,10 @@ func (m *matcher) record(h *hit, from int) {
 
 // explainUnknown drops the last unknown fatal line if the present match says more: it is
 // of the same message, or that line is a heading, with its cause below.
-func (m *matcher) explainUnknown(from int) {
+func (m *matcher) explainUnknown(h *hit, from int) {
 	if u := m.unknown; u != nil && u.last.place >= from-reach {
 		isHeading := strings.HasPrefix(u.text, lastWords) && strings.HasPrefix(m.recent[m.place%len(m.recent)], "[ERROR ")
-		u.dropped = u.dropped || isHeading || u.last.place >= m.message
+		u.dropped = u.dropped || isHeading || u.last.place >= m.message && h.Kind != cause.UnknownFatal
 	}
 }
 

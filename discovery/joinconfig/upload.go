@@ -31,8 +31,10 @@ const ownerDescription = "Sets the lifetime of the Secret kubeadm-certs"
 // control-plane join with that key downloads them.
 //
 // secrets is the client of kube-system, and pki is kubeadm's folder, as in
-// os.DirFS("/etc/kubernetes/pki"). If that has no etcd/ca.key, etcd is taken to be external, with
-// etcd/ca.crt and apiserver-etcd-client.crt and .key as its files.
+// os.DirFS("/etc/kubernetes/pki"). It reads ca.crt, ca.key, front-proxy-ca.crt, front-proxy-ca.key,
+// sa.pub, sa.key, etcd/ca.crt and etcd/ca.key, so a caller on another machine can fetch those into
+// an fstest.MapFS. Without etcd/ca.key, etcd is taken to be external, with etcd/ca.crt and
+// apiserver-etcd-client.crt and .key as its files. Leave those out if each node has its own.
 //
 // As with kubeadm, the Secret is owned by a token without usages that expires after ttl, so that
 // the controller manager deletes both. Zero is kubeadm's two hours. A repeated call replaces the

@@ -71,8 +71,18 @@ func (m *Model) CheckKubelet(settings kubelet.Settings) {
 	if !m.Root.Spend(budget.Finding * len(settings)) {
 		return
 	}
-	maps.DeleteFunc(settings, func(field string, set kubelet.Setting) bool { return placeholder.In(field + set.Value) })
+	for _, field := range slices.Sorted(maps.Keys(settings)) {
+		if set := settings[field]; placeholder.In(field + set.Value) {
+			if delete(settings, field); !strings.HasPrefix(field, "--") { // no rule reads the others' values
+				m.Own.Skip("kubelet", "%s: %s is still a template", set.Source, quote.Text(field))
+			}
+		}
+	}
 	minor := m.Minor()
+	for _, field := range settings.Unjudged(minor) {
+		m.Own.Skip("kubelet", "%s: it is not known whether the kubelet of this version has %s", settings[field].Source,
+			quote.Text(field))
+	}
 	// A flag may rely on the configuration, which need not be in the input.
 	for _, f := range slices.Concat(settings.Validation(minor), settings.Startup(minor)) {
 		code, severity := kubejoin.CodeKubeletConfigInvalid, kubejoin.Error
@@ -87,6 +97,22 @@ func (m *Model) CheckKubelet(settings kubelet.Settings) {
 	}
 	if !settings.Bool("registerNode", true) {
 		m.Own.Found(cause.RegistrationOff, settings["registerNode"].Source, cause.RegistrationOff.Means)
+	}
+}
+
+// AddFlags lays an item of an installer's list of the kubelet's flags over the settings. It is split at spaces.
+func (m *Model) AddFlags(settings kubelet.Settings, item document.Value) {
+	if text := item.Peek(); !item.IsTemplate() {
+		settings.AddArgs(kubelet.ParseArgs(strings.Fields("kubelet "+text), func(int) string { return item.Subject() }))
+	} else {
+		m.SkipTemplate(item)
+	}
+}
+
+// SkipPatches records kubeadm's patches, if there are any. They may change any setting of the kubelet.
+func (m *Model) SkipPatches(v document.Value) {
+	if v = v.Lenient(); v.Peek() != "" || len(v.Items()) > 0 {
+		m.Own.Skip("patches", "%s: the patches were not applied; kubejoin diagnose does that on the machine", v.Subject())
 	}
 }
 

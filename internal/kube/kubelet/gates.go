@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -57,14 +58,17 @@ func (r *rules) gates() {
 	if len(names) == 0 {
 		return
 	}
-	table := Gates()
+	table, lost := Gates(), release.LostKubeletGates()
 	for _, name := range names {
 		field := "featureGates." + name
+		last, isLost := lost[name]
 		switch state, on := gateState(table[name], r.minor), r.Bool(field, false); {
-		case state == '-':
+		case state == '-', isLost && r.minor > last:
 			r.refuse(field, "the kubelet of 1.%d has no feature gate %s", r.minor, quote.Value(name))
 		case state == 'T' && !on, state == 'F' && on:
 			r.refuse(field, "in 1.%d the feature gate %s is locked to %t", r.minor, quote.Value(name), !on)
+		case state == '?' && !strings.HasSuffix(table[name], "o"):
+			r.unjudged = append(r.unjudged, field)
 		}
 	}
 }

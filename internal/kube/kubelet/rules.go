@@ -2,14 +2,12 @@ package kubelet
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/internal/text/schema"
 )
@@ -25,6 +23,8 @@ type rules struct {
 	Settings
 	minor int
 	flaws []Flaw
+	// unjudged are the fields of which the tables say nothing.
+	unjudged []string
 }
 
 func (r *rules) refuse(field, format string, args ...any) {
@@ -36,12 +36,7 @@ func (r *rules) refuse(field, format string, args ...any) {
 // that is at hand can be asked instead.
 func (s Settings) Validation(minor int) []Flaw {
 	r := &rules{Settings: s, minor: minor}
-	lost := release.LostKubeletFlags()
-	for _, field := range slices.Sorted(maps.Keys(s)) {
-		if last, isLost := lost[s[field].Flag]; isLost && minor > last {
-			r.refuse(field, "the kubelet has had no such flag since 1.%d", last+1)
-		}
-	}
+	r.flags()
 	r.gates()
 	r.gatedFields()
 	r.labels()
@@ -61,6 +56,14 @@ func (s Settings) Validation(minor int) []Flaw {
 		}
 	}
 	return r.flaws
+}
+
+// Unjudged returns the flags and feature gates of which it is not known whether that kubelet has them.
+func (s Settings) Unjudged(minor int) []string {
+	r := &rules{Settings: s, minor: minor}
+	r.flags()
+	r.gates()
+	return r.unjudged
 }
 
 // Startup returns the flaws that the kubelet meets only after that validation.

@@ -33,14 +33,15 @@ type Arg struct {
 }
 
 // AddConfig lays a KubeletConfiguration over the settings.
-func (s Settings) AddConfig(doc document.Value) { s.add("", doc.Lenient()) }
+func (s Settings) AddConfig(doc document.Value) { s.Add("", doc.Lenient()) }
 
-func (s Settings) add(path string, v document.Value) {
+// Add sets one field, and all that lies under it.
+func (s Settings) Add(path string, v document.Value) {
 	switch v.Kind() {
 	case document.Null:
 	case document.Map:
 		for _, e := range v.Entries() {
-			s.add(strings.TrimPrefix(path+"."+e.Key, "."), e.Value)
+			s.Add(strings.TrimPrefix(path+"."+e.Key, "."), e.Value)
 		}
 	case document.List:
 		s[path] = Setting{Value: strings.Join(v.Strings(), ","), Source: v.Subject()}

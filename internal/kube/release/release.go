@@ -2,7 +2,10 @@
 // [Ran] are held against the real programs. Later ones were read, and never run.
 package release
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // The minor versions of the newest release that tests run, and of the newest that the table knows.
 const (
@@ -40,11 +43,28 @@ func KubeadmGates() map[string]Span {
 
 // LostKubeletFlags returns flags that the kubelet once had, with the last minor version that took each.
 func LostKubeletFlags() map[string]int {
-	return map[string]int{
+	lost := map[string]int{
 		"allow-privileged": 14, "network-plugin": 23, "network-plugin-mtu": 23, "cni-bin-dir": 23, "cni-conf-dir": 23,
 		"cni-cache-dir": 23, "docker-endpoint": 23, "image-pull-progress-deadline": 23, "dynamic-config-dir": 23,
 		"logtostderr": 25, "alsologtostderr": 25, "log-dir": 25, "log-file": 25, "container-runtime": 26,
-		"pod-infra-container-image": 34,
+		"keep-terminated-pod-volumes": 30, "cloud-config": 33, "register-schedulable": 33, "pod-infra-container-image": 34,
+	}
+	for name := range strings.FieldsSeq(cAdvisorFlags) {
+		lost[name] = 36
+	}
+	return lost
+}
+
+const cAdvisorFlags = `application-metrics-count-limit boot-id-file container-hints containerd containerd-namespace
+	enable-load-reader event-storage-age-limit event-storage-event-limit global-housekeeping-interval log-cadvisor-usage
+	machine-id-file storage-driver-buffer-duration storage-driver-db storage-driver-host storage-driver-password
+	storage-driver-secure storage-driver-table storage-driver-user`
+
+// LostKubeletGates returns the feature gates that went after [Ran], with the last minor version that took each.
+func LostKubeletGates() map[string]int {
+	return map[string]int{
+		"SizeMemoryBackedVolumes": 34, "ComponentSLIs": 34, "CSIMigrationPortworx": 35, "InTreePluginPortworxUnregister": 35,
+		"HonorPVReclaimPolicy": 35, "AnyVolumeDataSource": 36, "SidecarContainers": 36, "PreventStaticPodAPIReferences": 36,
 	}
 }
 
@@ -67,5 +87,5 @@ var (
 	// ArgumentsKeepOrder is a kubeadm that no longer orders repeated arguments by their values.
 	ArgumentsKeepOrder = map[int]int{32: 12, 33: 8, 34: 4, 35: 1}
 	// EtcdQuorumSuffices is a kubeadm whose control-plane join needs only a quorum of etcd's members.
-	EtcdQuorumSuffices = map[int]int{35: 5, 36: 1}
+	EtcdQuorumSuffices = map[int]int{33: 12, 34: 8, 35: 5, 36: 1}
 )

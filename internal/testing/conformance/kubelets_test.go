@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	mathrand "math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/testing/sandbox"
 )
 
@@ -108,6 +111,18 @@ func TestGateTableIsTheKubelets(t *testing.T) {
 			}
 		}
 		assert.Equal(t, letter, gates[names[i]][column:column+1], names[i])
+	}
+}
+
+func TestFlagListIsTheKubelets(t *testing.T) {
+	var listed []string
+	help := must(cp.Run("kubelet", "--help"))(t)
+	for _, m := range regexp.MustCompile(`(?m)^ +(?:-\w, )?--([\w-]+)`).FindAllStringSubmatch(help, -1) {
+		listed = append(listed, m[1])
+		assert.Empty(t, kubelet.Settings{"--" + m[1]: {Flag: m[1]}}.Validation(kubeadm.Minor(cp.Version)))
+	}
+	if require.NotEmpty(t, listed); isRelease(release.Ran) {
+		assert.ElementsMatch(t, listed, kubelet.Flags())
 	}
 }
 

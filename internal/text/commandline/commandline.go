@@ -78,6 +78,9 @@ func (v Verb) Find(text string, b *budget.Budget, place func(line, column int) s
 			line, lineStart = line+n, counted+strings.LastIndexByte(passed, '\n')+1
 		}
 		counted = m[3]
+		if before := text[max(lineStart, m[3]-1024):m[3]]; strings.LastIndex(before, "{{") > strings.LastIndex(before, "}}") {
+			continue // a string or a pattern in a template's expression
+		}
 		end := len(text)
 		if i+1 < len(matches) {
 			end = matches[i+1][0]

@@ -238,6 +238,9 @@ func (c *clusterAPI) addMachines(m *installer.Model, replicas document.Value, co
 	if !replicas.Spend(min(count, math.MaxInt32/budget.Host) * budget.Host / 2) {
 		return
 	}
+	for _, configuration := range configurations {
+		m.SkipPatches(configuration.Get("patches", "directory"))
+	}
 	for _, later := range configurations[min(count, len(configurations)):] { // for when it is scaled up
 		m.CheckKubelet(installer.KubeletArgs(later.Get("nodeRegistration")))
 	}

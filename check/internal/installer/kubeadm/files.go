@@ -115,7 +115,11 @@ func (f *kubeadmFile) models() (models []*installer.Model) {
 	}
 	m := installer.NewModel(join.Lenient())
 	m.Network.PodSubnet, m.Network.ServiceSubnet = installer.Unknown, installer.Unknown
+	if len(f.clusters) == 1 {
+		m.Network.KubernetesVersion = installer.Literal(f.clusters[0].Get("kubernetesVersion"))
+	}
 	m.AddKubelet(m.Root.Get("nodeRegistration"))
+	m.SkipPatches(m.Root.Get("patches", "directory"))
 	if len(f.clusters) == 1 && join.Get("controlPlane").Exists() && models[0].Network.ControlPlaneEndpoint == "" {
 		m.Own.Found(
 			cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
@@ -137,6 +141,7 @@ func kubeadmModel(cluster document.Value, others map[string]document.Value) *ins
 	if initial, ok := others["InitConfiguration"]; ok {
 		n.AdvertiseAddress = m.Read(installer.Advertise, initial.Get("localAPIEndpoint", "advertiseAddress"), "")
 		m.AddKubelet(initial.Get("nodeRegistration"))
+		m.SkipPatches(initial.Lenient().Get("patches", "directory"))
 	}
 	if config, ok := others["KubeProxyConfiguration"]; ok {
 		n.ProxyClusterCIDR = m.Read(installer.Proxy, config.Get("clusterCIDR"), "")

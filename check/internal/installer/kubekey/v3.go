@@ -18,6 +18,7 @@ import (
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -104,11 +105,22 @@ func (k *kubeKey3) read() {
 	*n = k.settings.apply(*n)
 
 	k.explain(address)
+	k.checkKubelet()
 	k.checkKeys(network)
 	if first, _, _ := strings.Cut(n.ServiceSubnet, ","); strings.Contains(first, ":") && !placeholder.In(first) {
 		k.Refuse(k.Origins[installer.Services], "KubeKey 3 panics unless the first service CIDR is IPv4",
 			"List an IPv4 CIDR first, here and in kubePodsCIDR.")
 	}
+}
+
+func (k *kubeKey3) checkKubelet() {
+	settings := kubelet.Settings{"kubeReserved.cpu": {Value: "200m"}}
+	settings.Add("featureGates", k.kubernetes.GetFold("featureGates").Lenient())
+	settings.AddConfig(k.kubernetes.GetFold("kubeletConfiguration"))
+	for _, item := range k.kubernetes.GetFold("kubeletArgs").Items() {
+		k.AddFlags(settings, item)
+	}
+	k.CheckKubelet(settings)
 }
 
 // nonZero reads a number for which KubeKey takes 0 to mean the default.
