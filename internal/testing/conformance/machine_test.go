@@ -22,7 +22,6 @@ import (
 
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testcluster/pki"
@@ -102,6 +101,8 @@ type machineRow struct {
 	arrange       func(bench)
 	// mend does what the fix's words say. With commands, the fix's own are run.
 	mend func(b bench, f k.Finding)
+	// late says that only the running kubelet shows it, so that there may be no error before the join.
+	late bool
 	// only is the minor version that the row needs, if any.
 	only int
 }
@@ -122,129 +123,38 @@ func dropLine(b bench, f k.Finding) {
 
 func withFlags(flags string) func(bench) { return func(b bench) { b.kubeletFlags(flags) } }
 
+// through makes kubeadm and kubejoin run under a command.
+func through(command string) func(bench) {
+	return withShell(`for name in kubeadm kubejoin; do rm /opt/bin/$name
+		printf '#!/bin/sh\nexec %s %s "$@"\n' '` + command + `' ` + sandbox.Dir() + `/bin/$name >/opt/bin/$name
+		chmod +x /opt/bin/$name; done`)
+}
+
+// withEdit changes the join's file as no Params can.
+func withEdit(line string) func(bench) {
+	return func(b bench) {
+		b.Join.KubeletArgs = []joinconfig.Arg{{Name: "node-labels", Value: "a=b"}}
+		b.Join.Taints = []corev1.Taint{{Key: "a", Effect: corev1.TaintEffectNoSchedule}}
+		b.node.Put(joinEdits, line+"\n")
+	}
+}
+
+func withPatch(name, text string) func(bench) {
+	return func(b bench) {
+		b.Join.PatchesDirectory = "/run/patches"
+		b.node.Put("/run/patches/"+name, text)
+	}
+}
+
+// with runs a script, and gives the kubelet flags.
+func with(script, flags string) func(bench) {
+	return func(b bench) {
+		b.node.Shell(script)
+		b.kubeletFlags(flags)
+	}
+}
+
 func withShell(script string) func(bench) { return func(b bench) { b.node.Shell(script) } }
-
-func machineFaults() []machineRow {
-	ignoring := func(check string, arrange func(bench)) func(bench) {
-		return func(b bench) {
-			arrange(b)
-			b.Join.IgnorePreflightErrors = []string{check}
-		}
-	}
-	return []machineRow{
-		{name: "no runtime", code: k.CodeRuntimeUnreachable, arrange: func(b bench) { b.node.StopRuntime() },
-			mend: func(b bench, _ k.Finding) { b.node.StartRuntime() }},
-		{name: "CRI is off", code: k.CodeRuntimeCRIUnavailable, arrange: func(b bench) {
-			b.node.Put(sandbox.RuntimeConfig,
-				"disabled_plugins = [\"io.containerd.grpc.v1.cri\"]\n"+b.node.Read(sandbox.RuntimeConfig))
-			b.node.StartRuntime()
-		}, mend: func(b bench, _ k.Finding) {
-			b.node.Shell("sed -i /disabled_plugins/d " + sandbox.RuntimeConfig)
-			b.node.StartRuntime()
-		}},
-		{name: "two runtimes", code: k.CodeRuntimeAmbiguous,
-			arrange: withShell("mkdir /run/crio; ln -s /run/containerd/containerd.sock /run/crio/crio.sock"),
-			mend:    func(b bench, _ k.Finding) { b.Join.CRISocket = "unix:///run/containerd/containerd.sock" }},
-		{name: "swap", code: k.CodeSwapEnabled, arrange: bench.swapOn, mend: commands},
-		{name: "swap that only kubeadm ignores", code: k.CodeSwapEnabled, arrange: ignoring("all", bench.swapOn)},
-		{
-			name:    "a flag and its value apart",
-			code:    k.CodeKubeletFlagInvalid,
-			arrange: withFlags("--fail-swap-on false"),
-			mend:    dropLine,
-		},
-		{
-			name:    "a name of 64 characters",
-			code:    k.CodeNodeNameInvalid,
-			arrange: func(b bench) { b.Join.NodeName = strings.Repeat("n", 64) },
-		},
-		{
-			name:    "no patch folder",
-			code:    k.CodeArgumentInvalid,
-			arrange: func(b bench) { b.Join.PatchesDirectory = "/absent" },
-		},
-		{name: "a JSON patch that the kubelet refuses", code: k.CodeKubeletConfigInvalid, arrange: func(b bench) {
-			b.Join.PatchesDirectory = "/run/patches"
-			b.node.Put("/run/patches/kubeletconfiguration+json.json", `[{"op": "add", "path": "/maxPods", "value": -1}]`)
-		}},
-		{name: "a removed flag", code: k.CodeKubeletFlagInvalid, arrange: withFlags("--network-plugin=cni"), mend: dropLine},
-		{name: "a removed gate", code: k.CodeKubeletFlagInvalid, arrange: withFlags("--feature-gates=IPv6DualStack=true"),
-			mend: dropLine},
-		{name: "a role label", code: k.CodeKubeletFlagInvalid,
-			arrange: withFlags("--node-labels=node-role.kubernetes.io/worker="), mend: dropLine},
-		{name: "no bootstrap flags", code: k.CodeKubeletFlagInvalid,
-			arrange: withShell(`sed -i 's/ $KUBECONFIGS//' ` + sandbox.DropInFile)},
-		{name: "two node IPs of one family", code: k.CodeNodeIPInvalid,
-			arrange: withFlags("--node-ip=192.0.2.20,192.0.2.10"), mend: dropLine},
-		{name: "a proxy in the unit", code: k.CodeProxyRefused, arrange: func(b bench) { b.behindProxy("localhost") },
-			mend: func(b bench, f k.Finding) {
-				name, _, _ := strings.Cut(f.Subject, ":")
-				b.node.Shell("sed -i s/localhost/" + sandbox.ControlPlaneAddress + "/ " + name)
-			}},
-		{name: "a certificate of an earlier cluster", code: k.CodeNodeCertificateRejected, mend: commands,
-			arrange: func(b bench) { b.leaveCertificate(pki.New("kubernetes", time.Now()), sandbox.HostName) }},
-		{name: "a certificate for another name", code: k.CodeNodeNameMismatch, mend: commands,
-			arrange: func(b bench) { b.leaveCertificate(b.CA, "earlier-name") }},
-		{name: "kubelet.conf is left", code: k.CodeLeftoverFiles, arrange: func(b bench) {
-			b.node.Put(host.KubeletConf, "")
-		}, mend: commands},
-		{name: "ca.crt is left", code: k.CodeLeftoverFiles, arrange: func(b bench) {
-			b.node.Put(host.CACert, string(b.CA.PEM()))
-		}, mend: commands},
-		{name: "the host name is taken", code: k.CodeNodeNameTaken, arrange: func(b bench) {
-			b.AddNode(sandbox.HostName, corev1.ConditionTrue)
-		}},
-
-		{name: "kubeadm is too new", code: k.CodeVersionSkew, only: 31, arrange: func(b bench) {
-			b.install("1.34", "kubeadm")
-		}},
-		{name: "the kubelet is too old", code: k.CodeVersionSkew, only: 34, arrange: func(b bench) {
-			b.install("1.29", "kubelet")
-		}},
-		{name: "no kubelet", code: k.CodeProgramMissing, arrange: withShell("rm /opt/bin/kubelet")},
-		{name: "no conntrack", code: k.CodeProgramMissing, only: 31,
-			arrange: withShell("rm /opt/bin/conntrack; ! command -v conntrack || mount --bind /dev/null $(command -v " +
-				"conntrack)")},
-		{name: "the kubelet's port is taken", code: k.CodePortInUse, arrange: func(b bench) { b.listen("tcp", ":10250") }},
-		{name: "a port that only kubeadm ignores", code: k.CodePortInUse,
-			arrange: ignoring("Port-10250", func(b bench) { b.listen("tcp", ":10250") })},
-		{name: "no forwarding", code: k.CodeKernelSettingMissing,
-			arrange: withShell("echo 0 >/proc/sys/net/ipv4/ip_forward"), mend: commands},
-		{name: "no inotify instances", code: k.CodeHostLimitReached, arrange: func(b bench) {
-			const limit = "/proc/sys/user/max_inotify_instances" // of the sandbox's user namespace
-			old := must(os.ReadFile(limit))(b.T)
-			b.Cleanup(func() { _ = os.WriteFile(limit, old, 0) })
-			require.NoError(b.T, os.WriteFile(limit, []byte("1"), 0))
-		}},
-		{name: "a full disk", code: k.CodeHostLimitReached,
-			arrange: withShell("mkdir /var/lib/kubelet; mount -t tmpfs -o size=4k none /var/lib/kubelet; " +
-				"echo >/var/lib/kubelet/filler")},
-	}
-}
-
-func machinesThatJoin() []machineRow {
-	return []machineRow{
-		{name: "healthy", arrange: func(bench) {}},
-		{name: "swap that is allowed", arrange: func(b bench) {
-			b.swapOn()
-			b.kubeletFlags("--fail-swap-on=false")
-		}},
-		{name: "an older kubeadm", warning: k.CodeVersionSkew, only: 34, arrange: func(b bench) {
-			b.install("1.29", "kubeadm")
-		}},
-		{name: "an upper-case host name", arrange: withShell("hostname Worker-1")},
-		{name: "a kubelet three versions old", only: 34, arrange: func(b bench) { b.install("1.31", "kubelet") }},
-		{name: "NO_PROXY with a CIDR", arrange: func(b bench) { b.behindProxy("192.0.2.0/24") }},
-		{name: "allowed labels",
-			arrange: withFlags("--node-labels=node.kubernetes.io/pool=a,topology.kubernetes.io/zone=b,example.com/c=")},
-		{name: "no resolvConf file", warning: k.CodeKubeletConfigInvalid,
-			arrange: withFlags("--resolv-conf=/run/systemd/resolve/resolv.conf")},
-		{name: "forwarding that is ignored", arrange: func(b bench) {
-			b.node.Shell("echo 0 >/proc/sys/net/ipv4/ip_forward")
-			b.Join.IgnorePreflightErrors = []string{"FileContent--proc-sys-net-ipv4-ip_forward"}
-		}},
-	}
-}
 
 func assertFirstError(t *testing.T, when string, want k.Code, report k.Report) {
 	t.Helper()
@@ -260,7 +170,7 @@ func TestMachines(t *testing.T) {
 	if !inSandbox(t) {
 		return
 	}
-	for _, row := range append(machineFaults(), machinesThatJoin()...) {
+	for _, row := range slices.Concat(machineFaults(), machinesThatJoin(), rarerMachines()) {
 		versioned := row.only != 0 ||
 			slices.Contains([]k.Code{k.CodeKubeletFlagInvalid, k.CodeSwapEnabled, k.CodeRuntimeUnreachable}, row.code)
 		if row.only != 0 && !isRelease(row.only) || *versionedOnly && !versioned {
@@ -270,11 +180,15 @@ func TestMachines(t *testing.T) {
 			b := newBench(t)
 			row.arrange(b)
 			before := b.diagnose()
-			assertFirstError(t, "before", row.code, before)
+			if !row.late || before.Err() != nil {
+				assertFirstError(t, "before", row.code, before)
+			}
 			assert.True(t, row.warning == "" || before.Has(row.warning))
 			joined := b.join()
 			require.Equal(t, row.code == "", joined.registered, joined.log)
-			assertExplained(t, joined, before)
+			if !row.late {
+				assertExplained(t, joined, before)
+			}
 			if joined.registered {
 				after := b.diagnose()
 				assert.NoError(t, after.Err())

@@ -69,7 +69,8 @@ type attempt struct {
 	log string
 }
 
-const joinFile = "/run/join.yaml"
+// joinEdits, if it is there, is a script of sed for joinFile.
+const joinFile, joinEdits = "/run/join.yaml", "/run/join.sed"
 
 // writeJoin gives the node its join, with what the sandbox needs, and with short waits.
 func writeJoin(t testing.TB, node *sandbox.Node, params joinconfig.Params) {
@@ -84,6 +85,9 @@ func writeJoin(t testing.TB, node *sandbox.Node, params joinconfig.Params) {
 			map[string]time.Duration{"kubernetesAPICall": 3 * time.Second, "etcdAPICall": 3 * time.Second}
 	}
 	node.Put(joinFile, string(must(params.JoinConfiguration(version))(t)))
+	if node.Read(joinEdits) != "" {
+		node.Shell("sed -i -f " + joinEdits + " " + joinFile)
+	}
 }
 
 // kubeletGivesUp matches what a kubelet repeats when it will not get its Node. As
