@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,142 +41,6 @@ import (
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 )
 
-const (
-	dropIn = "mkdir -p /etc/systemd/system/kubelet.service.d; printf '%s\\n' " +
-		">/etc/systemd/system/kubelet.service.d/20-own.conf "
-	noDropIn = "rm /etc/systemd/system/kubelet.service.d/20-own.conf"
-	noFlags  = "echo >/etc/default/kubelet"
-	swapOn   = "fallocate -l 32M /swap; chmod 600 /swap; mkswap -q /swap; swapon /swap"
-	toml     = " /etc/containerd/config.toml; systemctl restart containerd"
-)
-
-func flags(text string) string { return "echo 'KUBELET_EXTRA_ARGS=" + text + "' >/etc/default/kubelet" }
-
-// A moment is when a fault comes, and when it shows.
-type moment string
-
-const (
-	beforeJoin moment = "before" // the installed programs know
-	duringJoin moment = "during" // only the running kubelet does
-	afterJoin  moment = "after"
-	atInit     moment = "init"
-)
-
-// A machineFault is arranged by a script. To mend it, prose is what the fix asks for in words, and then its commands
-// run.
-type machineFault struct {
-	when           moment
-	name, arrange  string
-	code           k.Code
-	prose          string
-	withoutCommand bool
-}
-
-func machineFaults() []machineFault {
-	return []machineFault{
-		{when: beforeJoin, name: "odd but healthy", arrange: dropIn + `'[Service]' 'EnvironmentFile=/etc/default/kube*' ` +
-			`'Environment=GOGC=90 NAME=%H' 'ExecStartPre=-/absent'; systemctl daemon-reload; mkdir -p /var/lib/etcd/member`},
-		{
-			afterJoin,
-			"no network configuration",
-			"mv /etc/cni/net.d/* /root; systemctl restart containerd",
-			k.CodeCNIConfigMissing,
-			"cp /root/*.conflist /etc/cni/net.d",
-			true,
-		},
-		{
-			afterJoin,
-			"no network program",
-			"mv /opt/cni/bin/bridge /root",
-			k.CodeCNIPluginMissing,
-			"mv /root/bridge /opt/cni/bin",
-			false,
-		},
-		{afterJoin, "no pause image", "ctr -n k8s.io images rm $(ctr -n k8s.io images ls -q)", k.CodeImageUnavailable,
-			"ctr -n k8s.io images import /opt/images/pause.tar", false},
-		{
-			afterJoin,
-			"other cgroup drivers",
-			"sed -i s/true/false/" + toml,
-			k.CodeCgroupDriverMismatch,
-			"sed -i s/false/true/" + toml,
-			false,
-		},
-		{
-			afterJoin,
-			"a full disk",
-			"fallocate -l $(($(df --output=avail / | tail -1) - 200000))K /big",
-			k.CodeHostLimitReached,
-			"rm /big; systemctl restart kubelet",
-			false,
-		},
-		{afterJoin, "a dead runtime", "sed -i '$a [['" + toml + " || true", k.CodeRuntimeUnreachable,
-			"sed -i '$d' /etc/containerd/config.toml; systemctl reset-failed", false},
-		{afterJoin, "swap is back", swapOn, k.CodeSwapEnabled, "", false},
-		{afterJoin, "the unit is not enabled", "systemctl disable --now kubelet", k.CodeKubeletNotRunning, "", false},
-		{
-			afterJoin,
-			"a stale checkpoint",
-			flags("--cpu-manager-policy=static --reserved-cpus=0"),
-			k.CodeKubeletConfigInvalid,
-			"",
-			false,
-		},
-		{
-			atInit,
-			"an unknown argument",
-			"--extra",
-			k.CodeSystemPodFailed,
-			"sed -i /no-such-flag/d /etc/kubernetes/manifests/kube-apiserver.yaml",
-			true,
-		},
-		{atInit, "a foreign advertise address", "192.0.2.77", k.CodeAdvertiseAddressInvalid, "", true},
-		{
-			beforeJoin,
-			"two ExecStart lines",
-			dropIn + "'[Service]' ExecStart=/usr/bin/kubelet; systemctl daemon-reload",
-			k.CodeKubeletUnitInvalid,
-			noDropIn,
-			false,
-		},
-		{
-			beforeJoin,
-			"a Requires that is absent",
-			dropIn + "'[Unit]' Requires=docker.service",
-			k.CodeKubeletUnitInvalid,
-			noDropIn,
-			false,
-		},
-		{beforeJoin, "a flag and its value apart", flags("--fail-swap-on false"), k.CodeKubeletFlagInvalid, noFlags, false},
-		{
-			beforeJoin,
-			"a link to no disk",
-			"rm -rf /var/lib/kubelet; ln -s /mnt/data/kubelet /var/lib/kubelet",
-			k.CodeFolderUnusable,
-			"mkdir -p /mnt/data/kubelet",
-			false,
-		},
-		{
-			beforeJoin,
-			"no snapshotter",
-			`sed -i '$a containerd.snapshotter = "zfs"'` + toml,
-			k.CodeRuntimeCRIUnavailable,
-			"sed -i '$d' /etc/containerd/config.toml",
-			false,
-		},
-		{beforeJoin, "no forwarding", "sysctl -w net.ipv4.ip_forward=0", k.CodeKernelSettingMissing, "", false},
-		{
-			duringJoin,
-			"reservations above capacity",
-			flags("--system-reserved=memory=90Gi"),
-			k.CodeKubeletNotRunning,
-			noFlags,
-			true,
-		},
-		{duringJoin, "no kmsg", "rm /dev/kmsg", k.CodeKubeletNotRunning, "mknod /dev/kmsg c 1 11", true},
-	}
-}
-
 var inGuest = flag.String(
 	"snapshot",
 	"",
@@ -202,6 +67,7 @@ type lab struct {
 	*testing.T
 	*guest.Guest
 	*fault.Stage
+	cp   *controlplane.ControlPlane
 	pods int
 }
 
@@ -227,8 +93,9 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 	require.NoError(t, err)
 	g.Reset(t, state)
 	g.Put(t, joinFile, string(config))
-	g.Put(t, impatientFile, string(config)+"timeouts: {kubeletHealthCheck: 12s, tlsBootstrap: 12s}\n")
-	return &lab{T: t, Guest: g, Stage: s}
+	g.Put(t, impatientFile, string(config)+
+		"timeouts: {kubeletHealthCheck: 12s, tlsBootstrap: 12s, discovery: 12s, kubernetesAPICall: 12s}\n")
+	return &lab{T: t, Guest: g, Stage: s, cp: cp}
 }
 
 const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", ` +
@@ -253,8 +120,10 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 			break
 		}
 	}
-	require.Equal(l, want, firstError(report), "%s: %v", when, report)
-	l.Logf("%s: %v", when, report.Findings)
+	if l.Logf("%s: %v", when, report.Findings); firstError(report) != want {
+		journal, _ := l.Command("journalctl -u kubelet -u containerd -n 30 -o cat | cut -c -400").Output()
+		require.Failf(l, "another cause than "+string(want), "%s: %v\n%s", when, report, journal)
+	}
 	if journal := &s.Host.Value.Earlier.Journal.Value; len(*journal) > 4000 { // its end must do
 		*journal = (*journal)[len(*journal)-4000:]
 		require.Equal(l, want, firstError(checks.Judge(s, cause.Options(l.Context()))))
@@ -298,13 +167,18 @@ func (l *lab) startsPod(within time.Duration) bool {
 
 func (l *lab) join() error { return l.Command("kubeadm join --config " + joinFile).Run() }
 
+// follow does what a fix says.
 func (l *lab) follow(f machineFault, finding k.Finding) {
 	_, commands, _ := strings.Cut(finding.Fix, "\n")
 	if f.withoutCommand {
 		commands = ""
 	}
-	require.NotEmpty(l, f.prose+commands, finding.Fix)
-	l.Shell(l.T, f.prose+"\n"+commands)
+	if f.mend != nil {
+		f.mend(l)
+	} else {
+		require.NotEmpty(l, f.prose+commands, finding.Fix)
+	}
+	l.Shell(l.T, "true; "+f.prose+"\n"+commands)
 }
 
 // inventory lists what a diagnosis must leave alone.
@@ -325,7 +199,8 @@ func TestGuest(t *testing.T) {
 			if l := newLab(t, cp, g, "clean"); state == "joined" {
 				require.NoError(t, l.join())
 			} else {
-				l.Shell(t, "for name in etcd kube-apiserver; do ctr -n k8s.io images import /opt/images/$name.tar; done")
+				l.Shell(t, "for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do "+
+					"ctr -n k8s.io images import /opt/images/$name.tar; done")
 			}
 			g.Save(t, state)
 			saved[state] = true
@@ -352,78 +227,85 @@ func TestGuest(t *testing.T) {
 			}
 		})
 	}
-	t.Run("watch", func(t *testing.T) {
-		l := from(t, "clean")
-		l.Shell(t, flags("--system-reserved=memory=90Gi"))
-		out, err := l.Command("kubejoin watch -- kubeadm join --config " + impatientFile + " 2>&1").Output()
-		require.Error(t, err)
-		assert.Regexp(t, `(?s)error: kubelet-not-running.*reservation`, string(out))
-	})
+	t.Run("a good init", func(t *testing.T) { healthyInit(from(t, "images")) })
+	t.Run("a second control plane", func(t *testing.T) { secondControlPlane(from(t, "images")) })
 }
 
-// healthy asks over and over from before a join until a Pod runs, and after a reboot.
+// askUntilClean asks over and over until there is a verdict.
+func (l *lab) askUntilClean() {
+	for asked := 1; ; asked++ {
+		_, report := l.look("-")
+		require.NoError(l, report.Err())
+		if require.Less(l, asked, 100, report); report.Conclusive() {
+			l.Logf("no false alarm in %d diagnoses", asked)
+			return
+		}
+	}
+}
+
+// watchHealthy runs kubeadm under watch, and diagnoses the machine meanwhile.
+func (l *lab) watchHealthy(arguments string) {
+	watch, out := l.Command("kubejoin watch -- kubeadm "+arguments), &bytes.Buffer{}
+	watch.Stderr = out
+	require.NoError(l, watch.Start())
+	l.askUntilClean()
+	require.NoError(l, watch.Wait(), out)
+	assert.NotContains(l, out.String(), "error:")
+}
+
+// healthy asks from before a join until a Pod runs, and after a reboot.
 func healthy(l *lab) {
 	before := l.Shell(l.T, inventory)
 	l.keep("before", joinFile, "")
 	assert.Equal(l, before, l.Shell(l.T, inventory))
-	watch, out := l.Command("kubejoin watch -- kubeadm join --config "+joinFile), &bytes.Buffer{}
-	watch.Stderr = out
-	require.NoError(l, watch.Start())
-	askUntilClean := func() {
-		for asked := 1; ; asked++ {
-			_, report := l.look("-")
-			require.NoError(l, report.Err())
-			if require.Less(l, asked, 100, report); report.Conclusive() {
-				l.Logf("no false alarm in %d diagnoses", asked)
-				return
-			}
-		}
-	}
-	askUntilClean()
-	require.NoError(l, watch.Wait(), out)
-	assert.NotContains(l, out.String(), "error:")
+	l.watchHealthy("join --config " + joinFile)
 	require.True(l, l.startsPod(time.Minute))
 	l.keep("after", "-", "")
 	assert.True(l, l.keep("again", joinFile, "").Has(k.CodeNodeAlreadyJoined))
 	l.Reboot(l.T)
-	askUntilClean()
+	l.askUntilClean()
+}
+
+func (l *lab) arrange(f machineFault) {
+	if f.stage != nil {
+		f.stage(l)
+	}
+	l.Shell(l.T, "true; "+f.arrange)
 }
 
 func failedJoin(l *lab, f machineFault) {
-	l.Shell(l.T, f.arrange)
-	l.keep("before", joinFile, map[moment]k.Code{beforeJoin: f.code}[f.when])
+	if l.arrange(f); f.when == beforeJoin {
+		l.keep("before", joinFile, f.code)
+	}
 	if f.code == "" {
 		require.NoError(l, l.join())
 		require.True(l, l.startsPod(time.Minute))
 		l.keep("after", "-", "")
 		return
 	}
-	require.Error(l, l.Command("kubeadm join --config "+impatientFile).Run())
-	_, err := l.Client.CoreV1().Nodes().Get(l.Context(), guest.HostName, metav1.GetOptions{})
-	require.Error(l, err, "the Node has registered")
-	report := l.keep("after", joinFile, f.code)
-	l.follow(f, report.Findings[0])
-	for _, left := range report.Findings {
-		if left.Code == k.CodeLeftoverFiles {
-			l.follow(machineFault{}, left)
-		}
+	out, err := l.Command("kubejoin watch --timeout 30s -- kubeadm join --config " + impatientFile + " 2>&1").Output()
+	require.Error(l, err, "%s", out)
+	if assert.Contains(l, string(out), "error: "+f.code); bytes.Contains(out, []byte("This node has joined")) {
+		require.False(l, l.startsPod(8*time.Second))
 	}
-	_, report = l.look(joinFile)
-	require.NoError(l, report.Err(), "after the fix")
-	require.NoError(l, l.join())
+	l.follow(f, l.keep("after", joinFile, f.code).Findings[0])
+	_, report := l.look(joinFile)
+	if i := slices.IndexFunc(report.Findings, func(f k.Finding) bool { return f.Code == k.CodeLeftoverFiles }); i >= 0 {
+		l.follow(machineFault{}, report.Findings[i])
+		_, report = l.look(joinFile)
+	}
+	if require.NoError(l, report.Err(), "after the fix"); !report.Has(k.CodeNodeAlreadyJoined) {
+		require.NoError(l, l.join())
+	}
 	require.True(l, l.startsPod(time.Minute))
 }
 
 func broken(l *lab, f machineFault) {
-	l.Shell(
-		l.T,
-		"systemctl stop kubelet; "+f.arrange+"; if systemctl is-enabled kubelet; then systemctl start kubelet; fi",
-	)
-	if started := l.startsPod(
-		15 * time.Second,
-	); f.code != k.CodeCgroupDriverMismatch { // its Pods start, and are killed later
-		require.False(l, started)
-	}
+	l.Shell(l.T, "systemctl stop kubelet")
+	l.arrange(f)
+	l.Shell(l.T, "if systemctl is-enabled kubelet; then systemctl start kubelet; fi")
+	started := l.startsPod(15 * time.Second)
+	require.False(l, started && f.code != k.CodeCgroupDriverMismatch) // those Pods start, and are killed later
 	report := l.keep("after", "-", f.code)
 	if f.code == k.CodeCNIConfigMissing || f.code == k.CodeCNIPluginMissing || f.code == k.CodeImageUnavailable {
 		ofAdmin, err := diagnose.Run(l.Context(), diagnose.Config{Admin: l.Admin, Node: guest.HostName})
@@ -433,31 +315,4 @@ func broken(l *lab, f machineFault) {
 	l.follow(f, report.Findings[0])
 	require.True(l, l.startsPod(2*time.Minute))
 	l.keep("mended", "-", "")
-}
-
-func failedInit(l *lab, f machineFault) {
-	address, extra := f.arrange, "[]"
-	if address == "--extra" {
-		address, extra = guest.Address, `[{name: no-such-flag, value: "1"}]`
-	}
-	l.Put(l.T, "/root/init.yaml", fmt.Sprintf(`# YAML
-{apiVersion: %[1]s, kind: InitConfiguration, localAPIEndpoint: {advertiseAddress: %s},
-  nodeRegistration: {imagePullPolicy: Never}, timeouts: {controlPlaneComponentHealthCheck: 10s},
-  skipPhases: [control-plane/scheduler, control-plane/controller-manager]}
----
-# YAML
-{apiVersion: %[1]s, kind: ClusterConfiguration, encryptionAlgorithm: ECDSA-P256, apiServer: {extraArgs: %[3]s},
-	kubernetesVersion: %s}`,
-		joinconfig.V1beta4, address, extra, strings.TrimSpace(l.Shell(l.T, "kubeadm version -o short"))))
-	out, err := l.Command("kubeadm init --config /root/init.yaml 2>&1").Output()
-	require.Error(l, err)
-	require.Contains(l, string(out), "wait-control-plane")
-	if report := l.keep("after", "-", f.code); f.prose != "" {
-		l.follow(f, report.Findings[0])
-		l.Shell(
-			l.T,
-			"for i in $(seq 60); do kubectl --kubeconfig /etc/kubernetes/super-admin.conf get --raw /readyz && exit; sleep "+
-				"2; done; false",
-		)
-	}
 }

@@ -56,8 +56,34 @@ func (x *examination) readEarlier(shown properties) {
 	manifest, _ := x.read(host.Manifest("kube-apiserver"))
 	if m := localServer.FindStringSubmatch(manifest); m != nil {
 		e.LocalServer = m[1]
+		if admin, err := kubeconfig.Open(host.AdminConf, ""); err == nil {
+			e.Endpoint = admin.Host
+		}
 	}
-	e.Joining = isJoining
+	if e.Joining = isJoining; x.predicts() && x.ControlPlane && x.IsOfCluster != nil {
+		x.readForeign()
+	}
+}
+
+// readForeign finds files that kubeadm's preflight passes over, and at which a later phase stops.
+func (x *examination) readForeign() {
+	for name := range strings.FieldsSeq(`admin.conf controller-manager.conf scheduler.conf pki/apiserver.crt
+		pki/apiserver-kubelet-client.crt`) {
+		name = path.Join(path.Dir(host.AdminConf), name)
+		text, err := x.read(name)
+		if err != nil {
+			continue
+		}
+		certificate := []byte(text)
+		if config, err := kubeconfig.Open(name, ""); err == nil && path.Ext(name) == ".conf" {
+			if certificate = config.CAData; len(certificate) == 0 {
+				continue
+			}
+		}
+		if !x.IsOfCluster(certificate) {
+			x.facts.Earlier.Foreign = append(x.facts.Earlier.Foreign, name)
+		}
+	}
 }
 
 var (

@@ -120,6 +120,14 @@ var (
 				"Peer URLs already exists"}, And: Phrases{"error creating local etcd", "error execution phase"},
 				Sample: "error creating local etcd static pod manifest file: etcdserver: Peer URLs already exists"},
 		}})
+	EtcdNotFound = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy,
+		Means: "kubeadm finds no etcd endpoints, since no Pod of etcd is in kube-system",
+		Fix: "See why the kubelets of the control plane do not register their static Pods. If etcd runs outside the " +
+			"cluster, name it as etcd.external in kubeadm-config.",
+		Lines: []Line{
+			{From: Kubeadm, Has: Phrases{"could not retrieve the list of etcd endpoints"}, Not: Phrases{"is forbidden"},
+				Sample: "error execution phase check-etcd: could not retrieve the list of etcd endpoints"},
+		}})
 	AdvertiseAddressInvalid = cluster.add(Cause{Code: k.CodeAdvertiseAddressInvalid,
 		Means: "the control-plane node has no usable address to advertise or to listen on",
 		Fix: "Give one of this machine's addresses, in the family of the first service CIDR, with " +
@@ -130,6 +138,14 @@ var (
 			{From: Kubeadm, Has: Phrases{"unable to select an IP from default routes", "no default routes found in",
 				"as the bind address for the API Server", "advertiseAddress: Invalid value",
 				"apiserver-advertise-address: Invalid value"}, Sample: "unable to select an IP from default routes"},
+		}})
+	AdvertiseAddressGone = cluster.add(Cause{Code: k.CodeAdvertiseAddressInvalid,
+		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable},
+		Means:    "a component is set to listen on an address that is not this machine's",
+		Fix: "Give the machine that address, and restart the kubelet. Or, if kubeadm init has never finished here, move " +
+			"/etc/kubernetes aside, restart the machine, and run it again with one of the machine's own addresses as " +
+			"--apiserver-advertise-address.",
+		Lines: []Line{
 			{From: AnyProgram, Names: `listen tcp6? (\S+)`, Has: Phrases{"listen tcp"},
 				And:    Phrases{"bind: cannot assign requested address"},
 				Sample: "listen tcp 192.0.2.77:2380: bind: cannot assign requested address"},

@@ -42,6 +42,8 @@ type Query struct {
 	KubeletConfig string
 	// Preflight, unless nil, returns the JoinConfiguration for the checks of a kubeadm of that version.
 	Preflight func(version string) ([]byte, error)
+	// IsOfCluster, unless nil, reports whether a certificate is the cluster's CA, or was issued by it.
+	IsOfCluster func(pem []byte) bool
 	// Timeout bounds each socket. A program gets longer, since its first run can be slow.
 	Timeout time.Duration
 }
@@ -125,6 +127,8 @@ type Cgroups struct {
 type Earlier struct {
 	// Files are those of [Leftovers] that exist.
 	Files fact.Fact[[]string]
+	// Foreign are the kubeconfigs and certificates of another cluster that a control-plane join would have to keep.
+	Foreign []string
 	// Configured says that kubeadm has written the kubelet's configuration. If it is Joining, that run has.
 	Configured, Joining bool
 	// Booting says that systemd is still starting the machine, and Running that the kubelet's unit is active.
@@ -136,8 +140,8 @@ type Earlier struct {
 	CertificateFile string
 	// Kubeconfig loads the kubelet's own or, until it has a certificate, the one that it bootstraps with.
 	Kubeconfig func() (*rest.Config, error) `json:"-"`
-	// LocalServer is the address of this machine's own API server, if it has one.
-	LocalServer string
+	// LocalServer is the address of this machine's own API server, if it has one. Endpoint is then the URL in admin.conf.
+	LocalServer, Endpoint string
 	// Journal is the log of the kubelet's latest start.
 	Journal fact.Fact[string]
 }
@@ -157,6 +161,7 @@ type Certificate struct {
 const (
 	KubeletConf   = "/etc/kubernetes/kubelet.conf"
 	BootstrapConf = "/etc/kubernetes/bootstrap-kubelet.conf"
+	AdminConf     = "/etc/kubernetes/admin.conf"
 	CACert        = "/etc/kubernetes/pki/ca.crt"
 	Manifests     = "/etc/kubernetes/manifests"
 	EtcdData      = "/var/lib/etcd"

@@ -125,6 +125,8 @@ func etcdMembers(s *seen) outcome {
 		return saw("etcd is external, so the join adds no member")
 	case !s.Admin.Etcd.Asked:
 		return outcome{without: cause.WithAdmin}
+	case s.Admin.Pods.OK() && len(s.Admin.PodsOf(snapshot.Etcd)) == 0 && (s.Given.Machine || len(s.Admin.Pods.Value) > 0):
+		return found(cause.EtcdNotFound.At("Pods in kube-system", "%s", cause.EtcdNotFound.Means))
 	case !s.Admin.Etcd.OK():
 		return lacking("etcd", s.Admin.Etcd.Failure)
 	}

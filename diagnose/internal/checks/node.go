@@ -55,6 +55,8 @@ func subject(s *seen) outcome {
 			return found(cause.KubeconfigServerUnreachable.At(n.Server, "%s", n.Failure.Text))
 		}
 		return found(failed(n.Server, n.Failure))
+	case n.Failure != nil && n.LocalServer != "" && e.Joining && age < startUp/2: // a balancer takes some seconds
+		return waiting("the endpoint " + n.Server + " to lead to this machine's API server")
 	case n.Failure != nil && n.LocalServer != "":
 		return found(
 			cause.EndpointUnreachable.FixedBy("Make that name and its load balancer lead to "+n.LocalServer+".").At(n.Server,

@@ -44,6 +44,20 @@ var fatalLine = regexp.MustCompile(
 		`failed"|.*level=fatal).*`,
 )
 
+var errorLine = regexp.MustCompile(`\AE\d{4} |level=error|\[(?:ERROR|FATAL)\]`)
+
+// lastWords returns the line with which a container ends. Some go on to say that they shut down.
+func lastWords(log string) string {
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+	said := lines[len(lines)-1]
+	for _, line := range lines[max(0, len(lines)-5):] {
+		if errorLine.MatchString(line) {
+			said = line
+		}
+	}
+	return cmp.Or(fatalLine.FindString(log), said)
+}
+
 // containers names those that exit. The control plane's need each other, so only the first counts.
 func containers(s *seen) (o outcome) {
 	all := slices.Clone(s.Host.Value.Runtime.Containers.Value)
@@ -59,9 +73,7 @@ func containers(s *seen) (o outcome) {
 				return o
 			}
 		case c.Exit != 0:
-			lines := strings.Split(strings.TrimSpace(c.Log), "\n")
-			said := cmp.Or(fatalLine.FindString(c.Log), lines[len(lines)-1])
-			why := cause.SystemPodFailed.Naming(c.Name)
+			said, why := lastWords(c.Log), cause.SystemPodFailed.Naming(c.Name)
 			if known, ok := explain(said); ok && isOfControlPlane && slices.Contains(ofArguments, known.Code) {
 				why = known.Cause
 			}

@@ -91,5 +91,5 @@ func inTheWay(s *seen) (names []string) {
 			names = append(names, found[1])
 		}
 	}
-	return names
+	return append(names, m.Earlier.Foreign...)
 }

@@ -35,6 +35,9 @@ func (l *Look) Machine(ctx context.Context, brief bool) {
 	if !slices.Contains(l.Join.SkipPhases, "preflight") {
 		q.Preflight = l.preflight
 	}
+	if l.bundle() != nil {
+		q.IsOfCluster = l.isOfCluster
+	}
 	facts := l.Examine(ctx, q)
 	if facts.Unsupported != "" {
 		l.s.Host = fact.Without[host.Facts]("%s", facts.Unsupported)
@@ -81,12 +84,17 @@ func (l *Look) isMember(m *host.Facts) bool {
 	}
 }
 
+func (l *Look) isOfCluster(pem []byte) bool {
+	chain, err := trust.Certificates(pem)
+	return err == nil && trust.Anchor{Roots: l.bundle()}.Issued(chain)
+}
+
 func (l *Look) tryOwnCertificate(ctx context.Context, own host.Certificate) {
 	if own.PEM == nil {
 		return
 	}
-	if chain, err := trust.Certificates(own.PEM()); err == nil && l.bundle() != nil {
-		l.s.OwnIssued = fact.Known(trust.Anchor{Roots: l.bundle()}.Issued(chain))
+	if l.bundle() != nil {
+		l.s.OwnIssued = fact.Known(l.isOfCluster(own.PEM()))
 	}
 	if l.node.target != nil && l.Now().Before(own.Expires) {
 		l.s.Own.Asked = true

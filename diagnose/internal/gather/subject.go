@@ -18,7 +18,6 @@ import (
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // Node asks the admin about the node that should be Ready.
@@ -85,9 +84,16 @@ func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Su
 	if err := ask(&subject, ""); err != nil {
 		return fact.Without[snapshot.Subject]("the kubelet's kubeconfig could not be used: %s", err)
 	}
-	if local := m.Earlier.LocalServer; subject.Failure != nil && local != "" && local != subject.Server {
-		if direct := (snapshot.Subject{Name: subject.Name}); ask(&direct, "https://"+local) == nil && direct.Failure == nil {
-			subject.LocalServer = quote.Text(local)
+	// On a control-plane node, the kubelet uses either the endpoint or its own API server. Both must answer.
+	other := snapshot.Subject{Name: subject.Name}
+	switch e := m.Earlier; {
+	case subject.Failure != nil && e.LocalServer != "" && e.LocalServer != subject.Server:
+		if ask(&other, "https://"+e.LocalServer) == nil && other.Failure == nil {
+			subject.LocalServer = other.Server
+		}
+	case subject.Node.OK() && e.Endpoint != "" && e.Endpoint != "https://"+subject.Server:
+		if ask(&other, e.Endpoint) == nil && other.Failure != nil {
+			subject.LocalServer, subject.Server, subject.Failure = subject.Server, other.Server, other.Failure
 		}
 	}
 	return fact.Known(subject)

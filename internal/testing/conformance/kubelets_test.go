@@ -3,10 +3,12 @@
 package conformance
 
 import (
+	"bufio"
 	"flag"
 	"fmt"
 	"maps"
 	mathrand "math/rand/v2"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -137,10 +139,50 @@ func TestSoonerThanKubeadm(t *testing.T) {
 	b := newBench(t)
 	b.swapOn()
 	writeJoin(t, b.node, b.Join)
-	for _, program := range []string{"kubejoin diagnose", "kubejoin diagnose", "kubejoin diagnose", "kubeadm join"} {
-		start := time.Now()
-		require.Error(t, b.node.Command(append(strings.Fields(program), "--config", joinFile)...).Run())
-		t.Logf("%s: %s", program, time.Since(start))
+	for range 3 {
+		t.Log("a diagnosis:", timeUntil(t, b.node.Command("kubejoin", "diagnose", "--config", joinFile), "swap-enabled"))
+	}
+	marks := timeUntil(t, b.node.Command("kubejoin", "watch", "--", "kubeadm", "join", "--config", joinFile),
+		"error: swap-enabled", "execution phase")
+	t.Logf("watch named the cause after %s, and kubeadm gave up after %s", marks[0], marks[1])
+}
+
+// timeUntil runs a command, and returns when its output first had each of the texts.
+func timeUntil(t testing.TB, cmd *exec.Cmd, texts ...string) (times []time.Duration) {
+	out := must(cmd.StdoutPipe())(t)
+	cmd.Stderr = cmd.Stdout
+	began := time.Now()
+	require.NoError(t, cmd.Start())
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if len(times) < len(texts) && strings.Contains(lines.Text(), texts[len(times)]) {
+			times = append(times, time.Since(began))
+		}
+	}
+	_ = cmd.Wait()
+	require.Len(t, times, len(texts))
+	return times
+}
+
+// BenchmarkMachine times the diagnosis of a healthy machine, and its join with and without watch.
+func BenchmarkMachine(b *testing.B) {
+	if sandbox.Dir() == "" {
+		folders, env := sandboxContents(b)
+		sandbox.Run(b, folders, env, "-test.run=^$", "-test.bench=^BenchmarkMachine$", "-test.benchtime=9x")
+		return
+	}
+	for _, program := range []string{"kubejoin diagnose", "kubeadm join", "kubejoin watch -- kubeadm join"} {
+		var times []time.Duration
+		b.Run(program, func(b *testing.B) {
+			for range b.N {
+				s, node := stage(b), sandbox.NewNode(b)
+				writeJoin(b, node, s.Join)
+				end := map[bool]string{true: "This node has joined", false: "0 errors"}[strings.HasSuffix(program, "join")]
+				times = append(times, timeUntil(b, node.Command(append(strings.Fields(program), "--config", joinFile)...), end)...)
+				node.StopKubelet()
+				node.StopRuntime()
+			}
+			b.ReportMetric(float64(slices.Sorted(slices.Values(times))[len(times)/2]), "ns/op") // the median
+		})
 	}
 }
 

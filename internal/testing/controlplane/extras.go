@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -129,3 +130,23 @@ func (c *ControlPlane) Etcdctl(urls string, args ...string) (string, error) {
 	return c.Run("etcdctl", append(args, "--endpoints="+urls, "--cacert=pki/etcd/ca.crt",
 		"--cert=pki/etcd/healthcheck-client.crt", "--key=pki/etcd/healthcheck-client.key")...)
 }
+
+// FillEtcd raises the alarm with which the API server's etcd says that it is out of space, or clears it.
+func (c *ControlPlane) FillEtcd(full bool) error {
+	if !full {
+		_, err := c.Run("etcdctl", "alarm", "disarm", "--endpoints="+c.etcdURL)
+		return err
+	}
+	resp, err := http.Post(c.etcdURL+"/v3/maintenance/alarm", "application/json",
+		strings.NewReader(`{"action": "ACTIVATE", "alarm": "NOSPACE", "memberID": 1}`))
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
+
+// SignalEtcd sends the API server's etcd a signal.
+func (c *ControlPlane) SignalEtcd(signal os.Signal) error { return c.etcd.cmd.Process.Signal(signal) }
+
+// EtcdPort returns the port of that etcd, which has no TLS.
+func (c *ControlPlane) EtcdPort() string { return c.etcdURL[strings.LastIndexByte(c.etcdURL, ':')+1:] }

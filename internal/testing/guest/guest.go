@@ -76,42 +76,16 @@ func host(t *testing.T, args ...string) {
 }
 
 func (g *Guest) run(t *testing.T, args ...string) {
-	g.qemu = exec.Command(
-		"qemu-system-x86_64",
-		append(
-			args,
-			"-nodefaults",
-			"-display",
-			"none",
-			"-M",
-			"q35",
-			"-cpu",
-			"Nehalem",
-			"-accel",
-			"tcg,thread=multi",
-			"-smp",
-			"2",
-			"-m",
-			"2G",
-			"-kernel",
-			g.image+"/kernel",
-			"-initrd",
-			g.image+"/initrd",
-			"-append",
-			"root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off norandmaps",
-			"-serial",
-			"file:"+g.dir+"/console",
-			"-qmp",
-			"unix:"+g.dir+"/qmp,server=on,wait=off",
-			"-device",
-			"virtio-rng-pci",
-			"-drive",
-			"if=virtio,cache=unsafe,file="+g.dir+"/state",
-			"-drive",
-			"if=virtio,format=raw,readonly=on,file="+g.dir+"/programs",
-			"-nic",
-			"user,model=virtio-net-pci,ipv6=off,net=192.0.2.0/24,host="+Gateway+",hostfwd=tcp:127.0.0.1:2222-"+Address+":22",
-		)...)
+	args = append(args, strings.Fields("-nodefaults -display none -M q35 -cpu Nehalem -accel tcg,thread=multi -smp 2 "+
+		"-m 2G -device virtio-rng-pci")...)
+	g.qemu = exec.Command("qemu-system-x86_64", append(args,
+		"-kernel", g.image+"/kernel", "-initrd", g.image+"/initrd",
+		"-append", "root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 mitigations=off norandmaps",
+		"-serial", "file:"+g.dir+"/console", "-qmp", "unix:"+g.dir+"/qmp,server=on,wait=off",
+		"-drive", "if=virtio,cache=unsafe,file="+g.dir+"/state",
+		"-drive", "if=virtio,format=raw,readonly=on,file="+g.dir+"/programs",
+		"-nic", "user,model=virtio-net-pci,ipv6=off,net=192.0.2.0/24,host="+Gateway+
+			",hostfwd=tcp:127.0.0.1:2222-"+Address+":22")...)
 	g.qemu.Stderr = os.Stderr
 	require.NoError(t, g.qemu.Start())
 	g.awaitSSH(t, "true")
