@@ -45,11 +45,8 @@ func Merge(reports ...Report) Report {
 	}
 	isLookedAt := func(s Skip) bool { return lookedAt[s.Check] }
 	merged.Skipped = append([]Skip{}, distinct(slices.DeleteFunc(merged.Skipped, isLookedAt))...)
-	merged.Checked, merged.NotCovered = distinct(
-		merged.Checked,
-	), distinct(
-		slices.DeleteFunc(merged.NotCovered, isLookedAt),
-	)
+	merged.Checked = distinct(merged.Checked)
+	merged.NotCovered = distinct(slices.DeleteFunc(merged.NotCovered, isLookedAt))
 	return merged
 }
 

@@ -62,16 +62,8 @@ type Options struct {
 // readers lists every reader. The last four look at what the others took.
 func (o Options) readers() []reader.Reader {
 	return []reader.Reader{
-		ofkubeadm.Files(),
-		ofkubeadm.StaticPods(),
-		kubekey.V3(),
-		kubekey.V4(),
-		clusterapi.Reader(),
-		kubespray.Reader(),
-		ofkubeadm.Init(),
-		reader.Log(),
-		reader.Join(),
-		reader.RBAC(o.expectations),
+		ofkubeadm.Files(), ofkubeadm.StaticPods(), kubekey.V3(), kubekey.V4(), clusterapi.Reader(), kubespray.Reader(),
+		ofkubeadm.Init(), reader.Log(), reader.Join(), reader.RBAC(o.expectations),
 	}
 }
 

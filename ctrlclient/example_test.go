@@ -3,10 +3,10 @@ package ctrlclient_test
 import (
 	"context"
 	"fmt"
-	"k8s.io/client-go/util/cert"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/kubejoin/kubejoin/ctrlclient"

@@ -38,8 +38,7 @@ func Condition(conditionType string, report kubejoin.Report) metav1.Condition {
 // changing matches what differs between two looks at one state: times, durations, our own port, and the name of a dry
 // run.
 var changing = regexp.MustCompile(
-	`\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)?|\b(\d+h)?(\d+m)?\d+(\.\d+)?m?s\b|:\d+->|\bcsr-\w{5}\b`,
-)
+	`\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)?|\b(\d+h)?(\d+m)?\d+(\.\d+)?m?s\b|:\d+->|\bcsr-\w{5}\b`)
 
 func detail(f kubejoin.Finding) string { return strings.TrimSpace(f.Message + ". " + f.Fix) }
 

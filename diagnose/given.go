@@ -19,21 +19,11 @@ import (
 
 func (c Config) forGathering() gather.Config {
 	config := gather.Config{
-		Given:             c.given(),
-		Join:              c.Join,
-		Groups:            c.Groups,
-		Expectations:      c.Expectations,
-		CAData:            c.CAData,
-		Admin:             c.Admin,
-		LocalCertificates: c.LocalCertificates,
-		Timeout:           cmp.Or(c.RequestTimeout, defaultTimeout),
-		LookupHost:        c.LookupHost,
-		Route: transport.Route{
-			Proxy: c.Proxy,
-			Dial:  c.Dial,
-		},
-		Now:    c.Now,
-		Logger: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		Given: c.given(), Join: c.Join, Groups: c.Groups,
+		Expectations: c.Expectations, CAData: c.CAData, Admin: c.Admin,
+		LocalCertificates: c.LocalCertificates, Timeout: cmp.Or(c.RequestTimeout, defaultTimeout),
+		LookupHost: c.LookupHost, Route: transport.Route{Proxy: c.Proxy, Dial: c.Dial},
+		Now: c.Now, Logger: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 	}
 	if c.Now == nil {
 		config.Now = time.Now
@@ -77,10 +67,8 @@ func (c Config) given() snapshot.Given {
 		CACertPath:       j.CACertPath,
 		ManagerArgs:      dualstack.ParseArgs(c.ControllerManagerArgs),
 		// What was not given is no flaw: the checks that need it are skipped.
-		Flaws: slices.DeleteFunc(
-			j.Check().Findings,
-			func(f kubejoin.Finding) bool { return f.Code == kubejoin.CodeJoinParamsIncomplete },
-		),
+		Flaws: slices.DeleteFunc(j.Check().Findings,
+			func(f kubejoin.Finding) bool { return f.Code == kubejoin.CodeJoinParamsIncomplete }),
 	}
 	if g.Join = j.Endpoint != "" || !g.AnyNode; !g.ByFile {
 		g.TokenID = cmp.Or(j.Token.ID(), c.TokenID)
@@ -96,10 +84,8 @@ func (c Config) given() snapshot.Given {
 			g.NodeName = arg.Value
 		}
 		// The source is a path, which the command turns into a position.
-		g.KubeletArgs = append(
-			g.KubeletArgs,
-			kubelet.Arg{Name: arg.Name, Value: arg.Value, Source: "kubeletExtraArgs[" + quote.Text(arg.Name) + "]"},
-		)
+		g.KubeletArgs = append(g.KubeletArgs,
+			kubelet.Arg{Name: arg.Name, Value: arg.Value, Source: "kubeletExtraArgs[" + quote.Text(arg.Name) + "]"})
 	}
 	g.NodeName = strings.ToLower(strings.TrimSpace(g.NodeName))
 	return g

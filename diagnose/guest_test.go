@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,32 +21,25 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
-	"github.com/kubejoin/kubejoin/diagnose/machine"
-	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
-	"github.com/kubejoin/kubejoin/internal/testing/controlplane"
-	"github.com/kubejoin/kubejoin/internal/testing/guest"
-
-	"path"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/diagnose/machine"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
+	"github.com/kubejoin/kubejoin/internal/testing/controlplane"
+	"github.com/kubejoin/kubejoin/internal/testing/guest"
 )
 
-var inGuest = flag.String(
-	"snapshot",
-	"",
-	"print a snapshot of this machine, with the join in this file, or with none for -",
-)
+var inGuest = flag.String("snapshot", "",
+	"print a snapshot of this machine, with the join in this file, or with none for -")
 
 // TestSnapshot is how the guest is asked.
 func TestSnapshot(t *testing.T) {
@@ -85,10 +79,8 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 		s.EditStored(kubeadm.StoredCluster, func(doc map[string]any) { doc["controlPlaneEndpoint"] = s.Join.Endpoint })
 		s.Store(kubeadm.StoredKubelet, kubeletConfig)
 	}))
-	require.NoError(
-		t,
-		s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}),
-	)
+	require.NoError(t,
+		s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 	config, err := s.Join.JoinConfiguration(joinconfig.V1beta4)
 	require.NoError(t, err)
 	g.Reset(t, state)
@@ -130,12 +122,8 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	}
 	data, err := json.Marshal(replay{Cause: want, Snapshot: s})
 	require.NoError(l, err)
-	name := fmt.Sprintf(
-		"testdata/%s.%s.%s.json",
-		path.Base(l.Name()),
-		when,
-		strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1],
-	)
+	name := fmt.Sprintf("testdata/%s.%s.%s.json", path.Base(l.Name()), when,
+		strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1])
 	data = registry.ReplaceAll(data, []byte("registry.example.com"))
 	require.NoError(l, os.MkdirAll("testdata", 0o750))
 	require.NoError(l, os.WriteFile(name, append(data, '\n'), 0o600))

@@ -2,26 +2,24 @@ package diagnose
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
-	"github.com/kubejoin/kubejoin/internal/version"
-
-	"cmp"
-	"errors"
-
 	"k8s.io/client-go/rest"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
+	"github.com/kubejoin/kubejoin/internal/version"
 )
 
 // A Runner runs a program on another machine, as root, through the caller's own connection.
@@ -98,8 +96,7 @@ func (c Config) runThere(ctx context.Context, run Runner) (report kubejoin.Repor
 	stdout, stderr, exit, err := run(ctx, argv, stdin)
 	safe := func(text string) string {
 		return quote.Text(
-			quote.Redact(text, join.Token.RevealSecret(), join.TLSBootstrapToken.RevealSecret(), join.CertificateKey.Reveal()),
-		)
+			quote.Redact(text, join.Token.RevealSecret(), join.TLSBootstrapToken.RevealSecret(), join.CertificateKey.Reveal()))
 	}
 	if err != nil {
 		return report, fmt.Errorf("kubejoin could not be run: %w", quote.Error(err))
@@ -107,18 +104,11 @@ func (c Config) runThere(ctx context.Context, run Runner) (report kubejoin.Repor
 	var head struct{ Release string }
 	body := stdout[max(0, bytes.Index(stdout, []byte("{"))):] // a login may print a banner
 	if json.Unmarshal(body, &head) != nil || json.Unmarshal(body, &report) != nil {
-		return report, fmt.Errorf(
-			"kubejoin %s must be installed, and it gave no report: exit status %d: %s",
-			version.Release,
-			exit,
-			safe(strings.TrimSpace(string(stderr))),
-		)
+		return report, fmt.Errorf("kubejoin %s must be installed, and it gave no report: exit status %d: %s", version.Release,
+			exit, safe(strings.TrimSpace(string(stderr))))
 	} else if head.Release != version.Release {
-		return report, fmt.Errorf(
-			"kubejoin is of %s, and this library of %s; install that",
-			safe(cmp.Or(head.Release, "an earlier release")),
-			version.Release,
-		)
+		return report, fmt.Errorf("kubejoin is of %s, and this library of %s; install that",
+			safe(cmp.Or(head.Release, "an earlier release")), version.Release)
 	} else if outcome := (kubejoin.Gate{}).Outcome(report); int(outcome) != exit {
 		return report, fmt.Errorf("kubejoin's report does not go with its exit status, %d", exit)
 	}

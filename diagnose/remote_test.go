@@ -12,13 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kubejoin/kubejoin/diagnose"
-	"github.com/kubejoin/kubejoin/internal/version"
-
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/version"
 )
 
 // runnerOf stands for a machine that has the command, and the cluster's network.

@@ -22,12 +22,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/kubejoin/kubejoin/diagnose"
-	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
-	"github.com/kubejoin/kubejoin/internal/testing/cases"
-	"github.com/kubejoin/kubejoin/internal/testing/rules"
-
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/clientcert"
@@ -35,6 +31,9 @@ import (
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/csr"
+	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
+	"github.com/kubejoin/kubejoin/internal/testing/cases"
+	"github.com/kubejoin/kubejoin/internal/testing/rules"
 	"github.com/kubejoin/kubejoin/rbac"
 	"github.com/kubejoin/kubejoin/token"
 )
@@ -70,10 +69,8 @@ func TestRulesHoldForEveryFault(t *testing.T) {
 				rules.Report(t, report, secrets...)
 				for _, r := range cluster.Requests() {
 					assert.True(t, r.Method == http.MethodGet || r.DryRun || strings.HasSuffix(r.Path, "reviews"), r)
-					assert.False(
-						t,
-						r.Credentials && config.Admin == nil && (s.Trust.Verified == "" || report.Has(kubejoin.CodeCAPinMismatch)),
-					)
+					assert.False(t,
+						r.Credentials && config.Admin == nil && (s.Trust.Verified == "" || report.Has(kubejoin.CodeCAPinMismatch)))
 				}
 			}
 		})
@@ -170,8 +167,7 @@ func (c countingConn) Read(p []byte) (int, error) {
 func TestALargeClusterInfoIsReadOnlyOnce(t *testing.T) {
 	info := `{"kind": "ConfigMap", "metadata": {"uid": "a"}, "data": {"b": "` + strings.Repeat("c", 15<<20) + `"}}`
 	server := httptest.NewTLSServer(
-		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, info) }),
-	)
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, info) }))
 	defer server.Close()
 	var read atomic.Int64
 	report := run(t, diagnose.Config{Join: joinconfig.Params{Endpoint: server.Listener.Addr().String()},
@@ -189,12 +185,7 @@ func TestSilenceIsNoPass(t *testing.T) {
 		assert.Equal(t, diagnose.Skipped, step.State, step.Name)
 	}
 	everything := snapshot.Given{
-		Admin:        true,
-		Machine:      true,
-		Rehearse:     true,
-		Kubelet:      true,
-		ControlPlane: true,
-		NodeName:     "a",
+		Admin: true, Machine: true, Rehearse: true, Kubelet: true, ControlPlane: true, NodeName: "a",
 	}
 	report := checks.Judge(&snapshot.Snapshot{Given: everything}, cause.Options(t.Context()))
 	assert.Empty(t, report.Checked)

@@ -35,10 +35,8 @@ type Step struct {
 // seen of it, and nothing about it was found or skipped.
 func Steps(config Config, report kubejoin.Report) (steps []Step) {
 	states := checks.States(report)
-	notPassed := slices.DeleteFunc(
-		slices.Collect(maps.Keys(states)),
-		func(name string) bool { return states[name] == checks.Passed && !checks.IsOptional(name) },
-	)
+	notPassed := slices.DeleteFunc(slices.Collect(maps.Keys(states)),
+		func(name string) bool { return states[name] == checks.Passed && !checks.IsOptional(name) })
 	for _, name := range checks.Steps(config.given(), notPassed...) {
 		steps = append(steps, Step{name, cmp.Or(State(states[name]), Skipped)})
 	}

@@ -33,8 +33,7 @@ func Wait(ctx context.Context, config Config) (kubejoin.Report, error) {
 	}
 	if config.Node == "" && config.Machine == nil {
 		return kubejoin.Report{}, errors.New(
-			"diagnose: there is no machine, and no node's name with an admin configuration, to wait for",
-		)
+			"diagnose: there is no machine, and no node's name with an admin configuration, to wait for")
 	} else if err := config.validate(); err != nil {
 		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
 	}

@@ -84,11 +84,9 @@ func DiscoverFile(ctx context.Context, config FileConfig) (*Result, error) {
 	}
 
 	result := &Result{
-		Server:   file.Cluster.Server,
-		CAData:   file.Cluster.CertificateAuthorityData,
-		Endpoint: endpoint.Of(file.URL),
-		route:    transport.Route{Proxy: config.Proxy, Dial: config.Dial},
-		file:     func() (*api.Cluster, *api.AuthInfo) { return file.Cluster.DeepCopy(), file.User.DeepCopy() },
+		Server: file.Cluster.Server, CAData: file.Cluster.CertificateAuthorityData, Endpoint: endpoint.Of(file.URL),
+		route: transport.Route{Proxy: config.Proxy, Dial: config.Dial},
+		file:  func() (*api.Cluster, *api.AuthInfo) { return file.Cluster.DeepCopy(), file.User.DeepCopy() },
 	}
 	if len(result.CAData) == 0 && answer.ConfigMap != nil {
 		if content, err := clusterinfo.Read(answer.ConfigMap); err == nil {
@@ -104,12 +102,9 @@ func DiscoverFile(ctx context.Context, config FileConfig) (*Result, error) {
 
 func (c FileConfig) load(ctx context.Context) (*discoveryfile.File, error) {
 	source := discoveryfile.Source{
-		Location: c.Location,
-		Content:  c.Kubeconfig,
-		Roots:    c.RootCAs,
-		Route:    transport.Route{Proxy: c.Proxy, Dial: c.Dial},
-		Timeout:  cmp.Or(c.RequestTimeout, apicall.Default),
-		Now:      c.Now,
+		Location: c.Location, Content: c.Kubeconfig, Roots: c.RootCAs,
+		Route: transport.Route{Proxy: c.Proxy, Dial: c.Dial}, Timeout: cmp.Or(c.RequestTimeout, apicall.Default),
+		Now: c.Now,
 	}
 	if source.Now == nil {
 		source.Now = time.Now

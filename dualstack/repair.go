@@ -58,13 +58,11 @@ func Repair(n Network) (Network, []Change) {
 			fixed = apply(v)
 		}
 	}
-	changes := slices.Concat(
-		when(n.PodSubnet != fixed.PodSubnet, Change{fieldPods, fixed.PodSubnet}),
+	changes := slices.Concat(when(n.PodSubnet != fixed.PodSubnet, Change{fieldPods, fixed.PodSubnet}),
 		when(n.ServiceSubnet != fixed.ServiceSubnet, Change{fieldServices, fixed.ServiceSubnet}),
 		argChanges(fieldManager, n.ControllerManagerArgs, fixed.ControllerManagerArgs),
 		argChanges(fieldAPIServer, n.APIServerArgs, fixed.APIServerArgs),
-		when(n.ProxyClusterCIDR != fixed.ProxyClusterCIDR, Change{fieldProxy, fixed.ProxyClusterCIDR}),
-	)
+		when(n.ProxyClusterCIDR != fixed.ProxyClusterCIDR, Change{fieldProxy, fixed.ProxyClusterCIDR}))
 	return fixed, changes
 }
 

@@ -48,13 +48,10 @@ func Check(secret *corev1.Secret, now time.Time, needed ...Usage) kubejoin.Repor
 			continue
 		}
 		key := api.BootstrapTokenUsagePrefix + quote.Text(string(usage))
-		list.Found(
-			cause.TokenUsageMissing.As(severity).
-				FixedBy("If this token is meant for joining nodes, add the usage:\nkubectl -n kube-system patch secret "+
-					quote.Shell(quote.Text(secret.Name))+" -p "+quote.Shell(fmt.Sprintf(`{"stringData":{%q:"true"}}`, key))),
-			subject,
-			key+` is not exactly "true"`+effects[usage],
-		)
+		list.Found(cause.TokenUsageMissing.As(severity).
+			FixedBy("If this token is meant for joining nodes, add the usage:\nkubectl -n kube-system patch secret "+
+				quote.Shell(quote.Text(secret.Name))+" -p "+quote.Shell(fmt.Sprintf(`{"stringData":{%q:"true"}}`, key))), subject,
+			key+` is not exactly "true"`+effects[usage])
 	}
 	return list.Report()
 }

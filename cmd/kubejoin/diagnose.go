@@ -50,25 +50,13 @@ nodes that are stuck. With --node, it says why that node is not Ready.`,
 	flags.BoolVar(&d.machine, "machine", false,
 		"examine this machine as the one that joins (default: if it has a kubelet, and there is no --kubeconfig)")
 	flags.BoolVar(&d.WithoutKubeadm, "without-kubeadm", false, "something else than kubeadm joins with the token")
-	flags.BoolVar(
-		&d.WithoutDiscovery,
-		"without-discovery",
-		false,
-		"nodes are given a kubeconfig, and there is no cluster-info, as in k0s",
-	)
-	flags.BoolVar(
-		&d.OffNetwork,
-		"off-network",
-		false,
-		"this machine is not on the nodes' network, so what it cannot reach is no finding",
-	)
+	flags.BoolVar(&d.WithoutDiscovery, "without-discovery", false,
+		"nodes are given a kubeconfig, and there is no cluster-info, as in k0s")
+	flags.BoolVar(&d.OffNetwork, "off-network", false,
+		"this machine is not on the nodes' network, so what it cannot reach is no finding")
 	flags.StringVar(&d.Node, "node", "", "the `name` of a node that should be Ready by now; it needs --kubeconfig")
-	flags.BoolVar(
-		&d.UntilRegistered,
-		"until-registered",
-		false,
-		"a registered Node is enough, since the network plugin comes later",
-	)
+	flags.BoolVar(&d.UntilRegistered, "until-registered", false,
+		"a registered Node is enough, since the network plugin comes later")
 	flags.StringSliceVar(&d.Groups, "group", nil, "the `group` of the tokens that will join, when no token is given")
 	flags.DurationVar(&d.wait, "wait", 0, "repeat the diagnosis until it is clean, for at most this long")
 	flags.StringVar(&d.caFile, "ca-file", "",
@@ -85,8 +73,7 @@ nodes that are stuck. With --node, it says why that node is not Ready.`,
 		if !cmd.Flags().Changed("machine") {
 			d.machine = d.Admin == nil && !d.WithoutKubeadm && !d.WithoutDiscovery && !d.OffNetwork && machine.Installed()
 		}
-		if d.bare = j.empty() &&
-			d.Admin == nil; d.bare &&
+		if d.bare = j.empty() && d.Admin == nil; d.bare &&
 			(!d.machine || j.file != "" || !j.params.BootstrapToken().IsZero()) {
 			return errors.New("give the arguments of kubeadm join, --config or --kubeconfig, or run it on a machine with a " +
 				"kubelet; see kubejoin diagnose --help")

@@ -40,11 +40,9 @@ func TestDiagnoseShowsTheCauseAndThenTheSteps(t *testing.T) {
 	cluster := discoverytest.New(t, discoverytest.NodeMaskFlagConflict)
 	o := invoke(t, "", joinArgs(t, "diagnose", cluster)...)
 	assert.Equal(t, 1, o.status)
-	assert.Regexp(
-		t,
+	assert.Regexp(t,
 		`(?s)\Aerror: node-mask-flag-conflict\n.*  fix: .*\nFailed: controller-manager.*\nkubejoin \S+ on \S+ at \d`,
-		o.stdout,
-	)
+		o.stdout)
 	assert.NotContains(t, o.stdout, cluster.Token().RevealSecret())
 	assert.Empty(t, o.stderr)
 }

@@ -1,19 +1,17 @@
 package main
 
 import (
-	"os"
-	"time"
-
-	release "github.com/kubejoin/kubejoin/internal/version"
-
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
+	release "github.com/kubejoin/kubejoin/internal/version"
 )
 
 // A format is the value of --output.

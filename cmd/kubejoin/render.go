@@ -62,12 +62,8 @@ func render(v view, colour bool, width int) string {
 	p.skips("Not covered:", v.NotCovered)
 	p.prose("", strings.TrimSpace(summary(v)+" "+v.scope))
 	if s := v.stamp; s != nil {
-		p.line(
-			p.paint(
-				faint,
-				fmt.Sprintf("kubejoin %s on %s at %s", s.Version, quote.Printable(s.Host), s.Time.Format(time.RFC3339)),
-			),
-		)
+		p.line(p.paint(faint,
+			fmt.Sprintf("kubejoin %s on %s at %s", s.Version, quote.Printable(s.Host), s.Time.Format(time.RFC3339))))
 	}
 	return p.String()
 }
@@ -85,9 +81,7 @@ func (p *page) steps(steps []diagnose.Step) {
 			diagnose.Broke:  "Failed: ",
 			diagnose.Warned: "Warned: ",
 			diagnose.Passed: "Passed: ",
-		}; len(
-			names,
-		) > 0 {
+		}; len(names) > 0 {
 			p.prose(label[state], strings.Join(names, ", "))
 		}
 	}

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,13 +17,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/diagnose/machine"
-
-	"errors"
-	"slices"
-
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/conn/apicall"
@@ -122,12 +120,7 @@ func joinOf(ctx context.Context, args []string) (none joinconfig.Params) {
 	if info, err := os.Stat(*file); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(*file, "/dev/") {
 		data, _ = charset.ReadFile(*file)
 	}
-	if params, report, err := joinconfig.ParseFile(
-		ctx,
-		*file,
-		data,
-		rest,
-	); err == nil && report.Err() == nil &&
+	if params, report, err := joinconfig.ParseFile(ctx, *file, data, rest); err == nil && report.Err() == nil &&
 		params.Check().Err() == nil {
 		return params
 	}
@@ -169,18 +162,14 @@ func (w *watcher) awaitNode(ctx context.Context, config diagnose.Config) error {
 
 // say prints the findings that are new.
 func (w *watcher) say(report kubejoin.Report) {
-	fresh := slices.DeleteFunc(
-		slices.Clone(report.Findings),
-		func(f kubejoin.Finding) bool { return w.said[string(f.Code)+f.Subject] },
-	)
+	fresh := slices.DeleteFunc(slices.Clone(report.Findings),
+		func(f kubejoin.Finding) bool { return w.said[string(f.Code)+f.Subject] })
 	for _, f := range fresh {
 		w.said[string(f.Code)+f.Subject] = true
 	}
 	if len(fresh) > 0 {
-		_ = w.print(
-			w.to,
-			view{Report: kubejoin.Report{Findings: fresh, Checked: report.Checked}, stamp: newStamp()},
-		) // its exit is not ours
+		_ = w.print(w.to,
+			view{Report: kubejoin.Report{Findings: fresh, Checked: report.Checked}, stamp: newStamp()}) // its exit is not ours
 	}
 }
 
@@ -191,12 +180,8 @@ func (w *watcher) progress(waitingFor string) {
 	}
 	if time.Since(w.saidAt) >= 30*time.Second && w.format == formatText {
 		w.saidAt = time.Now()
-		_, _ = fmt.Fprintf(
-			w.to,
-			"kubejoin: waiting for %s, since %s\n",
-			quote.Printable(waitingFor),
-			time.Since(w.since).Round(time.Second),
-		)
+		_, _ = fmt.Fprintf(w.to, "kubejoin: waiting for %s, since %s\n", quote.Printable(waitingFor),
+			time.Since(w.since).Round(time.Second))
 	}
 }
 

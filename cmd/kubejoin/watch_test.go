@@ -44,10 +44,7 @@ func TestWatch(t *testing.T) {
 func TestProseIsWrappedAndCommandsAreNot(t *testing.T) {
 	long := strings.Repeat("word ", 30)
 	text := render(
-		view{Report: kubejoin.Report{Findings: []kubejoin.Finding{{Message: long, Fix: long + "\necho " + long}}}},
-		false,
-		60,
-	)
+		view{Report: kubejoin.Report{Findings: []kubejoin.Finding{{Message: long, Fix: long + "\necho " + long}}}}, false, 60)
 	for line := range strings.Lines(text) {
 		assert.Equal(t, strings.HasPrefix(line, "echo"), len(line) > 61, line)
 	}

@@ -19,8 +19,7 @@ error execution phase preflight: [preflight] Some fatal errors occurred:
 func ExampleExplainFiles() {
 	report, err := joinlog.ExplainFiles(
 		joinlog.File{Name: "kubeadm.log", Content: strings.NewReader("The kubelet is not healthy after 4m0s")},
-		joinlog.File{Name: "kubelet.log", Content: strings.NewReader("running with swap on is not supported")},
-	)
+		joinlog.File{Name: "kubelet.log", Content: strings.NewReader("running with swap on is not supported")})
 	fmt.Println(report.Findings[0].Code, report.Findings[0].Subject, err)
 	// Output: swap-enabled kubelet.log:1 <nil>
 }

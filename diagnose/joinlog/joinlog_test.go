@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
 	textunicode "golang.org/x/text/encoding/unicode"
 
 	k "github.com/kubejoin/kubejoin"

@@ -170,10 +170,8 @@ func (m *matcher) record(h *hit, from int) {
 	}
 	key, piece := rowInScope{h.row, h.scope, m.warning, m.final}, m.recent[m.place%len(m.recent)]
 	wordings := m.wordings[key]
-	i := slices.IndexFunc(
-		wordings,
-		func(o *hit) bool { return h.Reaches&^cause.Clue != 0 || o.text[o.at:] == piece[h.at:] },
-	)
+	i := slices.IndexFunc(wordings,
+		func(o *hit) bool { return h.Reaches&^cause.Clue != 0 || o.text[o.at:] == piece[h.at:] })
 	if i < 0 && len(wordings) < maxWordings {
 		h.file, h.last, h.warning, h.final = m.file, h.first, m.warning, m.final
 		m.keepText(h, from)

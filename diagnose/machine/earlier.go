@@ -47,9 +47,7 @@ func (x *examination) readEarlier(shown properties) {
 		e.Age = min(uptime, time.Since(config.ModTime()).Abs())
 		e.Configured = !isJoining || e.Age < uptime-began
 	}
-	if started, err := time.ParseDuration(
-		shown.get("ExecMainStartTimestampMonotonic") + "us",
-	); err == nil &&
+	if started, err := time.ParseDuration(shown.get("ExecMainStartTimestampMonotonic") + "us"); err == nil &&
 		shown.get("NRestarts") == "0" {
 		e.Age = min(e.Age, max(uptime-started, 0))
 	}
@@ -96,11 +94,8 @@ func (x *examination) kubeadmBegan() (time.Duration, bool) {
 	const startField, tick = 21, 10 * time.Millisecond
 	processes, _ := fs.Glob(x.files, "proc/[0-9]*")
 	for _, dir := range processes {
-		if command, _ := fs.ReadFile(
-			x.files,
-			dir+"/cmdline",
-		); runsKubeadm.Match(command) &&
-			!bytes.Contains(command, []byte("\x00phase\x00")) {
+		command, _ := fs.ReadFile(x.files, dir+"/cmdline")
+		if runsKubeadm.Match(command) && !bytes.Contains(command, []byte("\x00phase\x00")) {
 			if rows, _ := x.table(dir+"/stat", 0); len(rows) > 0 && len(rows[0]) > startField {
 				ticks, _ := strconv.Atoi(rows[0][startField])
 				return time.Duration(ticks) * tick, true
@@ -146,19 +141,15 @@ func latestStart(journal string) string {
 
 var cameFar = regexp.MustCompile(
 	`command failed|Failed to start|SyncLoop|Successfully registered|previously registered|Starting Kubelet Plugin ` +
-		`Manager`,
-)
+		`Manager`)
 
 func (x *examination) readCredentials() {
 	e := &x.facts.Earlier
 	own := x.facts.Settings.Get("--kubeconfig", host.KubeletConf)
 	e.Kubeconfig = func() (*rest.Config, error) {
 		config, err := kubeconfig.Open(own, "")
-		if bootstrap := x.facts.Settings.Get(
-			"--bootstrap-kubeconfig",
-			host.BootstrapConf,
-		); err != nil ||
-			e.Certificate.Absent() && len(config.CertData) == 0 {
+		bootstrap := x.facts.Settings.Get("--bootstrap-kubeconfig", host.BootstrapConf)
+		if err != nil || e.Certificate.Absent() && len(config.CertData) == 0 {
 			if other, err := kubeconfig.Open(bootstrap, ""); err == nil {
 				return other, nil
 			}

@@ -12,8 +12,7 @@ import (
 var (
 	preflightError = regexp.MustCompile(`(?m)^\s*\[ERROR ([^\]]+)\]: (.*(?:\n[^\s\[].*)*)`)
 	lastWords      = regexp.MustCompile(
-		`(?s)(?:\A|\n)error(?:: error)?(?: execution phase preflight)?: (.*?)(?:\nTo see the stack|\z)`,
-	)
+		`(?s)(?:\A|\n)error(?:: error)?(?: execution phase preflight)?: (.*?)(?:\nTo see the stack|\z)`)
 	// ofDiscovery is how kubeadm ends when all its checks of the machine have passed, and it gets no configuration.
 	ofDiscovery = regexp.MustCompile(`\Acouldn't validate the identity of the API Server`)
 )

@@ -2,21 +2,20 @@ package machine
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
-
-	"cmp"
-	"errors"
-	"path"
-	"slices"
 
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
@@ -27,8 +26,7 @@ import (
 // patchName has the target of a patch, and its type. kubeadm passes over other files.
 var patchName = regexp.MustCompile(
 	`\A(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubeletconfiguration|` +
-		`corednsdeployment)[^.+]*(?:\+(.*))?\.(?:json|yaml)\z`,
-)
+		`corednsdeployment)[^.+]*(?:\+(.*))?\.(?:json|yaml)\z`)
 
 // patchedConfig returns the kubelet's configuration as kubeadm would write it, and keeps its settings.
 func (x *examination) patchedConfig() []byte {
@@ -37,12 +35,8 @@ func (x *examination) patchedConfig() []byte {
 	config, err := yaml.YAMLToJSON([]byte(x.KubeletConfig))
 	isKnown := err == nil && len(f.Settings) > 0
 	if !isKnown {
-		config = fmt.Appendf(
-			nil,
-			`{"apiVersion": "%s/v1beta1", "kind": %q}`,
-			kubeadm.StoredKubelet.Group,
-			kubeadm.StoredKubelet.Kind,
-		)
+		config = fmt.Appendf(nil, `{"apiVersion": "%s/v1beta1", "kind": %q}`, kubeadm.StoredKubelet.Group,
+			kubeadm.StoredKubelet.Kind)
 	}
 	if x.PatchesDirectory == "" {
 		return config

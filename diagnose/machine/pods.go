@@ -2,19 +2,18 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"cmp"
-	"errors"
-	"maps"
-	"slices"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -75,8 +74,7 @@ func (x *examination) readPods(ctx context.Context, client runtimeapi.RuntimeSer
 var (
 	podFailed = regexp.MustCompile(
 		`(?m)"(?:Error syncing pod, skipping" err=".*?(CreatePodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could ` +
-			`not process manifest file".* path)="(.*?)"`,
-	)
+			`not process manifest file".* path)="(.*?)"`)
 	logPrefix = regexp.MustCompile(`(?m)^\S+ std(?:out|err) [FP] `)
 )
 

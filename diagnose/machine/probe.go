@@ -33,10 +33,8 @@ func (x *examination) askKubelet(config []byte) {
 	}
 	if kubeadm.Minor(f.Kubelet.Value) > release.Newest {
 		if help, _ := x.run("", program, "--help"); !strings.Contains(help.Stdout+help.Stderr, "--oom-score-adj int") {
-			f.Refusal = fact.Without[string](
-				"the kubelet %s has no flag that is known to stop it, so it was not run",
-				f.Kubelet.Value,
-			)
+			f.Refusal = fact.Without[string]("the kubelet %s has no flag that is known to stop it, so it was not run",
+				f.Kubelet.Value)
 			return
 		}
 	}
@@ -63,12 +61,8 @@ func (x *examination) askKubelet(config []byte) {
 		!strings.Contains(said, "error: [") {
 		rest = ""
 	}
-	if f.Refusal = fact.Known(
-		strings.Join(strings.Fields(rest), " "),
-	); strings.Contains(
-		said,
-		"unknown flag: --oom-score-adj",
-	) {
+	f.Refusal = fact.Known(strings.Join(strings.Fields(rest), " "))
+	if strings.Contains(said, "unknown flag: --oom-score-adj") {
 		f.Refusal = fact.Without[string]("the kubelet %s cannot be asked about its flags", f.Kubelet.Value)
 	}
 }

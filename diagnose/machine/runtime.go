@@ -74,15 +74,10 @@ func (x *examination) askRuntime() {
 		r.NotReady = err.Error()
 	}
 	for _, c := range state.GetStatus().GetConditions() {
-		if said := cmp.Or(
-			c.GetMessage(),
-			c.GetReason(),
-			"no reason is given",
-		); !c.GetStatus() &&
-			c.GetType() == runtimeapi.RuntimeReady {
+		said := cmp.Or(c.GetMessage(), c.GetReason(), "no reason is given")
+		if !c.GetStatus() && c.GetType() == runtimeapi.RuntimeReady {
 			r.NotReady = said
-		} else if !c.GetStatus() &&
-			c.GetType() == runtimeapi.NetworkReady {
+		} else if !c.GetStatus() && c.GetType() == runtimeapi.NetworkReady {
 			r.NoNetwork = said
 		}
 	}
@@ -162,8 +157,7 @@ func (x *examination) readNetwork(c containerdConfig) {
 }
 
 var runtimeFailed = regexp.MustCompile(
-	`(?m)(?:level=fatal |\]: containerd: |^containerd: |msg="failed to load plugin).*|starting containerd|Starting CRI-O`,
-)
+	`(?m)(?:level=fatal |\]: containerd: |^containerd: |msg="failed to load plugin).*|starting containerd|Starting CRI-O`)
 
 // readLastWords finds what a runtime that does not work says of that.
 func (x *examination) readLastWords() {

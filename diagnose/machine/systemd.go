@@ -74,12 +74,8 @@ func (x *examination) flawOf(s *service, shown properties) host.Flaw {
 		return host.Flaw{Place: s.placeOf(key, value), Problem: fmt.Sprintf(format, args...)}
 	}
 	if len(s.starts) != 1 && (!shown.isCurrent() || shown.get("LoadState") != "loaded") {
-		return flaw(
-			"ExecStart=",
-			"",
-			"it has %d ExecStart lines, and needs one. A drop-in must first clear it with an empty ExecStart=",
-			len(s.starts),
-		)
+		return flaw("ExecStart=", "",
+			"it has %d ExecStart lines, and needs one. A drop-in must first clear it with an empty ExecStart=", len(s.starts))
 	}
 	before, required := s.before, s.requires
 	if shown.isCurrent() {
@@ -87,13 +83,8 @@ func (x *examination) flawOf(s *service, shown properties) host.Flaw {
 		for _, command := range shown["ExecStartPre"] {
 			if m := shownCommand.FindStringSubmatch(command); m != nil && m[3] == "no" {
 				if before = append(before, m[1]); m[4] == "exited" && m[5] != "0" {
-					return flaw(
-						"ExecStartPre=",
-						path.Base(m[1]),
-						"its ExecStartPre %s last exited with status %s",
-						quote.Text(m[1]),
-						m[5],
-					)
+					return flaw("ExecStartPre=", path.Base(m[1]), "its ExecStartPre %s last exited with status %s", quote.Text(m[1]),
+						m[5])
 				}
 			}
 		}
@@ -103,10 +94,8 @@ func (x *examination) flawOf(s *service, shown properties) host.Flaw {
 			return flaw("ExecStartPre=", program, "its ExecStartPre %s is not there", quote.Text(program))
 		}
 	}
-	required = slices.DeleteFunc(
-		required,
-		func(name string) bool { return name == "system.slice" || name == "sysinit.target" },
-	)
+	required = slices.DeleteFunc(required,
+		func(name string) bool { return name == "system.slice" || name == "sysinit.target" })
 	if len(required) > 0 {
 		for _, other := range x.show(required...) {
 			if state := other.get("LoadState"); state != "" && state != "loaded" {
@@ -122,12 +111,8 @@ func (x *examination) flawOf(s *service, shown properties) host.Flaw {
 	case shown.get("ConditionResult") == "no" && shown.get("ConditionTimestampMonotonic") != "0":
 		return flaw("Condition", "", "systemd last left it out, since a condition was not met")
 	case status >= ofSystemd && status < 250:
-		return flaw(
-			"",
-			"",
-			"systemd last failed to set up its process, with status %d; see: systemctl status kubelet",
-			status,
-		)
+		return flaw("", "", "systemd last failed to set up its process, with status %d; see: systemctl status kubelet",
+			status)
 	}
 	return host.Flaw{}
 }

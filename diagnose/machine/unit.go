@@ -217,9 +217,8 @@ func (x *examination) readUnit(shown properties, ofKubeadm []kubelet.Arg) fact.F
 		} else if len(names) == 0 && !optional {
 			bare.Flaw = host.Flaw{
 				Place: s.placeOf("EnvironmentFile", pattern),
-				Problem: "it requires the EnvironmentFile " + quote.Text(
-					pattern,
-				) + ", which is not there. With - before its path, it may be absent",
+				Problem: "it requires the EnvironmentFile " + quote.Text(pattern) +
+					", which is not there. With - before its path, it may be absent",
 			}
 		}
 		for _, name := range names {

@@ -96,20 +96,13 @@ func (x *exchange) step(ctx context.Context) (*request, error) {
 		}
 	}
 	if !x.mayOnlyGet {
-		found, err := apiclient.List(
-			ctx,
-			x.client,
-			apiclient.Requests,
-			apiclient.Named(x.object.Name),
-			apiclient.Whole[request],
-		)
+		found, err := apiclient.List(ctx, x.client, apiclient.Requests, apiclient.Named(x.object.Name),
+			apiclient.Whole[request])
 		if x.mayOnlyGet = apierrors.IsForbidden(err); len(found) > 0 {
 			return &found[0], nil
 		} else if !x.mayOnlyGet {
-			return nil, cmp.Or[error](
-				err,
-				apierrors.NewNotFound(certificatesv1.Resource("certificatesigningrequests"), x.object.Name),
-			)
+			return nil, cmp.Or[error](err,
+				apierrors.NewNotFound(certificatesv1.Resource("certificatesigningrequests"), x.object.Name))
 		}
 	}
 	return apiclient.Get[request](ctx, x.client, apiclient.Requests+"/"+x.object.Name)

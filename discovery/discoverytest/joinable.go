@@ -80,10 +80,7 @@ func CheckJoin(ctx context.Context, clientset *fake.Clientset, params joinconfig
 }
 
 func checkJoin(
-	ctx context.Context,
-	clientset *fake.Clientset,
-	params joinconfig.Params,
-	options []Option,
+	ctx context.Context, clientset *fake.Clientset, params joinconfig.Params, options []Option,
 	faults []Fault,
 ) (kubejoin.Report, error) {
 	if clientset == nil || params.DiscoveryFile != "" {
@@ -125,9 +122,7 @@ func checkJoin(
 	for _, f := range faults {
 		if err := c.Break(f); err != nil {
 			return kubejoin.Report{}, fmt.Errorf(
-				"discoverytest: a fault needs objects of kubeadm's that the clientset lacks: %w",
-				err,
-			)
+				"discoverytest: a fault needs objects of kubeadm's that the clientset lacks: %w", err)
 		}
 	}
 	config := c.DiagnoseConfig()

@@ -50,9 +50,7 @@ const NodeName = "worker-1"
 func machineFaults() map[Fault]func(*host.Facts) {
 	return map[Fault]func(*host.Facts){
 		SwapOn: func(f *host.Facts) {
-			f.Swap.Value, f.Settings["failSwapOn"] = []string{
-				"/swap.img",
-			}, kubelet.Setting{
+			f.Swap.Value, f.Settings["failSwapOn"] = []string{"/swap.img"}, kubelet.Setting{
 				Value:  "true",
 				Source: host.ConfigFile,
 			}
@@ -90,11 +88,9 @@ func (m *machine) Examine(_ context.Context, q host.Query) *host.Facts {
 		Addresses: fact.Known([]netip.Addr{netip.MustParseAddr("192.0.2.20")}), DefaultRoutes: fact.Known([]string{"IPv4"}),
 		Preflight: fact.Known(map[string]string{}), Unit: fact.Known(host.Unit{}), Refusal: fact.Known(""),
 		Settings: kubelet.Settings{
-			"--bootstrap-kubeconfig": {
-				Value: host.BootstrapConf,
-			},
-			"--kubeconfig": {Value: host.KubeletConf},
-			"cgroupDriver": {Value: "systemd"},
+			"--bootstrap-kubeconfig": {Value: host.BootstrapConf},
+			"--kubeconfig":           {Value: host.KubeletConf},
+			"cgroupDriver":           {Value: "systemd"},
 		},
 		Runtime: host.Runtime{
 			Socket:       "unix:///var/run/containerd/containerd.sock",

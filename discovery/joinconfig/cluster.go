@@ -64,8 +64,7 @@ func ForPublished(ctx context.Context, config *rest.Config, t token.Token) (Para
 		return Params{}, fmt.Errorf("the cluster's server: %w", quote.Error(err))
 	} else if config.Insecure || server.Scheme != "https" {
 		return Params{}, errors.New(
-			"the client configuration does not verify its server, so the CA that it publishes cannot be pinned",
-		)
+			"the client configuration does not verify its server, so the CA that it publishes cannot be pinned")
 	}
 	carrier, err := rest.TransportFor(config)
 	if err != nil {

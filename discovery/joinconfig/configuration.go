@@ -48,17 +48,13 @@ func readConfiguration(doc document.Value) *written {
 	discovery, controlPlane, node := doc.Get("discovery"), doc.Get("controlPlane"), doc.Get("nodeRegistration")
 	byToken, key := discovery.Get("bootstrapToken"), controlPlane.Get("certificateKey")
 	w := &written{
-		at:             discovery.Subject(),
-		endpoint:       textOf(byToken.Get("apiServerEndpoint")),
-		token:          textOf(byToken.Get("token")),
-		bootstrapToken: textOf(discovery.Get("tlsBootstrapToken")),
-		unsafeSkip:     switchOf(byToken.Get("unsafeSkipCAVerification")),
-		nodeName:       textOf(node.Get("name")),
-		key:            fieldOf(key, key.Text() != "" || key.Written()),
-		advertise:      textOf(controlPlane.Get("localAPIEndpoint", "advertiseAddress")),
-		bindPort:       textOf(controlPlane.Get("localAPIEndpoint", "bindPort")),
-		criSocket:      textOf(node.Get("criSocket")),
-		dryRun:         switchOf(doc.Get("dryRun")),
+		at: discovery.Subject(), endpoint: textOf(byToken.Get("apiServerEndpoint")),
+		token: textOf(byToken.Get("token")), bootstrapToken: textOf(discovery.Get("tlsBootstrapToken")),
+		unsafeSkip: switchOf(byToken.Get("unsafeSkipCAVerification")), nodeName: textOf(node.Get("name")),
+		key:       fieldOf(key, key.Text() != "" || key.Written()),
+		advertise: textOf(controlPlane.Get("localAPIEndpoint", "advertiseAddress")),
+		bindPort:  textOf(controlPlane.Get("localAPIEndpoint", "bindPort")),
+		criSocket: textOf(node.Get("criSocket")), dryRun: switchOf(doc.Get("dryRun")),
 	}
 	if !discovery.IsTemplate() {
 		w.file = textOf(discovery.Get("file", "kubeConfigPath"))

@@ -3,7 +3,6 @@ package joinconfig
 import (
 	"crypto/rand"
 	"encoding/hex"
-
 	"errors"
 	"fmt"
 	"log/slog"

@@ -2,20 +2,18 @@ package joinconfig
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
 	"time"
 
-	"k8s.io/client-go/util/retry"
-
-	"cmp"
-	"errors"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/kubejoin/kubejoin/internal/kube/certkey"
@@ -43,11 +41,7 @@ const ownerDescription = "Sets the lifetime of the Secret kubeadm-certs"
 // The joining token must be allowed to get that Secret. rbac.ControlPlaneJoin expects that, and
 // rbac.Ensure grants it.
 func UploadCertificates(
-	ctx context.Context,
-	secrets token.SecretClient,
-	pki fs.FS,
-	key CertificateKey,
-	ttl time.Duration,
+	ctx context.Context, secrets token.SecretClient, pki fs.FS, key CertificateKey, ttl time.Duration,
 ) error {
 	if secrets == nil || pki == nil || key.IsZero() || ttl < 0 {
 		return errors.New("uploading certificates needs a client, a folder, a key, and a lifetime that is not negative")

@@ -8,13 +8,11 @@ import (
 	"testing/fstest"
 	"time"
 
-	"k8s.io/client-go/kubernetes/fake"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
@@ -79,12 +77,8 @@ func ExampleForPublished() {
 		log.Fatal(err)
 	}
 	defer cluster.Close()
-	_ = discovery.Publish(
-		context.Background(),
-		cluster.Clientset().CoreV1().ConfigMaps("kube-public"),
-		"https://lb.example.com:6443",
-		cluster.CAData(),
-	)
+	_ = discovery.Publish(context.Background(), cluster.Clientset().CoreV1().ConfigMaps("kube-public"),
+		"https://lb.example.com:6443", cluster.CAData())
 
 	params, err := joinconfig.ForPublished(context.Background(), cluster.AdminConfig(), cluster.Token())
 	fmt.Println(err, params.Endpoint, params.Pins[0] == cluster.Pin())

@@ -1,15 +1,13 @@
 package joinconfig
 
 import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	netutils "k8s.io/utils/net"
 
 	"github.com/kubejoin/kubejoin"
@@ -261,11 +259,9 @@ func (p Params) Check() kubejoin.Report {
 	}
 	for _, arg := range p.KubeletArgs {
 		if arg.Name == "" || arg.Name[0] == '-' || strings.ContainsAny(arg.Name, " =") && !placeholder.In(arg.Name) {
-			w.Found(
-				cause.KubeletFlagInvalid.FixedBy("Write the flag's name alone, such as node-ip."),
+			w.Found(cause.KubeletFlagInvalid.FixedBy("Write the flag's name alone, such as node-ip."),
 				"kubeletExtraArgs["+quote.Text(arg.Name)+"]",
-				"kubeadm puts two dashes before this name, and the kubelet has no such flag",
-			)
+				"kubeadm puts two dashes before this name, and the kubelet has no such flag")
 		}
 	}
 	for _, taint := range p.Taints {
@@ -275,11 +271,8 @@ func (p Params) Check() kubejoin.Report {
 			corev1.TaintEffectNoExecute,
 		}
 		if !slices.Contains(effects, taint.Effect) && !placeholder.In(string(taint.Effect)) {
-			w.Found(
-				cause.KubeletFlagInvalid.FixedBy("Write NoSchedule, PreferNoSchedule or NoExecute."),
-				"taints["+quote.Text(taint.Key)+"]",
-				"a taint cannot have the effect "+quote.Value(string(taint.Effect)),
-			)
+			w.Found(cause.KubeletFlagInvalid.FixedBy("Write NoSchedule, PreferNoSchedule or NoExecute."),
+				"taints["+quote.Text(taint.Key)+"]", "a taint cannot have the effect "+quote.Value(string(taint.Effect)))
 		}
 	}
 	_, report := w.params()

@@ -8,9 +8,6 @@
 package main
 
 import (
-	"github.com/kubejoin/kubejoin/ctrlclient"
-	"github.com/kubejoin/kubejoin/diagnose"
-
 	"errors"
 	"flag"
 	"log"
@@ -22,6 +19,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/kubejoin/kubejoin/ctrlclient"
+	"github.com/kubejoin/kubejoin/diagnose"
 )
 
 func main() {
@@ -51,14 +51,9 @@ func run(workloadFile string) error {
 	}
 	err = ctrl.NewControllerManagedBy(manager).Named("machine").For(&corev1.ConfigMap{}).Owns(&corev1.Secret{}).
 		Complete(&reconciler{
-			client: manager.GetClient(),
-			events: manager.GetEventRecorder("machine"),
-			now:    time.Now,
-			tokens: ctrlclient.Tokens(
-				workloadClient,
-			),
-			cluster: workload,
-			view:    diagnose.Config{Admin: workload, OffNetwork: true},
+			client: manager.GetClient(), events: manager.GetEventRecorder("machine"), now: time.Now,
+			tokens: ctrlclient.Tokens(workloadClient), cluster: workload,
+			view: diagnose.Config{Admin: workload, OffNetwork: true},
 		})
 	if err != nil {
 		return err

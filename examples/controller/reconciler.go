@@ -1,9 +1,6 @@
 package main
 
 import (
-	"github.com/kubejoin/kubejoin/ctrlclient"
-	"github.com/kubejoin/kubejoin/diagnose"
-
 	"context"
 	"fmt"
 	"time"
@@ -16,6 +13,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kubejoin/kubejoin/ctrlclient"
+	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/token"
 )

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"strings"
-
-	"github.com/kubejoin/kubejoin/ctrlclient"
-	"github.com/kubejoin/kubejoin/diagnose"
-
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	"github.com/kubejoin/kubejoin/ctrlclient"
 	"github.com/kubejoin/kubejoin/ctrlclient/ctrltest"
+	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"

@@ -85,8 +85,7 @@ func TestTheManualIsOfTheCatalogue(t *testing.T) {
 			meaning = "warning: " + meaning
 		}
 		cells := slices.Clone(
-			[]string{"`" + string(c.Code) + "`", strings.TrimSpace(meaning), c.Confirm, strings.Join(fix, "<br>")},
-		)
+			[]string{"`" + string(c.Code) + "`", strings.TrimSpace(meaning), c.Confirm, strings.Join(fix, "<br>")})
 		for n := range cells {
 			cells[n] = strings.NewReplacer("|", `\|`, " * ", ` \* `).Replace(cells[n])
 		}

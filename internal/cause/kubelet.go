@@ -28,21 +28,20 @@ var (
 				Sample: `"Unable to register node with API server" err="node worker-1 is not allowed to set the following ` +
 					`labels: a.k8s.io/b"`},
 		}})
-	KubeletUnitInvalid = kubelet.add(
-		Cause{Code: k.CodeKubeletUnitInvalid, Means: "systemd cannot start the kubelet's unit",
-			Fix: "Correct that, and have systemd read it. On that machine:\nsystemctl daemon-reload\n" +
-				"systemctl restart kubelet",
-			Confirm: "`systemctl status kubelet`; `systemctl cat kubelet`",
-			Lines: []Line{
-				{From: Systemd, Until: Connected | Started | Registered,
-					Has: Phrases{"kubelet.service: Service has more than one ExecStart", "kubelet.service: Service has no ExecStart",
-						"kubelet.service has a bad unit file setting", "kubelet.service: Failed to load environment files",
-						"Dependency failed for kubelet", "kubelet.service: Control process exited", "Unit kubelet.service not found",
-						"Unit kubelet.service could not be found"},
-					Sample: "kubelet.service: Service has more than one ExecStart= setting, which is only allowed for " +
-						"Type=oneshot services."},
-			}},
-	)
+	KubeletUnitInvalid = kubelet.add(Cause{Code: k.CodeKubeletUnitInvalid,
+		Means: "systemd cannot start the kubelet's unit",
+		Fix: "Correct that, and have systemd read it. On that machine:\nsystemctl daemon-reload\n" +
+			"systemctl restart kubelet",
+		Confirm: "`systemctl status kubelet`; `systemctl cat kubelet`",
+		Lines: []Line{
+			{From: Systemd, Until: Connected | Started | Registered,
+				Has: Phrases{"kubelet.service: Service has more than one ExecStart", "kubelet.service: Service has no ExecStart",
+					"kubelet.service has a bad unit file setting", "kubelet.service: Failed to load environment files",
+					"Dependency failed for kubelet", "kubelet.service: Control process exited", "Unit kubelet.service not found",
+					"Unit kubelet.service could not be found"},
+				Sample: "kubelet.service: Service has more than one ExecStart= setting, which is only allowed for " +
+					"Type=oneshot services."},
+		}})
 	UnitMissing = kubelet.add(Cause{Code: k.CodeKubeletUnitInvalid, Means: "the kubelet has no systemd unit",
 		Fix: "Install the kubelet's package, or else its unit and kubeadm's drop-in, 10-kubeadm.conf."})
 	KubeconfigElsewhere = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
@@ -59,31 +58,30 @@ var (
 					"Kubelet is running in standalone mode", "no client provided, cannot use webhook"},
 				Sample: `"Kubelet is running in standalone mode, will skip API server sync"`},
 		}})
-	KubeletConfigInvalid = kubelet.add(
-		Cause{Code: k.CodeKubeletConfigInvalid, Means: "the kubelet refuses its configuration",
-			Fix: "Correct or remove it in the cluster's kubelet configuration, or install the kubelet of the cluster's " +
-				"version. On a control-plane node:\nkubectl -n kube-system edit configmap kubelet-config",
-			Confirm: "`journalctl -u kubelet`",
-			Lines: []Line{
-				{From: Kubelet, Until: Started | Registered, Names: gate, Has: Phrases{"unrecognized feature gate",
-					"feature is locked to"}, And: Phrases{"failed to merge global and in-flight", "kubelet config file"},
-					Sample: "failed to merge global and in-flight KubeletConfiguration: unrecognized feature gate: Old"},
-				{From: Kubelet, Until: Started | Registered, Names: `invalid configuration: ([^,]{1,120})`,
-					Has: Phrases{"failed to validate kubelet configuration, error", "failed to validate kubelet configuration err",
-						"failed to validate kubelet configuration: invalid", "invalid kubelet configuration"},
-					Sample: "failed to validate kubelet configuration, error: invalid configuration: maxPods must not be negative"},
-				{From: Kubelet, Until: Started | Registered, Names: goField, Has: Phrases{"failed to load kubelet config file"},
-					And: Phrases{"failed to decode", "cannot unmarshal", "is registered for version", "was empty"},
-					Sample: "failed to load kubelet config file: failed to decode: cannot unmarshal string into Go struct field " +
-						"A.maxPods"},
-				{From: Kubelet, Until: Registered, Has: Phrases{"unsupported eviction signal",
-					"grace period must be specified for the soft eviction"}, And: Phrases{"failed to run Kubelet", "command failed"},
-					Sample: `"command failed" err="failed to run Kubelet: unsupported eviction signal memory"`},
-				{From: Kubelet, Until: Registered, Has: Phrases{"the static policy requires systemreserved.cpu",
-					"invalid cgroup driver", "unknown authorization mode"},
-					Sample: `"command failed" err="failed to run Kubelet: invalid cgroup driver"`},
-			}},
-	)
+	KubeletConfigInvalid = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+		Means: "the kubelet refuses its configuration",
+		Fix: "Correct or remove it in the cluster's kubelet configuration, or install the kubelet of the cluster's " +
+			"version. On a control-plane node:\nkubectl -n kube-system edit configmap kubelet-config",
+		Confirm: "`journalctl -u kubelet`",
+		Lines: []Line{
+			{From: Kubelet, Until: Started | Registered, Names: gate, Has: Phrases{"unrecognized feature gate",
+				"feature is locked to"}, And: Phrases{"failed to merge global and in-flight", "kubelet config file"},
+				Sample: "failed to merge global and in-flight KubeletConfiguration: unrecognized feature gate: Old"},
+			{From: Kubelet, Until: Started | Registered, Names: `invalid configuration: ([^,]{1,120})`,
+				Has: Phrases{"failed to validate kubelet configuration, error", "failed to validate kubelet configuration err",
+					"failed to validate kubelet configuration: invalid", "invalid kubelet configuration"},
+				Sample: "failed to validate kubelet configuration, error: invalid configuration: maxPods must not be negative"},
+			{From: Kubelet, Until: Started | Registered, Names: goField, Has: Phrases{"failed to load kubelet config file"},
+				And: Phrases{"failed to decode", "cannot unmarshal", "is registered for version", "was empty"},
+				Sample: "failed to load kubelet config file: failed to decode: cannot unmarshal string into Go struct field " +
+					"A.maxPods"},
+			{From: Kubelet, Until: Registered, Has: Phrases{"unsupported eviction signal",
+				"grace period must be specified for the soft eviction"}, And: Phrases{"failed to run Kubelet", "command failed"},
+				Sample: `"command failed" err="failed to run Kubelet: unsupported eviction signal memory"`},
+			{From: Kubelet, Until: Registered, Has: Phrases{"the static policy requires systemreserved.cpu",
+				"invalid cgroup driver", "unknown authorization mode"},
+				Sample: `"command failed" err="failed to run Kubelet: invalid cgroup driver"`},
+		}})
 	KubeletFileMissing = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
 		Means: "a file that the kubelet is set to read is not there, or not usable",
 		Fix:   "Put the file there, or remove the setting that names it.",

@@ -81,17 +81,16 @@ var (
 				"runtime does not support CRI v1"},
 				Sample: "rpc error: code = Unimplemented desc = unknown service runtime.v1.RuntimeService"},
 		}})
-	RuntimePluginFailed = machine.add(
-		Cause{Code: k.CodeRuntimeCRIUnavailable, Explains: Codes{k.CodeRuntimeCRIUnavailable},
-			Means: "containerd's CRI plugin does not load",
-			Fix:   "Correct what its line names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart containerd",
-			Lines: []Line{
-				{From: Runtime, Until: Registered, Has: Phrases{"failed to load plugin io.containerd.grpc.v1.cri",
-					"failed to load plugin io.containerd.cri.v1.runtime"},
-					Sample: `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="failed to find ` +
-						`snapshotter zfs"`},
-			}},
-	)
+	RuntimePluginFailed = machine.add(Cause{Code: k.CodeRuntimeCRIUnavailable,
+		Explains: Codes{k.CodeRuntimeCRIUnavailable},
+		Means:    "containerd's CRI plugin does not load",
+		Fix:      "Correct what its line names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart containerd",
+		Lines: []Line{
+			{From: Runtime, Until: Registered, Has: Phrases{"failed to load plugin io.containerd.grpc.v1.cri",
+				"failed to load plugin io.containerd.cri.v1.runtime"},
+				Sample: `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="failed to find ` +
+					`snapshotter zfs"`},
+		}})
 	RuntimeExits = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Means: "the container runtime exits at start",
 		Fix: "Correct what its line names, and start it again:\nsystemctl restart {name}"})
 	RuntimeConfigInvalid = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: Codes{k.CodeRuntimeUnreachable},
@@ -137,17 +136,16 @@ var (
 				"failed to find subsystem mount for required subsystem", "has some missing controllers",
 				"mountpoint for cpu not found"}, Sample: "failed to find subsystem mount for required subsystem: pids"},
 		}})
-	CgroupV1 = machine.add(
-		Cause{Code: k.CodeCgroupUnsupported, Means: "the machine has cgroup v1, which this release refuses",
-			Fix: "Boot with systemd.unified_cgroup_hierarchy=1. Or set failCgroupV1: false for the kubelet, and join with " +
-				"--ignore-preflight-errors=SystemVerification.",
-			Lines: []Line{
-				{From: Kubeadm, Has: Phrases{"ERROR SystemVerification"}, And: Phrases{"cgroups v1 support is deprecated"},
-					Sample: "[ERROR SystemVerification]: cgroups v1 support is deprecated"},
-				{From: Kubelet, Until: Registered, Has: Phrases{"configured to not run on a host using cgroup v1"},
-					Sample: "kubelet is configured to not run on a host using cgroup v1"},
-			}},
-	)
+	CgroupV1 = machine.add(Cause{Code: k.CodeCgroupUnsupported,
+		Means: "the machine has cgroup v1, which this release refuses",
+		Fix: "Boot with systemd.unified_cgroup_hierarchy=1. Or set failCgroupV1: false for the kubelet, and join with " +
+			"--ignore-preflight-errors=SystemVerification.",
+		Lines: []Line{
+			{From: Kubeadm, Has: Phrases{"ERROR SystemVerification"}, And: Phrases{"cgroups v1 support is deprecated"},
+				Sample: "[ERROR SystemVerification]: cgroups v1 support is deprecated"},
+			{From: Kubelet, Until: Registered, Has: Phrases{"configured to not run on a host using cgroup v1"},
+				Sample: "kubelet is configured to not run on a host using cgroup v1"},
+		}})
 	SwapEnabled = machine.add(Cause{Code: k.CodeSwapEnabled,
 		Means: "swap is on, and the kubelet does not start with it unless failSwapOn is false",
 		Fix: "Turn swap off, and remove it from /etc/fstab; or give the kubelet --fail-swap-on=false. To turn it off:\n" +

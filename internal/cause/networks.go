@@ -42,17 +42,16 @@ var (
 	PodRangeSize = networks.add(Cause{Code: k.CodePodRangeSize,
 		Means: "the pod CIDR has fewer than the 14 addresses that kubeadm wants", Fix: "Use a larger CIDR.",
 		Confirm: "`kubeadm config validate`"})
-	PodRangeExhausted = networks.add(
-		Cause{Code: k.CodePodRangeExhausted, Means: "the pod CIDR has no free block for a Node",
-			Fix: "Remove a Node that is no longer used. Or widen --cluster-cidr, podSubnet and the network plug-in's CIDR, " +
-				"keeping the old one inside.",
-			Confirm: "Nodes get the event `CIDRNotAvailable`.",
-			Note:    "A warning where the CNI allocates, or no hosts are listed.",
-			Lines: []Line{
-				{From: Manager, Kind: Retried, Has: Phrases{"there are no remaining CIDRs left to allocate", "CIDRNotAvailable"},
-					Sample: "there are no remaining CIDRs left to allocate in the accepted range"},
-			}},
-	)
+	PodRangeExhausted = networks.add(Cause{Code: k.CodePodRangeExhausted,
+		Means: "the pod CIDR has no free block for a Node",
+		Fix: "Remove a Node that is no longer used. Or widen --cluster-cidr, podSubnet and the network plug-in's CIDR, " +
+			"keeping the old one inside.",
+		Confirm: "Nodes get the event `CIDRNotAvailable`.",
+		Note:    "A warning where the CNI allocates, or no hosts are listed.",
+		Lines: []Line{
+			{From: Manager, Kind: Retried, Has: Phrases{"there are no remaining CIDRs left to allocate", "CIDRNotAvailable"},
+				Sample: "there are no remaining CIDRs left to allocate in the accepted range"},
+		}})
 	NodeOutsidePodRange = networks.add(Cause{Code: k.CodePodRangeExhausted, Explains: manager,
 		Means: "a Node's block lies outside the pod CIDR, so the controller manager exits",
 		Fix: "Set --cluster-cidr, and podSubnet in kubeadm-config, to a CIDR that holds every Node's. A Node's own pod " +

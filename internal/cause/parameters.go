@@ -15,14 +15,13 @@ var (
 			{From: Kubeadm, Names: flag, Has: Phrases{"unknown flag:", "unknown shorthand flag:"},
 				And: Phrases{"To see the stack trace"}, Sample: "unknown flag: --tokn\nTo see the stack trace of this error"},
 		}})
-	FlagBesideConfig = parameters.add(
-		Cause{Code: k.CodeJoinCommandDamaged, Means: "kubeadm refuses this flag beside --config",
-			Fix: "Move that setting into the file.",
-			Lines: []Line{
-				{From: Kubeadm, Names: `arguments (\[.*?\])`, Has: Phrases{"can not mix '--config' with arguments"},
-					Sample: "can not mix '--config' with arguments [token]"},
-			}},
-	)
+	FlagBesideConfig = parameters.add(Cause{Code: k.CodeJoinCommandDamaged,
+		Means: "kubeadm refuses this flag beside --config",
+		Fix:   "Move that setting into the file.",
+		Lines: []Line{
+			{From: Kubeadm, Names: `arguments (\[.*?\])`, Has: Phrases{"can not mix '--config' with arguments"},
+				Sample: "can not mix '--config' with arguments [token]"},
+		}})
 	JoinParamsIncomplete = parameters.add(Cause{Code: k.CodeJoinParamsIncomplete,
 		Means: "the join lacks a parameter, or has two that exclude each other", Fix: reprint,
 		Confirm: "Compare with a new join command.",
@@ -67,16 +66,15 @@ var (
 	CertificateKeyUnused = parameters.add(Cause{Code: k.CodeCertificateKeyUnused, Severity: k.Warning,
 		Means: "without --control-plane the key is ignored, and the node joins as a worker",
 		Fix:   "Add --control-plane, or leave the key out.", Confirm: "Look for `--control-plane`."})
-	DiscoveryFileInvalid = parameters.add(
-		Cause{Code: k.CodeDiscoveryFileInvalid, Means: "the discovery file cannot be used",
-			Fix:     "Give the node a kubeconfig with the cluster's address and CA.",
-			Confirm: "`kubectl --kubeconfig FILE config view`",
-			Lines: []Line{
-				{From: Kubeadm, Has: Phrases{"kubeConfigPath: Invalid value",
-					"provided kubeconfig file must have at least one Cluster", "if a URL is used, the scheme must be https"},
-					Sample: `discovery.file.kubeConfigPath: Invalid value: "/a.conf": not a valid HTTPS URL`},
-			}},
-	)
+	DiscoveryFileInvalid = parameters.add(Cause{Code: k.CodeDiscoveryFileInvalid,
+		Means:   "the discovery file cannot be used",
+		Fix:     "Give the node a kubeconfig with the cluster's address and CA.",
+		Confirm: "`kubectl --kubeconfig FILE config view`",
+		Lines: []Line{
+			{From: Kubeadm, Has: Phrases{"kubeConfigPath: Invalid value",
+				"provided kubeconfig file must have at least one Cluster", "if a URL is used, the scheme must be https"},
+				Sample: `discovery.file.kubeConfigPath: Invalid value: "/a.conf": not a valid HTTPS URL`},
+		}})
 	UnknownField = parameters.add(Cause{Code: k.CodeUnknownField, Severity: k.Warning,
 		Means: "the program that reads this key or flag does not know it",
 		Fix:   "Correct its spelling or its indentation, or remove it.", Confirm: "Compare with that program's reference.",

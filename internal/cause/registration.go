@@ -12,18 +12,17 @@ var (
 				And:    Phrases{"Pending"},
 				Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Pending"},
 		}})
-	CSRDenied = registration.add(
-		Cause{Code: k.CodeCSRNotAutoApproved, Means: "an approver denies the node's certificate request",
-			Fix: "Find the approver that denies node certificates, and have it accept this node's name.",
-			Lines: []Line{
-				{From: Kubelet, Kind: Retried, Until: Certified | Registered,
-					Has:    Phrases{"certificate signing request is denied", "certificate signing request is not approved"},
-					Sample: "certificate signing request is denied, reason: Policy"},
-				{From: Kubectl, Kind: Retried, Names: `(\S*csr-\w+)`, Has: Phrases{"kubernetes.io/kube-apiserver-client-kubelet"},
-					And: Phrases{"Denied"}, Not: Phrases{"certificate_manager.go"},
-					Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Denied"},
-			}},
-	)
+	CSRDenied = registration.add(Cause{Code: k.CodeCSRNotAutoApproved,
+		Means: "an approver denies the node's certificate request",
+		Fix:   "Find the approver that denies node certificates, and have it accept this node's name.",
+		Lines: []Line{
+			{From: Kubelet, Kind: Retried, Until: Certified | Registered,
+				Has:    Phrases{"certificate signing request is denied", "certificate signing request is not approved"},
+				Sample: "certificate signing request is denied, reason: Policy"},
+			{From: Kubectl, Kind: Retried, Names: `(\S*csr-\w+)`, Has: Phrases{"kubernetes.io/kube-apiserver-client-kubelet"},
+				And: Phrases{"Denied"}, Not: Phrases{"certificate_manager.go"},
+				Sample: "csr-a1b2c   3m   kubernetes.io/kube-apiserver-client-kubelet   system:bootstrap:abcdef   Denied"},
+		}})
 	CSRNotIssued = registration.add(Cause{Code: k.CodeCSRNotIssued, Ask: Admin, Symptom: true, Heals: true,
 		Means:   "nothing signs the node's certificate",
 		Fix:     "Check the controller manager's --cluster-signing-key-file and --controllers" + InManager,
@@ -138,35 +137,34 @@ var (
 					"untolerated taint node.cloudprovider.kubernetes.io/uninitialized"},
 				Sample: "Waiting for a Node with spec.providerID aws:///i-1 to exist"},
 		}})
-	NodeCertificateMissing = registration.add(
-		Cause{Code: k.CodeNodeCertificateMissing, Ask: Node, Residual: true, Heals: true,
-			Means: "the kubelet has no client certificate that works. This is a symptom. Its usual causes: the certificate " +
-				"request is not approved or not signed; the token has expired; a certificate of an earlier cluster is in " +
-				"/var/lib/kubelet/pki",
-			Fix: askRehearsal, Confirm: "`kubectl get csr`",
-			Lines: []Line{
-				{From: Kubelet, Kind: Symptom, Until: Registered, Has: Phrases{"Unable to register node"},
-					And:    Phrases{"Unauthorized", "asked for the client to provide credentials"},
-					Sample: `"Unable to register node with API server" err="Unauthorized"`},
-				{From: Kubelet, Kind: Symptom, Until: Certified | Registered,
-					Has: Phrases{"No valid client certificate is found but the server is not responsive",
-						"Certificate request was not signed", "Failed while requesting a signed certificate"},
-					Sample: "Failed while requesting a signed certificate from the control plane"},
-				{From: Kubeadm, Kind: Symptom, Has: Phrases{"failed while waiting for TLS bootstrap"},
-					Sample: "error execution phase kubelet-wait-bootstrap: failed while waiting for TLS bootstrap"},
-				{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Certified | Registered,
-					Has: Phrases{"User system:anonymous cannot"}, And: Phrases{"resource nodes", "resource leases",
-						"resource csinodes", "resource services", "resource csidrivers", "resource events", "resource runtimeclasses"},
-					Sample: `User "system:anonymous" cannot list resource "nodes"`},
-				{From: Kubelet, Kind: HarmlessAtFirst, Until: Registered, Has: Phrases{"failed to ensure lease exists",
-					"Failed to watch", "failed to list"}, And: Phrases{"Unauthorized"},
-					Sample: `"Failed to watch" err="failed to list *v1.Node: Unauthorized"`},
-				{From: Kubeadm, Kind: Symptom, Has: Phrases{"error while waiting for the kubelet to perform the TLS Bootstrap",
-					"failed to wait for the TLS bootstrap", "error execution phase kubelet-wait-bootstrap: context deadline exceeded",
-					"error execution phase kubelet-wait-bootstrap: timed out"},
-					Sample: "error execution phase kubelet-wait-bootstrap: timed out waiting for the condition"},
-			}},
-	)
+	NodeCertificateMissing = registration.add(Cause{Code: k.CodeNodeCertificateMissing,
+		Ask: Node, Residual: true, Heals: true,
+		Means: "the kubelet has no client certificate that works. This is a symptom. Its usual causes: the certificate " +
+			"request is not approved or not signed; the token has expired; a certificate of an earlier cluster is in " +
+			"/var/lib/kubelet/pki",
+		Fix: askRehearsal, Confirm: "`kubectl get csr`",
+		Lines: []Line{
+			{From: Kubelet, Kind: Symptom, Until: Registered, Has: Phrases{"Unable to register node"},
+				And:    Phrases{"Unauthorized", "asked for the client to provide credentials"},
+				Sample: `"Unable to register node with API server" err="Unauthorized"`},
+			{From: Kubelet, Kind: Symptom, Until: Certified | Registered,
+				Has: Phrases{"No valid client certificate is found but the server is not responsive",
+					"Certificate request was not signed", "Failed while requesting a signed certificate"},
+				Sample: "Failed while requesting a signed certificate from the control plane"},
+			{From: Kubeadm, Kind: Symptom, Has: Phrases{"failed while waiting for TLS bootstrap"},
+				Sample: "error execution phase kubelet-wait-bootstrap: failed while waiting for TLS bootstrap"},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Certified | Registered,
+				Has: Phrases{"User system:anonymous cannot"}, And: Phrases{"resource nodes", "resource leases",
+					"resource csinodes", "resource services", "resource csidrivers", "resource events", "resource runtimeclasses"},
+				Sample: `User "system:anonymous" cannot list resource "nodes"`},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Registered, Has: Phrases{"failed to ensure lease exists",
+				"Failed to watch", "failed to list"}, And: Phrases{"Unauthorized"},
+				Sample: `"Failed to watch" err="failed to list *v1.Node: Unauthorized"`},
+			{From: Kubeadm, Kind: Symptom, Has: Phrases{"error while waiting for the kubelet to perform the TLS Bootstrap",
+				"failed to wait for the TLS bootstrap", "error execution phase kubelet-wait-bootstrap: context deadline exceeded",
+				"error execution phase kubelet-wait-bootstrap: timed out"},
+				Sample: "error execution phase kubelet-wait-bootstrap: timed out waiting for the condition"},
+		}})
 	NodeNotRegistered = registration.add(Cause{Code: k.CodeNodeNotRegistered, Residual: true, Heals: true,
 		Means: "the kubelet did not create its Node. This is a symptom. Its usual causes: the kubelet exited; its " +
 			"certificate is rejected or for another name; admission refuses the Node",
@@ -182,10 +180,9 @@ var (
 				"failed to get node info", "Error getting the current node from lister"}, And: Phrases{"not found"},
 				Sample: `"Error getting node" err="node worker-1 not found"`},
 		}})
-	RegistrationOff = registration.add(
-		Cause{Code: k.CodeNodeNotRegistered, Means: "the kubelet is set not to register its Node",
-			Fix: "Remove this setting, or create the Node before the join."},
-	)
+	RegistrationOff = registration.add(Cause{Code: k.CodeNodeNotRegistered,
+		Means: "the kubelet is set not to register its Node",
+		Fix:   "Remove this setting, or create the Node before the join."})
 	JoinFailed = registration.add(Cause{Code: k.CodeJoinFailed, Ask: Node, Means: "kubeadm stopped", Fix: askRehearsal,
 		Confirm: "Run the join with `--v=5`.", Note: "Its line is quoted, and is of no cause that we know.",
 		Lines: []Line{

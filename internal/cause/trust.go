@@ -23,14 +23,13 @@ var (
 			{From: Kubeadm, Kind: Retried, Until: Discovered, Has: Phrases{"configmaps cluster-info is forbidden"},
 				Sample: `configmaps "cluster-info" is forbidden: User "system:anonymous" cannot get resource`},
 		}})
-	ClusterInfoMissing = trust.add(
-		Cause{Code: k.CodeClusterInfoMissing, Means: "cluster-info does not exist", Fix: publish,
-			Confirm: "`kubectl -n kube-public get configmap cluster-info`",
-			Lines: []Line{
-				{From: Kubeadm, Kind: Retried, Until: Discovered, Has: Phrases{"configmaps cluster-info not found"},
-					Sample: `configmaps "cluster-info" not found`},
-			}},
-	)
+	ClusterInfoMissing = trust.add(Cause{Code: k.CodeClusterInfoMissing,
+		Means: "cluster-info does not exist", Fix: publish,
+		Confirm: "`kubectl -n kube-public get configmap cluster-info`",
+		Lines: []Line{
+			{From: Kubeadm, Kind: Retried, Until: Discovered, Has: Phrases{"configmaps cluster-info not found"},
+				Sample: `configmaps "cluster-info" not found`},
+		}})
 	ClusterInfoMalformed = trust.add(Cause{Code: k.CodeClusterInfoMalformed, Means: "cluster-info holds no usable " +
 		"kubeconfig",
 		Fix: publish, Confirm: "Read its `kubeconfig` key.",
@@ -130,15 +129,14 @@ var (
 				Sample: `Get "https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info?timeout=10s": x509: ` +
 					"certificate specifies an incompatible key usage"},
 		}})
-	ClockSkew = trust.add(
-		Cause{Code: k.CodeClockSkew, Means: "this machine's clock puts a certificate outside its validity",
-			Fix: "Set the clock that is wrong, and keep time synchronised on every machine. To see this one's state:\n" +
-				"timedatectl status",
-			Confirm: "`timedatectl status` on both machines",
-			Lines: []Line{
-				{From: AnyProgram, Kind: Retried, Until: Discovered | Registered, Names: `(current time \S+ is before \S+)`,
-					Has: Phrases{"x509: certificate has expired or is not yet valid"}, And: Phrases{"is before"},
-					Sample: "x509: certificate has expired or is not yet valid: current time 2020-01-01T00:00:00Z is before 2030"},
-			}},
-	)
+	ClockSkew = trust.add(Cause{Code: k.CodeClockSkew,
+		Means: "this machine's clock puts a certificate outside its validity",
+		Fix: "Set the clock that is wrong, and keep time synchronised on every machine. To see this one's state:\n" +
+			"timedatectl status",
+		Confirm: "`timedatectl status` on both machines",
+		Lines: []Line{
+			{From: AnyProgram, Kind: Retried, Until: Discovered | Registered, Names: `(current time \S+ is before \S+)`,
+				Has: Phrases{"x509: certificate has expired or is not yet valid"}, And: Phrases{"is before"},
+				Sample: "x509: certificate has expired or is not yet valid: current time 2020-01-01T00:00:00Z is before 2030"},
+		}})
 )

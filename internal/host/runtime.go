@@ -49,8 +49,7 @@ type Container struct {
 var (
 	systemNamespace = regexp.MustCompile(`\A(kube-|calico|cilium|tigera|ovn-)`)
 	networkPod      = regexp.MustCompile(
-		`flannel|calico|cilium|weave|canal|antrea|ovn|kube-router|multus|kindnet|cni|aws-node|tigera`,
-	)
+		`flannel|calico|cilium|weave|canal|antrea|ovn|kube-router|multus|kindnet|cni|aws-node|tigera`)
 )
 
 // IsSystem reports whether a namespace is one of those in which a node's own Pods usually run.

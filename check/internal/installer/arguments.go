@@ -43,9 +43,7 @@ func (m *Model) checkJoinArguments() {
 	if name := "anonymous-auth"; isOff(name) {
 		m.Own.Found(
 			cause.AnonymousAuthDisabled.As(kubejoin.Warning).FixedBy("Remove this argument, or join with --discovery-file."),
-			at(APIServer, name),
-			"token discovery will not work",
-		)
+			at(APIServer, name), "token discovery will not work")
 	}
 	if modes, _ := n.APIServerArgs.Get("authorization-mode"); modes == "RBAC" &&
 		!slices.Contains(n.APIServerArgs, dualstack.Arg{Name: "authorization-mode", Value: "Node"}) {

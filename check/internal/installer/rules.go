@@ -67,20 +67,14 @@ func (m *Model) checkExternalEtcd(external document.Value) {
 		m.CheckAbsolute(file)
 	}
 	if hasCert := cert.Peek() != ""; hasCert != (key.Peek() != "") || hasCert && ca.Peek() == "" {
-		m.Refuse(
-			external,
-			kubeadm.Refuses+"a client certificate needs all of caFile, certFile and keyFile",
-			"Add what is missing.",
-		)
+		m.Refuse(external, kubeadm.Refuses+"a client certificate needs all of caFile, certFile and keyFile",
+			"Add what is missing.")
 	}
 	for _, item := range external.Get("endpoints").Items() {
 		u, err := url.Parse(Literal(item))
 		if Literal(item) != "" && (err != nil || u.Scheme == "" || u.Scheme != "https" && ca.Peek() != "") {
-			m.Refuse(
-				item,
-				kubeadm.Refuses+"it must be a URL, and with certificates one of https",
-				"Write it as https://HOST:2379.",
-			)
+			m.Refuse(item, kubeadm.Refuses+"it must be a URL, and with certificates one of https",
+				"Write it as https://HOST:2379.")
 		}
 	}
 }

@@ -31,14 +31,8 @@ func admission(d snapshot.DryRun, subject, what string) outcome {
 	switch _, strict := webhooksOf(d); {
 	case d.Failure.Is(fact.Refused):
 		return found(
-			cause.JoinBlockedByAdmission.At(
-				subject,
-				"%s refuses it; %s got: %s",
-				cmp.Or(d.Failure.By, "admission"),
-				what,
-				d.Failure.Text,
-			),
-		)
+			cause.JoinBlockedByAdmission.At(subject, "%s refuses it; %s got: %s", cmp.Or(d.Failure.By, "admission"), what,
+				d.Failure.Text))
 	case d.Failure.Is(fact.TimedOut) && len(strict) > 0:
 		return found(cause.JoinBlockedByAdmission.At(subject,
 			"%s got no answer in time; these webhooks match it and fail closed: %s", what, quote.List(strict)))
@@ -158,10 +152,8 @@ func mayApprove(s *seen) bool {
 }
 
 func hinderedApproval(s *seen) bool {
-	return slices.ContainsFunc(
-		approval(s).findings,
-		func(f finding) bool { return f.Code == kubejoin.CodeCSRNotAutoApproved },
-	)
+	return slices.ContainsFunc(approval(s).findings,
+		func(f finding) bool { return f.Code == kubejoin.CodeCSRNotAutoApproved })
 }
 
 func stuckRequest(s *seen) outcome {
@@ -178,13 +170,11 @@ func stuckRequest(s *seen) outcome {
 		return found(
 			cause.CSRNotAutoApproved.ErrorIf(s.Rehearsal.OK() || !mayApprove(s) || !isSound(s)).At(subject, "it is Pending, "+
 				"though the token qualifies for approval. The controller manager is down, runs without csrapproving, or lacks "+
-				"its own permissions"),
-		)
+				"its own permissions"))
 	case !r.Approved.IsZero() && signingArguments(s).findings == nil:
 		return found(
 			cause.CSRNotIssued.At(subject, "it is approved, and nothing has signed it. The controller manager has no "+
-				"signing key, as in kubeadm's external CA mode; or it runs without csrsigning; or it is down"),
-		)
+				"signing key, as in kubeadm's external CA mode; or it runs without csrsigning; or it is down"))
 	}
 	return outcome{}
 }
@@ -209,8 +199,7 @@ func registration(s *seen) outcome {
 	case !notIssued(s) && real.Failure.Is(fact.Rejected):
 		return found(
 			cause.NodeCertificateRejected.At(snapshot.APIServer, "it rejects a node certificate that the cluster has "+
-				"just issued, so kubeadm says that the node has joined, and no Node appears"),
-		)
+				"just issued, so kubeadm says that the node has joined, and no Node appears"))
 	case !notIssued(s):
 		return registers(real, "a dry run with a real node certificate")
 	case s.AsNode.Asked:

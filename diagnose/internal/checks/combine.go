@@ -52,15 +52,9 @@ func Combine(there, here kubejoin.Report, options *strings.Replacer) kubejoin.Re
 // cover moves what the caller has said to be out of reach, or absent on purpose, from the findings and the skips.
 func (e *engine) cover() {
 	ofDiscovery := cause.Codes{
-		kubejoin.CodeAnonymousAuthDisabled,
-		kubejoin.CodeClusterInfoForbidden,
-		kubejoin.CodeClusterInfoMissing,
-		kubejoin.CodeClusterInfoMalformed,
-		kubejoin.CodeSignerDisabled,
-		kubejoin.CodeSignerForbidden,
-		kubejoin.CodeSignerNotSigning,
-		kubejoin.CodeSignerBlockedByAdmission,
-		kubejoin.CodeCAPinningSkipped,
+		kubejoin.CodeAnonymousAuthDisabled, kubejoin.CodeClusterInfoForbidden, kubejoin.CodeClusterInfoMissing,
+		kubejoin.CodeClusterInfoMalformed, kubejoin.CodeSignerDisabled, kubejoin.CodeSignerForbidden,
+		kubejoin.CodeSignerNotSigning, kubejoin.CodeSignerBlockedByAdmission, kubejoin.CodeCAPinningSkipped,
 	}
 	unreachable := cause.Codes{
 		kubejoin.CodeEndpointUnreachable,

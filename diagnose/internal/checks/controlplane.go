@@ -77,15 +77,11 @@ func upload(s *seen) outcome {
 	case len(s.Reviews.Certs.Value) > 0 && !isInOtherGroup(s):
 		return found(cause.From(s.Reviews.Certs.Value...)...)
 	case len(byState[snapshot.Closed]) > 0 && len(byState[snapshot.Opens]) == 0:
-		return flaw(
-			cause.CertificateKeyMismatch,
-			"--certificate-key cannot decrypt this Secret. Each run of upload-certs creates a new key",
-		)
+		return flaw(cause.CertificateKeyMismatch,
+			"--certificate-key cannot decrypt this Secret. Each run of upload-certs creates a new key")
 	case len(byState[snapshot.Closed]) > 0:
-		return flaw(
-			cause.KubeadmCertsIncomplete,
-			"--certificate-key cannot decrypt these entries: "+quote.List(byState[snapshot.Closed]),
-		)
+		return flaw(cause.KubeadmCertsIncomplete,
+			"--certificate-key cannot decrypt these entries: "+quote.List(byState[snapshot.Closed]))
 	case len(missing) > 0:
 		return flaw(cause.KubeadmCertsIncomplete, "it lacks: "+quote.List(missing))
 	}
@@ -131,17 +127,11 @@ func etcdMembers(s *seen) outcome {
 		return lacking("etcd", s.Admin.Etcd.Failure)
 	}
 	o := saw("none of its %d member(s) is in the way of another", len(s.Admin.Etcd.Value))
-	healthy := len(
-		slices.DeleteFunc(
-			slices.Clone(s.Admin.Etcd.Value),
-			func(m snapshot.Member) bool { return m.Health != nil || m.IsLearner },
-		),
-	)
+	healthy := len(slices.DeleteFunc(slices.Clone(s.Admin.Etcd.Value),
+		func(m snapshot.Member) bool { return m.Health != nil || m.IsLearner }))
 	quorumSuffices := 2*healthy > len(s.Admin.Etcd.Value) && minor(s) > 0 &&
-		kubeadm.IsPatched(
-			cmp.Or(s.Host.Value.Kubeadm.Value, s.Cluster.Value.Network.KubernetesVersion),
-			release.EtcdQuorumSuffices,
-		)
+		kubeadm.IsPatched(cmp.Or(s.Host.Value.Kubeadm.Value, s.Cluster.Value.Network.KubernetesVersion),
+			release.EtcdQuorumSuffices)
 	for _, m := range s.Admin.Etcd.Value {
 		peer, message := "", ""
 		if u, err := url.Parse(append(m.PeerURLs, "")[0]); err == nil {
@@ -165,11 +155,9 @@ func etcdMembers(s *seen) outcome {
 				m.ID)
 		}
 		if message != "" {
-			o.findings = append(
-				o.findings,
+			o.findings = append(o.findings,
 				cause.EtcdMemberUnhealthy.FixedBy("Take a snapshot of etcd first. Then, with etcdctl "+
-					"set up for a healthy member, "+fix).At("etcd member "+m.String(), "%s", message),
-			)
+					"set up for a healthy member, "+fix).At("etcd member "+m.String(), "%s", message))
 		}
 	}
 	return o

@@ -33,12 +33,8 @@ func joined(s *seen) outcome {
 	if s.Host.Value.Earlier.Joining {
 		return saw("kubeadm is running on this machine")
 	}
-	return found(
-		cause.NodeAlreadyJoined.At(
-			"this machine",
-			"it is already a node of this cluster, so kubeadm would refuse to join it again",
-		),
-	)
+	return found(cause.NodeAlreadyJoined.At("this machine",
+		"it is already a node of this cluster, so kubeadm would refuse to join it again"))
 }
 
 // moveAside returns the commands that clear the way for a new join, and destroy nothing.
@@ -69,8 +65,7 @@ func leftovers(s *seen) outcome {
 	}
 	return found(
 		cause.LeftoverFiles.FixedBy(fix).At(quote.Text(files[0]), "kubeadm stops at these files of an earlier join: %s",
-			quote.Text(quote.List(files))),
-	)
+			quote.Text(quote.List(files))))
 }
 
 // ownCertificate judges a certificate that the kubelet would use in place of a new one.
@@ -86,8 +81,7 @@ func ownCertificate(s *seen) outcome {
 			cause.NodeNameMismatch.FixedBy("Move the certificate aside, so that the kubelet asks for a new one, and join "+
 				"again:\n"+moveAside(path.Dir(file))).At(cmp.Or(m.Settings["--hostname-override"].Source, quote.Text(file)),
 				"the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
-				quote.Value(own.Node), quote.Value(name)),
-		)
+				quote.Value(own.Node), quote.Value(name)))
 	case s.Own.Asked && notIssued(s):
 		return registers(s.Own.Value, "a dry run with the kubelet's certificate")
 	}
@@ -113,18 +107,14 @@ func journal(s *seen) outcome {
 	}
 	return outcome{
 		last: []finding{
-			cause.NodeNotRegistered.At(
-				"this machine",
-				"the kubelet runs with a certificate, and its Node is not there%s",
-				lastError(s),
-			),
+			cause.NodeNotRegistered.At("this machine", "the kubelet runs with a certificate, and its Node is not there%s",
+				lastError(s)),
 		},
 	}
 }
 
 var ofRegistration = regexp.MustCompile(
-	`"(?:Unable to register node|Failed while requesting a signed certificate).*|certificate_manager\.go.*Failed while.*`,
-)
+	`"(?:Unable to register node|Failed while requesting a signed certificate).*|certificate_manager\.go.*Failed while.*`)
 
 // lastError quotes what the kubelet last said of its certificate request or its registration.
 func lastError(s *seen) string {
@@ -139,11 +129,9 @@ func ofMendedProxy(s *seen) bool { return strings.Contains(lastError(s), "proxyc
 
 func rejected(s *seen) finding {
 	own, file := s.Host.Value.Earlier.Certificate.Value, s.Host.Value.Earlier.CertificateFile
-	return cause.NodeCertificateRejected.FixedBy("If it is of an earlier cluster, move it aside and join again:\n"+
-		moveAside(
-			path.Dir(file),
-		)).At(quote.Text(file), "the API server does not accept this certificate, which the kubelet goes "+
-		"on using. kubeadm says that the node has joined, and no Node appears. Its issuer is %s: that of an earlier "+
-		"cluster, "+
-		"or a signing CA that is not in the API server's --client-ca-file", quote.Value(own.Issuer))
+	fix := "If it is of an earlier cluster, move it aside and join again:\n" + moveAside(path.Dir(file))
+	return cause.NodeCertificateRejected.FixedBy(fix).At(quote.Text(file), "the API server does not accept this "+
+		"certificate, which the kubelet goes on using. kubeadm says that the node has joined, and no Node appears. Its "+
+		"issuer is %s: that of an earlier cluster, or a signing CA that is not in the API server's --client-ca-file",
+		quote.Value(own.Issuer))
 }

@@ -19,12 +19,10 @@ import (
 func parameters(s *seen) outcome {
 	o := outcome{findings: cause.From(s.Given.Flaws...), saw: "what was given is well formed"}
 	if s.File.OK() && !s.File.Value {
-		o.findings = append(
-			o.findings,
+		o.findings = append(o.findings,
 			cause.JoinParamsIncomplete.FixedBy("Add --tls-bootstrap-token. To make a token, on a "+
 				"control-plane node:\nkubeadm token create").At("discovery file",
-				"it holds no credentials and no token was given, so the kubelet cannot ask for its certificate"),
-		)
+				"it holds no credentials and no token was given, so the kubelet cannot ask for its certificate"))
 	}
 	return o
 }
@@ -54,8 +52,7 @@ func reach(s *seen) outcome {
 	case p.Failure.Has(kubejoin.CodeEndpointUnreachable) && p.IsLocal.Value:
 		return found(
 			cause.EndpointUnreachable.At(p.Address, "%s. That address is this machine's own. A join needs the address "+
-				"of a running control plane, or a local load balancer that is up", p.Failure.Text),
-		)
+				"of a running control plane, or a local load balancer that is up", p.Failure.Text))
 	case unreached(p.Failure):
 		return found(failed(p.Address, p.Failure))
 	case p.Status == 0:
@@ -63,8 +60,7 @@ func reach(s *seen) outcome {
 	case len(dead) > 0:
 		return found(
 			cause.EndpointFlaky.At(p.Address, "some of %d connections failed%s (%s); a back end behind this address "+
-				"is probably dead", len(p.All), via(dead[0]), dead[0].Failure.Text),
-		)
+				"is probably dead", len(p.All), via(dead[0]), dead[0].Failure.Text))
 	case disagreement(s, p) != "":
 		return outcome{}
 	}

@@ -205,10 +205,8 @@ func (e *engine) has(check string, all needs) bool {
 		default:
 			e.skip(check, what+" could not be read: "+failure.Text)
 			if failure.Is(fact.Broken) || failure.Is(fact.TimedOut) {
-				e.skip(
-					NoVerdict,
-					"a request failed or timed out; run it again, or raise "+e.options.Replace(string(cause.WithTimeout)),
-				)
+				e.skip(NoVerdict,
+					"a request failed or timed out; run it again, or raise "+e.options.Replace(string(cause.WithTimeout)))
 			}
 		}
 	}
@@ -225,10 +223,8 @@ func (e *engine) skipUnasked(check string) {
 }
 
 func (e *engine) leaveOut(check string, option cause.Option) {
-	e.report.NotCovered = append(
-		e.report.NotCovered,
-		kubejoin.Skip{Check: check, Reason: "it needs " + e.options.Replace(string(option))},
-	)
+	e.report.NotCovered = append(e.report.NotCovered,
+		kubejoin.Skip{Check: check, Reason: "it needs " + e.options.Replace(string(option))})
 }
 
 func (e *engine) whyUnasked() string {
@@ -268,10 +264,7 @@ func (e *engine) explained() (causes []placed) {
 		if slices.ContainsFunc(e.found[:i], f.isSaidBy) ||
 			slices.ContainsFunc(e.found[i+1:], func(o placed) bool { return !o.isEcho && f.isSaidBy(o) }) {
 			continue
-		} else if explainer(
-			f,
-			e.found,
-		) == "" {
+		} else if explainer(f, e.found) == "" {
 			causes = append(causes, f)
 		} else if !f.Residual {
 			symptoms = append(symptoms, f)

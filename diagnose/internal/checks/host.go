@@ -1,16 +1,15 @@
 package checks
 
 import (
-	"math"
-
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"cmp"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/dualstack"
@@ -52,8 +51,7 @@ func swap(s *seen) outcome {
 		return saw("the kubelet allows swap")
 	case isNode(s) && m.Earlier.Running && isReady(s):
 		return found(
-			cause.SwapEnabled.As(kubejoin.Warning).At("/proc/swaps", "swap is on, so the kubelet exits at its next start"),
-		)
+			cause.SwapEnabled.As(kubejoin.Warning).At("/proc/swaps", "swap is on, so the kubelet exits at its next start"))
 	case !isSet && (!knowsKubeletConfig(s) || !m.Unit.OK() && !m.Unit.Absent() || m.Unit.Value.Wrapped):
 		return unsure("swap is on, and whether the kubelet is set to allow that could not be seen")
 	default:
@@ -93,11 +91,9 @@ func kernel(s *seen) outcome {
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		setting := m.Sysctls[name]
 		if o.lacks[name] = setting; setting.OK() && setting.Value != wanted[name] {
-			o.findings = append(
-				o.findings,
+			o.findings = append(o.findings,
 				cause.KernelSettingMissing.FixedBy(setSysctl(name, wanted[name])).At("/proc/sys/"+name,
-					"it is %s, and protectKernelDefaults requires %s", quote.Text(setting.Value), wanted[name]),
-			)
+					"it is %s, and protectKernelDefaults requires %s", quote.Text(setting.Value), wanted[name]))
 		}
 	}
 	return o
@@ -115,16 +111,12 @@ func folders(s *seen) (o outcome) {
 	for i, f := range m.Folders {
 		switch least := evictsBelow(m.Settings, f.Size); {
 		case f.Flaw != host.Flaw{}:
-			o.findings = append(
-				o.findings,
-				cause.FolderUnusable.At(quote.Text(f.Flaw.Place), "nothing can be written there: %s", f.Flaw.Problem),
-			)
+			o.findings = append(o.findings,
+				cause.FolderUnusable.At(quote.Text(f.Flaw.Place), "nothing can be written there: %s", f.Flaw.Problem))
 		case i > 0 && f.Size == m.Folders[0].Size: // the same file system
 		case f.NoInodes, f.Size > 0 && f.Free < 1<<20:
-			o.findings = append(
-				o.findings,
-				cause.HostLimitReached.At(quote.Text(f.Path), "its file system has no free space or inodes"),
-			)
+			o.findings = append(o.findings,
+				cause.HostLimitReached.At(quote.Text(f.Path), "its file system has no free space or inodes"))
 		case i == 0 && f.Free < least:
 			o.findings = append(o.findings, cause.DiskPressure.ErrorIf(isNode(s)).At(quote.Text(f.Path),
 				"its file system has %d MiB free, and below %d MiB the kubelet evicts Pods", f.Free>>20, least>>20))
@@ -141,11 +133,8 @@ func evictsBelow(settings kubelet.Settings, size uint64) uint64 {
 			threshold = settings.Get("evictionHard.nodefs.available", "0")
 		}
 	}
-	if percent, err := strconv.ParseFloat(
-		strings.TrimSuffix(threshold, "%"),
-		64,
-	); err == nil &&
-		strings.HasSuffix(threshold, "%") {
+	percent, err := strconv.ParseFloat(strings.TrimSuffix(threshold, "%"), 64)
+	if err == nil && strings.HasSuffix(threshold, "%") {
 		return uint64(float64(size) * math.Mod(percent, 100) / 100) // 100% turns it off
 	}
 	bytes, _ := resource.ParseQuantity(threshold)
@@ -159,10 +148,8 @@ func ports(s *seen) (o outcome) {
 		m.Settings.Get("healthzPort", "10248"),
 	}, map[string]bool{}
 	for _, port := range m.Ports.Value {
-		if text := strconv.Itoa(
-			port,
-		); slices.Contains(forKubelet, text) &&
-			!m.Earlier.Running { // kubeadm stops the old one first
+		text := strconv.Itoa(port)
+		if slices.Contains(forKubelet, text) && !m.Earlier.Running { // kubeadm stops the old one first
 			taken[text] = true
 		}
 	}
@@ -178,10 +165,8 @@ func ports(s *seen) (o outcome) {
 			fix = "Stop the kubelet that is running:\nsystemctl stop kubelet"
 		}
 		if !isOfKubelet || len(inTheWay(s)) == 0 {
-			o.findings = append(
-				o.findings,
-				cause.PortInUse.FixedBy(fix).At("port "+port, "another process listens on it, and this node needs it"),
-			)
+			o.findings = append(o.findings,
+				cause.PortInUse.FixedBy(fix).At("port "+port, "another process listens on it, and this node needs it"))
 		}
 	}
 	return o
@@ -196,12 +181,8 @@ func advertiseAddress(s *seen) outcome {
 		return found(cause.AdvertiseAddressInvalid.At("--apiserver-advertise-address",
 			"%s is not an address of this machine, so etcd cannot listen on it", quote.Text(given)))
 	case !isGiven && len(routes) == 0:
-		return found(
-			cause.AdvertiseAddressInvalid.At(
-				"this machine",
-				"it has no default route, from which kubeadm would take the advertise address",
-			),
-		)
+		return found(cause.AdvertiseAddressInvalid.At("this machine",
+			"it has no default route, from which kubeadm would take the advertise address"))
 	case len(services) > 0 && given == "" && services[0].Addr().Is4() != (routes[0] == "IPv4"):
 		return found(cause.AdvertiseAddressInvalid.At("this machine", "its default route gives an %s address, and the first "+
 			"service CIDR is %s, so the API server exits at start", routes[0], services[0]))

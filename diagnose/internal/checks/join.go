@@ -1,14 +1,13 @@
 package checks
 
 import (
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
@@ -49,8 +48,7 @@ func permissions(s *seen) outcome {
 	case isInOtherGroup(s):
 		return found(
 			cause.TokenInOtherGroup.At(unmet[0].Subject, "the token is not in the group %s, which kubeadm gives the "+
-				"permissions for a join: %s; %d more permissions are missing", token.NodeGroup, unmet[0].Message, len(unmet)-1),
-		)
+				"permissions for a join: %s; %d more permissions are missing", token.NodeGroup, unmet[0].Message, len(unmet)-1))
 	case len(unmet) > 0:
 		return found(cause.From(unmet...)...)
 	}
@@ -129,10 +127,8 @@ func kubeletSettings(s *seen) outcome {
 func kubeletFlaws(flaws []kubelet.Flaw) (all []finding) {
 	slices.SortStableFunc(flaws, func(a, b kubelet.Flaw) int { return cmp.Compare(a.Field, b.Field) })
 	for _, f := range flaws {
-		all = append(
-			all,
-			causeOf(f.Setting).At(f.Source, "the kubelet exits at start: %s: %s", quote.Text(f.Field), f.Problem),
-		)
+		all = append(all,
+			causeOf(f.Setting).At(f.Source, "the kubelet exits at start: %s: %s", quote.Text(f.Field), f.Problem))
 	}
 	return all
 }
@@ -170,14 +166,9 @@ func nodeName(s *seen) outcome {
 	case !kubeadm.IsNodeName(name):
 		return found(cause.NodeNameInvalid.At("node name "+quote.Value(name), kubeadm.Refuses+kubeadm.NodeNameRule))
 	case len(name) > validation.LabelValueMaxLength:
-		return found(
-			cause.NodeNameInvalid.At(
-				"node name "+quote.Value(name),
-				"it has %d characters, and the label kubernetes.io/hostname "+
-					"holds at most 63. kubeadm says that the node has joined, and no Node appears",
-				len(name),
-			),
-		)
+		return found(cause.NodeNameInvalid.At("node name "+quote.Value(name),
+			"it has %d characters, and the label kubernetes.io/hostname "+
+				"holds at most 63. kubeadm says that the node has joined, and no Node appears", len(name)))
 	case !s.Node.OK() && !s.Node.Absent():
 		return outcome{lacks: needs{"the Node": s.Node}}
 	case node.AwaitsProvider:
@@ -189,7 +180,6 @@ func nodeName(s *seen) outcome {
 		return saw("the Node %s is this machine", quote.Text(name))
 	default:
 		return found(
-			cause.NodeNameTaken.At(subject, "a Ready Node already has this name, so kubeadm refuses to join under it"),
-		)
+			cause.NodeNameTaken.At(subject, "a Ready Node already has this name, so kubeadm refuses to join under it"))
 	}
 }

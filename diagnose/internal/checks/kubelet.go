@@ -54,21 +54,14 @@ func unit(s *seen) outcome {
 			"the kubelet's unit lacks --bootstrap-kubeconfig or --kubeconfig, so the kubelet never asks for its certificate"))
 	case toJoin(s) && (m.Settings["--kubeconfig"].Value != host.KubeletConf ||
 		m.Settings.Get("--bootstrap-kubeconfig", host.BootstrapConf) != host.BootstrapConf):
-		return found(
-			cause.KubeconfigElsewhere.At(
-				m.Settings["--kubeconfig"].Source,
-				"%s, so kubeadm waits in vain",
-				cause.KubeconfigElsewhere.Means,
-			),
-		)
+		return found(cause.KubeconfigElsewhere.At(m.Settings["--kubeconfig"].Source, "%s, so kubeadm waits in vain",
+			cause.KubeconfigElsewhere.Means))
 	case s.ViaProxy != nil:
 		return found(cause.ProxyRefused.FixedBy("Add the API server's address to NO_PROXY there.").At(u.ProxySource,
 			"the kubelet's unit sets a proxy, and %s", s.ViaProxy.Text))
 	case u.Disabled && m.Earlier.Running:
-		return found(
-			cause.KubeletInactive.As(kubejoin.Warning).
-				At("kubelet.service", "it is not enabled, so it does not start after a reboot"),
-		)
+		return found(cause.KubeletInactive.As(kubejoin.Warning).
+			At("kubelet.service", "it is not enabled, so it does not start after a reboot"))
 	}
 	return outcome{}
 }
@@ -116,10 +109,8 @@ func kubeletFiles(s *seen) outcome {
 		}
 	}
 	for text := range strings.SplitSeq(m.Settings["--node-ip"].Value, ",") {
-		if addr, err := netip.ParseAddr(
-			text,
-		); err == nil && addr.IsGlobalUnicast() && m.Addresses.OK() &&
-			!isOwnAddress(s, text) {
+		addr, err := netip.ParseAddr(text)
+		if err == nil && addr.IsGlobalUnicast() && m.Addresses.OK() && !isOwnAddress(s, text) {
 			o.findings = append(o.findings, cause.NodeIPInvalid.As(kubejoin.Warning).At(m.Settings["--node-ip"].Source,
 				"%s is not an address of this machine, so the Node gets no address", addr))
 		}
@@ -154,29 +145,15 @@ func kubeletState(s *seen) outcome {
 func ofJournal(s *seen) (finding, bool) {
 	e := s.Host.Value.Earlier
 	seenNow := cause.Codes{
-		kubejoin.CodeSwapEnabled,
-		kubejoin.CodeRuntimeUnreachable,
-		kubejoin.CodeRuntimeCRIUnavailable,
-		kubejoin.CodePortInUse,
-		kubejoin.CodeTokenRejected,
-		kubejoin.CodeProxyRefused,
-		kubejoin.CodeNodeNameMismatch,
-		kubejoin.CodeKubeletUnitInvalid,
-		kubejoin.CodeImageUnavailable,
-		kubejoin.CodeSystemPodFailed,
-		kubejoin.CodeCNIConfigMissing,
-		kubejoin.CodeCNIPluginMissing,
-		kubejoin.CodeEndpointUnreachable,
-		kubejoin.CodeNodeCertificateRejected,
+		kubejoin.CodeSwapEnabled, kubejoin.CodeRuntimeUnreachable, kubejoin.CodeRuntimeCRIUnavailable, kubejoin.CodePortInUse,
+		kubejoin.CodeTokenRejected, kubejoin.CodeProxyRefused, kubejoin.CodeNodeNameMismatch, kubejoin.CodeKubeletUnitInvalid,
+		kubejoin.CodeImageUnavailable, kubejoin.CodeSystemPodFailed, kubejoin.CodeCNIConfigMissing,
+		kubejoin.CodeCNIPluginMissing, kubejoin.CodeEndpointUnreachable, kubejoin.CodeNodeCertificateRejected,
 		kubejoin.CodeCgroupDriverMismatch,
 	}
 	if asked(s) {
-		seenNow = append(
-			seenNow,
-			kubejoin.CodeKubeletFlagInvalid,
-			kubejoin.CodeNodeIPInvalid,
-			kubejoin.CodeKernelSettingMissing,
-		)
+		seenNow = append(seenNow, kubejoin.CodeKubeletFlagInvalid, kubejoin.CodeNodeIPInvalid,
+			kubejoin.CodeKernelSettingMissing)
 	}
 	if e.Running && isReady(s) && e.Age > startUp {
 		return finding{}, false

@@ -112,12 +112,8 @@ func versions(s *seen) (o outcome) {
 	switch subject := "kubelet " + m.Kubelet.Value; {
 	case node == 0:
 	case cluster > 0 && (node > cluster || node < cluster-3):
-		skew(
-			false,
-			subject,
-			"a kubelet is supported only if it is of the cluster's version, 1.%d, or up to three older",
-			cluster,
-		)
+		skew(false, subject, "a kubelet is supported only if it is of the cluster's version, 1.%d, or up to three older",
+			cluster)
 	}
 	return o
 }
@@ -144,8 +140,7 @@ func runtime(s *seen) outcome {
 		return found(cause.RuntimePluginFailed.At(socket, "the runtime serves no CRI, and says: %s", quote.Text(r.Said)))
 	case r.Said != "":
 		return found(
-			cause.RuntimeExits.Naming(r.Service).At(socket, "%s does not run, and says: %s", r.Service, quote.Text(r.Said)),
-		)
+			cause.RuntimeExits.Naming(r.Service).At(socket, "%s does not run, and says: %s", r.Service, quote.Text(r.Said)))
 	case r.Listens:
 		return found(cause.RuntimeCRIUnavailable.At(socket,
 			"something listens there, but does not serve CRI v1, so the kubelet exits at start: %s", failure.Text))
@@ -177,8 +172,7 @@ func cgroupDriver(s *seen) outcome {
 	case driver != r.CgroupDriver:
 		return found(
 			cause.CgroupDriverMismatch.At(cmp.Or(set.Source, "kubelet-config"), "the kubelet's cgroup driver is %s, "+
-				"and that of %s is %s, so Pods fail or restart", quote.Value(driver), quote.Text(r.Name.Value), r.CgroupDriver),
-		)
+				"and that of %s is %s, so Pods fail or restart", quote.Value(driver), quote.Text(r.Name.Value), r.CgroupDriver))
 	}
 	return outcome{}
 }

@@ -36,10 +36,8 @@ func managerNetwork(s *seen) (n dualstack.Network, source string) {
 func stoppers(n dualstack.Network, subject string) (all []finding) {
 	list, _ := n.ControllerManagerArgs.Get("controllers")
 	masks, err := dualstack.ControllerManagerArgs(n)
-	masks = slices.DeleteFunc(
-		masks,
-		func(a dualstack.Arg) bool { return !strings.HasPrefix(a.Name, "node-cidr-mask-size") },
-	)
+	masks = slices.DeleteFunc(masks,
+		func(a dualstack.Arg) bool { return !strings.HasPrefix(a.Name, "node-cidr-mask-size") })
 	for _, p := range dualstack.Analyze(n).Problems {
 		fix := strings.TrimSuffix(p.Fix, ".")
 		switch isOfMask := p.Code == kubejoin.CodeNodeMaskFlagConflict || p.Code == kubejoin.CodeNodeMaskOutOfRange; {
@@ -60,10 +58,8 @@ func managerArguments(s *seen) (o outcome) {
 	isUnproven := signerIsSuspect(s) || s.Given.AnyNode && s.Info.Value.Signed == 0
 	if _, given := n.ControllerManagerArgs.Get("controllers"); source != kubeadmConfig {
 		if !given && isUnproven {
-			n.ControllerManagerArgs = append(
-				slices.Clone(n.ControllerManagerArgs),
-				dualstack.Arg{Name: "controllers", Value: "*"},
-			)
+			n.ControllerManagerArgs = append(slices.Clone(n.ControllerManagerArgs),
+				dualstack.Arg{Name: "controllers", Value: "*"})
 		}
 		for _, f := range stoppers(n, source) {
 			isHarmless := f.Code == kubejoin.CodeSignerDisabled && !s.Given.AnyNode && !signerIsSuspect(s)
@@ -100,9 +96,8 @@ func leaseTells(s *seen) bool {
 func managerIsDown(s *seen) string {
 	switch pods, lease := s.Admin.PodsOf(snapshot.Manager), s.Admin.Lease.Value; {
 	case len(pods) > 0 && !slices.ContainsFunc(pods, func(p snapshot.Pod) bool { return p.Trouble == "" }):
-		return "its Pod " + quote.Value(
-			pods[0].Name,
-		) + " " + pods[0].Trouble // one that crashes renews its Lease at each start
+		// One that crashes renews its Lease at each start.
+		return "its Pod " + quote.Value(pods[0].Name) + " " + pods[0].Trouble
 	case leaseTells(s) && (s.Now.Sub(lease.Renewed) > lease.Term || lease.Term <= usualTerm &&
 		lease.Idle > usualRenewal*9/8):
 		return "its Lease is no longer renewed"
@@ -168,6 +163,5 @@ func podCIDRs(s *seen) outcome {
 	return found(
 		cause.PodRangeExhausted.ErrorIf(!ownIPAM).At(subject, `Nodes hold all %d block(s) of the pod CIDR %s. A new Node `+
 			`gets none ("CIDRNotAvailable"), so a network plug-in that uses it starts no Pod`, nodeCapacity(s),
-			quote.Text(text)),
-	)
+			quote.Text(text)))
 }

@@ -3,11 +3,10 @@ package checks
 import (
 	"cmp"
 	"fmt"
-	"strings"
-	"time"
-
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -36,8 +35,7 @@ func nodeCertificate(s *seen) outcome {
 	if hasExpired(s) && !e.Joining {
 		return found(
 			cause.NodeCertificateExpired.At(quote.Text(e.CertificateFile), "the kubelet's client certificate expired at %s, "+
-				"by this machine's clock", e.Certificate.Value.Expires.UTC().Format(time.RFC3339)),
-		)
+				"by this machine's clock", e.Certificate.Value.Expires.UTC().Format(time.RFC3339)))
 	}
 	if e.Certificate.OK() && s.Subject.Value.Node.Failure.Is(fact.Rejected) {
 		return outcome{findings: []finding{rejected(s)}}
@@ -60,8 +58,7 @@ func subject(s *seen) outcome {
 	case n.Failure != nil && n.LocalServer != "":
 		return found(
 			cause.EndpointUnreachable.FixedBy("Make that name and its load balancer lead to "+n.LocalServer+".").At(n.Server,
-				"the endpoint leads nowhere, and this machine's own API server at %s answers: %s", n.LocalServer, n.Failure.Text),
-		)
+				"the endpoint leads nowhere, and this machine's own API server at %s answers: %s", n.LocalServer, n.Failure.Text))
 	case n.Failure != nil && e.LocalServer != "":
 		return overdue(age, 2*startUp, "the API server at "+n.Server, failed(n.Server, n.Failure))
 	case n.Failure != nil && hasExpired(s):
@@ -116,11 +113,8 @@ func stageOf(s *seen, requests []snapshot.Request) (finding, bool) {
 				At("", "its certificate was issued, and no Node has registered"),
 			age > startUp
 	case r.Failed, !r.Approved.IsZero():
-		return cause.CSRNotIssued.At(
-				"",
-				"its certificate request is approved, and not issued",
-			), r.Failed ||
-				age > 2*snapshot.StuckAfter
+		return cause.CSRNotIssued.At("", "its certificate request is approved, and not issued"),
+			r.Failed || age > 2*snapshot.StuckAfter
 	default:
 		return cause.CSRNotAutoApproved.FixedBy("See the other findings of: "+cause.AsAdmin+". To approve it by hand, "+
 				"find it with:\nkubectl get csr").
@@ -167,26 +161,15 @@ func registered(s *seen, n snapshot.Node) outcome {
 		if c := troubleOf(p); c != nil && p.System && isVital(p.Name) && !isNode(s) {
 			return found(
 				c.ErrorIf(!s.Given.UntilRegistered).At("Pod "+quote.Text(p.Namespace+"/"+p.Name), "its container %s is in %s: %s",
-					quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message)),
-			)
+					quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message)))
 		}
 	}
 	f, isWrong := conditionOf(n)
 	if isNode(s) { // the machine knows sooner, and says more
-		if age, f.Fix = min(
-			age,
-			m.Earlier.Age,
-		), strings.Replace(
-			f.Fix,
-			cause.NodeNotReady.Fix,
-			cause.KubeletNotRunning.Fix,
-			1,
-		); m.Runtime.NoNetwork != "" {
-			f, isWrong = cause.CNIConfigMissing.At(
-				"this machine",
-				"the container runtime says: %s",
-				quote.Text(m.Runtime.NoNetwork),
-			), true
+		age, f.Fix = min(age, m.Earlier.Age), strings.Replace(f.Fix, cause.NodeNotReady.Fix, cause.KubeletNotRunning.Fix, 1)
+		if m.Runtime.NoNetwork != "" {
+			f, isWrong = cause.CNIConfigMissing.At("this machine", "the container runtime says: %s",
+				quote.Text(m.Runtime.NoNetwork)), true
 			if m.Runtime.CNIFile != "" {
 				f.Fix = "The runtime has not loaded " + quote.Text(m.Runtime.CNIFile) + ". Correct it if it does not parse, " +
 					"and have it read again:\nsystemctl restart containerd"
@@ -197,12 +180,8 @@ func registered(s *seen, n snapshot.Node) outcome {
 	}
 	switch {
 	case n.AwaitsProvider && !s.Given.UntilRegistered && s.Given.NodeName != n.Name:
-		return overdue(
-			age,
-			startUp,
-			"the cloud provider",
-			cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means),
-		)
+		return overdue(age, startUp, "the cloud provider",
+			cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means))
 	case f.Code == kubejoin.CodeCNIConfigMissing && (age > 5*time.Second || s.Given.UntilRegistered):
 		o := ofNetwork(s, f)
 		o.saw = "the Node " + quote.Text(n.Name) + " has registered"

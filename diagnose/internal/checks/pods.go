@@ -41,8 +41,7 @@ func isVital(pod string) bool {
 
 var fatalLine = regexp.MustCompile(
 	`(?m)^(?:Error: |panic: |F\d{4} |flag provided but not|.*"level":"(?:fatal|panic)"|.*"command ` +
-		`failed"|.*level=fatal).*`,
-)
+		`failed"|.*level=fatal).*`)
 
 var errorLine = regexp.MustCompile(`\AE\d{4} |level=error|\[(?:ERROR|FATAL)\]`)
 
@@ -89,14 +88,9 @@ func containers(s *seen) (o outcome) {
 
 // ofArguments are the causes that a line of a control-plane component names as well as we could.
 var ofArguments = cause.Codes{
-	kubejoin.CodeAdvertiseAddressInvalid,
-	kubejoin.CodeAdvertiseFamilyMismatch,
-	kubejoin.CodePortInUse,
-	kubejoin.CodeHostLimitReached,
-	kubejoin.CodeNodeMaskFlagConflict,
-	kubejoin.CodeNodeMaskOutOfRange,
-	kubejoin.CodeServiceRangeSize,
-	kubejoin.CodeRangeFamiliesInvalid,
+	kubejoin.CodeAdvertiseAddressInvalid, kubejoin.CodeAdvertiseFamilyMismatch, kubejoin.CodePortInUse,
+	kubejoin.CodeHostLimitReached, kubejoin.CodeNodeMaskFlagConflict, kubejoin.CodeNodeMaskOutOfRange,
+	kubejoin.CodeServiceRangeSize, kubejoin.CodeRangeFamiliesInvalid,
 }
 
 // networkIsComing reports whether a Pod that may bring the network is starting.
@@ -140,19 +134,15 @@ func sandboxes(s *seen) outcome {
 		}
 	}
 	if len(r.MissingPlugins) > 0 {
-		return ofNetwork(
-			s,
+		return ofNetwork(s,
 			cause.CNIPluginMissing.At(quote.Text(r.CNIFile), "it needs %s, and %s has no such program, so no Pod starts",
-				quote.Text(quote.List(r.MissingPlugins)), quote.Text(r.CNIFolder)),
-		)
+				quote.Text(quote.List(r.MissingPlugins)), quote.Text(r.CNIFolder)))
 	}
 	if r.MissingPause == "" {
 		return outcome{}
 	}
-	o := found(
-		cause.ImageUnavailable.As(kubejoin.Warning).
-			At(quote.Text(r.MissingPause), "no Pod starts until the runtime has pulled this image"),
-	)
+	o := found(cause.ImageUnavailable.As(kubejoin.Warning).
+		At(quote.Text(r.MissingPause), "no Pod starts until the runtime has pulled this image"))
 	if s.Given.Bare && !s.Given.UntilRegistered {
 		o.waits = "the first Pod, which needs the image " + quote.Text(r.MissingPause)
 	}
@@ -168,13 +158,9 @@ func staticPods(s *seen) outcome {
 				func(c host.Container) bool { return c.Name == name && (c.Running || c.Exit != 0) }) {
 			continue
 		}
-		return overdue(
-			m.Earlier.Age,
-			2*startUp,
-			"the static Pod "+name,
+		return overdue(m.Earlier.Age, 2*startUp, "the static Pod "+name,
 			cause.ControlPlaneNotRunning.FixedBy(cause.KubeletNotRunning.Fix).At(
-				host.Manifest(name), "the kubelet has started no container of it"),
-		)
+				host.Manifest(name), "the kubelet has started no container of it"))
 	}
 	return outcome{}
 }

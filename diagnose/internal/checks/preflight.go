@@ -38,12 +38,8 @@ func preflight(s *seen) outcome {
 			c = cause.VersionSkew
 		case kind == "FileContent":
 			file := sysctlFile.FindString(said)
-			subject, c = cmp.Or(
-				file,
-				subject,
-			), cause.KernelSettingMissing.FixedBy(
-				setSysctl(strings.TrimPrefix(file, "/proc/sys/"), "1"),
-			)
+			subject = cmp.Or(file, subject)
+			c = cause.KernelSettingMissing.FixedBy(setSysctl(strings.TrimPrefix(file, "/proc/sys/"), "1"))
 		}
 		o.echoes = append(o.echoes, c.At(subject, "kubeadm stops: %s", quote.Text(said)))
 	}
@@ -63,10 +59,8 @@ func explain(lines string) (finding, bool) {
 		func(line string) bool { return !beforeItsJoin.MatchString(line) })
 	report, _ := joinlog.ExplainFiles(joinlog.File{Name: "its log", Content: strings.NewReader(lines)})
 	for _, f := range cause.From(report.Findings...) {
-		if general := cause.Of(
-			f.Code,
-		); isError(f) &&
-			(!general.Residual && !general.Symptom || f.Code == kubejoin.CodeKubeletNotRunning && exits) {
+		general := cause.Of(f.Code)
+		if isError(f) && (!general.Residual && !general.Symptom || f.Code == kubejoin.CodeKubeletNotRunning && exits) {
 			return f, true
 		}
 	}
@@ -78,16 +72,12 @@ func explain(lines string) (finding, bool) {
 func inTheWay(s *seen) (names []string) {
 	m := s.Host.Value
 	if _, notRoot := m.Preflight.Value["IsPrivilegedUser"]; notRoot || !m.Preflight.OK() && m.Preflight.Asked {
-		return slices.DeleteFunc(
-			slices.Clone(m.Earlier.Files.Value),
-			func(name string) bool { return name != host.KubeletConf },
-		)
+		return slices.DeleteFunc(slices.Clone(m.Earlier.Files.Value),
+			func(name string) bool { return name != host.KubeletConf })
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Preflight.Value)) {
-		if found := takenPath.FindStringSubmatch(
-			m.Preflight.Value[name],
-		); found != nil &&
-			strings.Contains(name, "Available-") {
+		found := takenPath.FindStringSubmatch(m.Preflight.Value[name])
+		if found != nil && strings.Contains(name, "Available-") {
 			names = append(names, found[1])
 		}
 	}

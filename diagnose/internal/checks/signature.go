@@ -95,8 +95,7 @@ func signerAdmission(s *seen) outcome {
 		return outcome{}
 	case d.Failure.Is(fact.Refused) && strings.Contains(d.Failure.Text, "immutable"):
 		return found(
-			cause.ClusterInfoImmutable.ErrorIf(isBlocked).At(clusterInfoSubject, "%s", cause.ClusterInfoImmutable.Means),
-		)
+			cause.ClusterInfoImmutable.ErrorIf(isBlocked).At(clusterInfoSubject, "%s", cause.ClusterInfoImmutable.Means))
 	}
 	return lacking("the outcome of the signer's write", d.Failure)
 }

@@ -106,10 +106,8 @@ func States(report kubejoin.Report) map[string]State {
 	}
 	for _, f := range report.Findings {
 		if f.Severity > kubejoin.Info {
-			set(
-				cmp.Or(f.Check, stepOf(f.Code)),
-				map[kubejoin.Severity]State{kubejoin.Warning: Warned, kubejoin.Error: Broke}[f.Severity],
-			)
+			set(cmp.Or(f.Check, stepOf(f.Code)),
+				map[kubejoin.Severity]State{kubejoin.Warning: Warned, kubejoin.Error: Broke}[f.Severity])
 		}
 	}
 	return states

@@ -15,9 +15,7 @@ import (
 
 var tokenChecks = []check{
 	{
-		part:  "secret",
-		with:  cause.WithAdmin,
-		when:  func(s *seen) bool { return s.Given.AnyNode },
+		part: "secret", with: cause.WithAdmin, when: func(s *seen) bool { return s.Given.AnyNode },
 		needs: func(s *seen) needs { return needs{"the list of token Secrets": s.Live} },
 		judge: func(*seen) outcome { return outcome{} },
 	},
@@ -68,19 +66,11 @@ func authentication(s *seen) outcome {
 	session, pods, info := s.Session.Value, s.Admin.PodsOf(snapshot.APIServer), s.Info.Value
 	isRejected, subject := !session.Accepted && session.Rejections > 0, "token "+session.TokenID
 	isSound := snapshot.Sound(s.Authenticating) || s.Given.AnyNode
-	off := slices.IndexFunc(
-		pods,
-		func(p snapshot.Pod) bool { return len(p.Args) > 0 && isOff(p.Args, tokenAuthFlag, true) },
-	)
+	off := slices.IndexFunc(pods,
+		func(p snapshot.Pod) bool { return len(p.Args) > 0 && isOff(p.Args, tokenAuthFlag, true) })
 	disabled := func(how string) outcome {
-		return found(
-			cause.TokenAuthDisabled.At(
-				snapshot.APIServer,
-				"--%s is off, %s, so every bootstrap token is rejected",
-				tokenAuthFlag,
-				how,
-			),
-		)
+		return found(cause.TokenAuthDisabled.At(snapshot.APIServer, "--%s is off, %s, so every bootstrap token is rejected",
+			tokenAuthFlag, how))
 	}
 	switch {
 	case session.Accepted && session.TokenID == "":
@@ -104,6 +94,5 @@ func authentication(s *seen) outcome {
 	}
 	return found(
 		cause.TokenRejected.At(subject, "the API server rejects the token: it has expired, was deleted, is mistyped "+
-			"or is another cluster's; less likely, it lacks the authentication usage, or token authentication is off"),
-	)
+			"or is another cluster's; less likely, it lacks the authentication usage, or token authentication is off"))
 }

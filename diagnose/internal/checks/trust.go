@@ -110,8 +110,7 @@ func pins(s *seen) outcome {
 	case s.Given.Pinned && !trust.ByPinned && trust.ByBundle:
 		return found(
 			cause.CAPinNotIssuer.At(address, "the CA of --discovery-token-ca-cert-hash is in cluster-info, but another "+
-				"CA there issued the serving certificate; kubeadm goes on, and kubejoin's discovery stops"),
-		)
+				"CA there issued the serving certificate; kubeadm goes on, and kubejoin's discovery stops"))
 	}
 	return outcome{}
 }

@@ -52,8 +52,7 @@ type adminView struct {
 
 // connect returns a client of a kubeconfig. A credential plugin that fails is a finding, and no error.
 func (l *Look) connect(
-	ctx context.Context,
-	given *rest.Config,
+	ctx context.Context, given *rest.Config,
 ) (c *apiclient.Client, address string, _ *fact.Failure, _ error) {
 	if given.Host == "" { // client-go would fall back on localhost
 		return nil, "", nil, errors.New("it names no server")
@@ -115,36 +114,28 @@ func (l *Look) readAsAdmin(ctx context.Context) {
 		l.s.Now = date
 	}
 	a.authorizer = rbac.Live(
-		creator[authorizationv1.SubjectAccessReview]{a.client, authorization + "subjectaccessreviews"},
-	)
+		creator[authorizationv1.SubjectAccessReview]{a.client, authorization + "subjectaccessreviews"})
 	a.explaining = explaining{a.authorizer, sync.OnceValue(func() rbac.Authorizer { return l.loadPolicy(ctx) })}
-	together(
-		func() { a.objects = l.readObjects(ctx, a.client) },
-		func() {
-			if l.Given.AnyNode && !l.Given.Join && l.Given.Node == "" {
-				s.Troubled = troubledPods(ctx, a.client, inSystem+"pods", nil)
-			}
-		},
-		func() { s.Lease = get(ctx, a.client, leasePath(nil), leaseOf) },
-		func() { s.Nodes = fact.Of(apiclient.List(ctx, a.client, nodesPath, nil, nodeOf)) },
-		func() {
+	together(func() { a.objects = l.readObjects(ctx, a.client) }, func() {
+		if l.Given.AnyNode && !l.Given.Join && l.Given.Node == "" {
+			s.Troubled = troubledPods(ctx, a.client, inSystem+"pods", nil)
+		}
+	}, func() { s.Lease = get(ctx, a.client, leasePath(nil), leaseOf) },
+		func() { s.Nodes = fact.Of(apiclient.List(ctx, a.client, nodesPath, nil, nodeOf)) }, func() {
 			a.tokens = fact.Of(apiclient.List(ctx, a.client, inSystem+"secrets",
 				url.Values{"fieldSelector": {"type=" + string(api.SecretTypeBootstrapToken)}}, specOf))
-		},
-		func() {
+		}, func() {
 			a.secrets = each(l.tokenIDs(), func(_ int, id string) (secret fact.Fact[*corev1.Secret]) {
 				if id == "" {
 					return secret
 				}
 				return fact.Of(apiclient.Get[corev1.Secret](ctx, a.client, inSystem+"secrets/"+api.BootstrapTokenSecretPrefix+id))
 			})
-		},
-		func() {
+		}, func() {
 			components := strings.Join([]string{snapshot.Manager, snapshot.APIServer, snapshot.Etcd}, ",")
 			s.Pods = fact.Of(apiclient.List(ctx, a.client, inSystem+"pods",
 				url.Values{"labelSelector": {"component in (" + components + ")"}}, podOf))
-		},
-	)
+		})
 	l.s.Objects = a.objects.Objects
 	if args, _ := l.s.ManagerArgs(); leasePath(args) != leasePath(nil) {
 		s.Lease = l.readLease(ctx)
@@ -193,10 +184,7 @@ func (l *Look) readLease(ctx context.Context) fact.Fact[snapshot.Lease] {
 func leaseOf(lease *coordinationv1.Lease) snapshot.Lease {
 	spec, never := lease.Spec, metav1.MicroTime{}
 	return snapshot.Lease{
-		Holder: ptr.Deref(
-			spec.HolderIdentity,
-			"",
-		),
+		Holder:   ptr.Deref(spec.HolderIdentity, ""),
 		Term:     time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 15)) * time.Second,
 		Acquired: ptr.Deref(spec.AcquireTime, never).Time,
 		Renewed:  ptr.Deref(spec.RenewTime, never).Time,

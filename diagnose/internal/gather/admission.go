@@ -36,10 +36,7 @@ type write struct {
 // tryWrite times a dry run against a read that took roundTrip. It is made as whoever would
 // make the real write, since webhooks often exempt admins.
 func (l *Look) tryWrite(
-	ctx context.Context,
-	c *apiclient.Client,
-	roundTrip time.Duration,
-	w write,
+	ctx context.Context, c *apiclient.Client, roundTrip time.Duration, w write,
 ) (d snapshot.DryRun) {
 	const slow = 900 * time.Millisecond
 	start := time.Now()
@@ -92,10 +89,7 @@ func (l *Look) matchingWebhooks(ctx context.Context, w write) fact.Fact[[]snapsh
 	whole := apiclient.Whole[admissionv1.ValidatingWebhookConfiguration] // a mutating one has the same fields
 	mutating, mutatingErr := apiclient.List(ctx, l.admin.client, path+"mutatingwebhookconfigurations", nil, whole)
 	validating, err := apiclient.List(ctx, l.admin.client, path+"validatingwebhookconfigurations", nil, whole)
-	matching, namespaceLabels := fact.Of[[]snapshot.Webhook](
-		nil,
-		cmp.Or(mutatingErr, err),
-	), labels.Set{
+	matching, namespaceLabels := fact.Of[[]snapshot.Webhook](nil, cmp.Or(mutatingErr, err)), labels.Set{
 		corev1.LabelMetadataName: w.namespace,
 	}
 	if w.namespace != "" {
@@ -121,10 +115,8 @@ func (l *Look) matchingWebhooks(ctx context.Context, w write) fact.Fact[[]snapsh
 
 func (w write) matches(r admissionv1.RuleWithOperations) bool {
 	has := func(values []string, want string) bool {
-		return slices.ContainsFunc(
-			values,
-			func(v string) bool { return v == want || v == "*" || v == "*/*" || v == want+"/*" },
-		)
+		return slices.ContainsFunc(values,
+			func(v string) bool { return v == want || v == "*" || v == "*/*" || v == want+"/*" })
 	}
 	operation, otherScope := admissionv1.Update, admissionv1.ClusterScope
 	if w.method == http.MethodPost {

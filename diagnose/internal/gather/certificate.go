@@ -104,10 +104,7 @@ func (l *Look) tryRequest(ctx context.Context) {
 
 // register sends the Node that the kubelet would, and asks what the kubelet may do.
 func (l *Look) register(
-	ctx context.Context,
-	c *apiclient.Client,
-	name string,
-	authorizer rbac.Authorizer,
+	ctx context.Context, c *apiclient.Client, name string, authorizer rbac.Authorizer,
 ) snapshot.Registration {
 	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: l.Join.Taints}, ObjectMeta: metav1.ObjectMeta{
 		Name: name,
@@ -199,11 +196,8 @@ func (l *Look) rehearse(ctx context.Context) fact.Fact[snapshot.Rehearsal] {
 	var err error
 	together(func() {
 		defer stop()
-		credential, err = clientcert.Obtain(
-			waiting,
-			&rest.Config{Host: s.config.Host, Transport: s.client.Transport},
-			request,
-		)
+		credential, err = clientcert.Obtain(waiting, &rest.Config{Host: s.config.Host, Transport: s.client.Transport},
+			request)
 	}, func() {
 		for queue := l.s.Requests.Value; apicall.Sleep(waiting, time.Second) == nil; {
 			start := time.Now()

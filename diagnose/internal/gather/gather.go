@@ -79,26 +79,20 @@ func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Look
 	l.Logger.DebugContext(ctx, "read cluster-info", "status", l.node.best.Status, "admin", l.s.Admin.Usable)
 
 	var ofToken objects
-	together(
-		func() {
-			l.chooseTarget()
-			together(func() { l.confirmAndFollow(ctx) }, func() { l.openSession(ctx) })
-			if l.node.target == nil && l.targetAdvertised() {
-				l.openSession(ctx)
-			}
-			together(func() { ofToken = l.readAsToken(ctx) }, func() { l.reviewToken(ctx) }, func() { l.tryRequest(ctx) })
-		},
-		func() { l.reviewOthers(ctx) },
-		func() { l.tryAsNode(ctx) },
-		func() { l.askEtcd(ctx) },
-		func() {
-			if earlier != nil {
-				l.s.Admin.Signer = earlier.Admin.Signer
-			} else {
-				l.tryAsSigner(ctx)
-			}
-		},
-	)
+	together(func() {
+		l.chooseTarget()
+		together(func() { l.confirmAndFollow(ctx) }, func() { l.openSession(ctx) })
+		if l.node.target == nil && l.targetAdvertised() {
+			l.openSession(ctx)
+		}
+		together(func() { ofToken = l.readAsToken(ctx) }, func() { l.reviewToken(ctx) }, func() { l.tryRequest(ctx) })
+	}, func() { l.reviewOthers(ctx) }, func() { l.tryAsNode(ctx) }, func() { l.askEtcd(ctx) }, func() {
+		if earlier != nil {
+			l.s.Admin.Signer = earlier.Admin.Signer
+		} else {
+			l.tryAsSigner(ctx)
+		}
+	})
 	l.admin.objects = l.admin.objects.or(ofToken)
 	l.s.Objects = l.admin.objects.Objects
 	l.describeServers()

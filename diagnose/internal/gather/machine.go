@@ -1,12 +1,6 @@
 package gather
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
-	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/token"
-
 	"cmp"
 	"context"
 	"net/http"
@@ -15,12 +9,17 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/token"
 )
 
 // Machine examines the machine: as one that is to join, or as the node that it has become.
@@ -117,16 +116,10 @@ func (l *Look) kubeletArgs() []kubelet.Arg {
 func (l *Look) preflight(kubeadmVersion string) ([]byte, error) {
 	j := l.Join
 	p := joinconfig.Params{
-		NodeName:              j.NodeName,
-		CRISocket:             j.CRISocket,
-		IgnorePreflightErrors: j.IgnorePreflightErrors,
-		CACertPath:            j.CACertPath,
-		ControlPlane:          j.ControlPlane,
-		AdvertiseAddress:      j.AdvertiseAddress,
-		BindPort:              j.BindPort,
-		ImagePullPolicy:       corev1.PullNever,
-		Endpoint:              j.Endpoint,
-		DiscoveryTimeout:      time.Millisecond,
+		NodeName: j.NodeName, CRISocket: j.CRISocket, IgnorePreflightErrors: j.IgnorePreflightErrors,
+		CACertPath: j.CACertPath, ControlPlane: j.ControlPlane, AdvertiseAddress: j.AdvertiseAddress,
+		BindPort: j.BindPort, ImagePullPolicy: corev1.PullNever, Endpoint: j.Endpoint,
+		DiscoveryTimeout: time.Millisecond,
 	}
 	standIn, err := token.Generate()
 	if err != nil {
@@ -160,11 +153,8 @@ func (l *Look) tryKubeletsProxy(ctx context.Context, unit host.Unit) {
 		return
 	}
 	if proxy, _ := unit.ProxyFor(server); proxy != nil {
-		if answer := l.fetchUnverified(
-			ctx,
-			transport.Route{Proxy: http.ProxyURL(proxy), Dial: l.Route.Dial},
-			server,
-		); answer.Status == 0 {
+		answer := l.fetchUnverified(ctx, transport.Route{Proxy: http.ProxyURL(proxy), Dial: l.Route.Dial}, server)
+		if answer.Status == 0 {
 			l.s.ViaProxy = fact.FailureOf(answer.Failure)
 		}
 	}

@@ -42,9 +42,7 @@ func (l *Look) loadDiscoveryFile(ctx context.Context) {
 		Route:    l.Route,
 		Timeout:  l.Timeout,
 		Now:      l.Now,
-	}.Load(
-		ctx,
-	)
+	}.Load(ctx)
 	if err != nil {
 		l.s.File = fact.Of(false, transport.Fail(discoveryfile.CodeOf(err), nil, "%s", err))
 		return

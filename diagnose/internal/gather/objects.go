@@ -58,28 +58,23 @@ func textOf(err error) string {
 }
 
 func (l *Look) readObjects(ctx context.Context, c *apiclient.Client) (o objects) {
-	together(
-		func() { o.Cluster = get(ctx, c, inSystem+"configmaps/"+kubeadm.StoredCluster.Name, o.clusterOf) },
-		func() { o.Kubelet = get(ctx, c, inSystem+"configmaps/"+kubeadm.StoredKubelet.Name, o.kubeletOf) },
-		func() {
+	together(func() { o.Cluster = get(ctx, c, inSystem+"configmaps/"+kubeadm.StoredCluster.Name, o.clusterOf) },
+		func() { o.Kubelet = get(ctx, c, inSystem+"configmaps/"+kubeadm.StoredKubelet.Name, o.kubeletOf) }, func() {
 			if !l.s.Requests.OK() { // else the admin has them
 				o.Requests = l.watchRequests(ctx, c)
 			}
-		},
-		func() {
+		}, func() {
 			if name := l.Given.NodeName; kubeadm.IsNodeName(name) {
 				o.Node = get(ctx, c, nodesPath+"/"+name, nodeOf)
 			}
-		},
-		func() {
+		}, func() {
 			if cipher, err := certkey.New(l.Join.CertificateKey.Reveal()); err == nil && l.Join.ControlPlane {
 				o.Upload = get(ctx, c, inSystem+"secrets/"+certkey.SecretName, func(s *corev1.Secret) map[string]snapshot.Sealed {
 					o.upload = s.Data
 					return statesOf(s.Data, cipher)
 				})
 			}
-		},
-	)
+		})
 	return o
 }
 

@@ -1,10 +1,6 @@
 package gather
 
 import (
-	"sync/atomic"
-
-	"k8s.io/utils/ptr"
-
 	"context"
 	"crypto/x509"
 	"errors"
@@ -15,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/cluster-bootstrap/token/api"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"

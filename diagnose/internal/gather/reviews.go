@@ -28,9 +28,7 @@ func (a answers) Allowed(_ context.Context, r rbac.Request) (rbac.Decision, erro
 
 // review asks all questions at once, so that a slow link costs one round trip.
 func (c Config) review(
-	ctx context.Context,
-	authorizer rbac.Authorizer,
-	expectations []rbac.Expectation,
+	ctx context.Context, authorizer rbac.Authorizer, expectations []rbac.Expectation,
 ) snapshot.Review {
 	ctx, cancel := context.WithTimeout(ctx, 3*c.Timeout) // in place of the authorizer's own limit
 	defer cancel()
@@ -84,20 +82,10 @@ func (l *Look) loadPolicy(ctx context.Context) rbac.Authorizer {
 	var p rbac.Policy
 	var errs [4]error
 	p.Roles, errs[0] = apiclient.List(ctx, l.admin.client, path+"roles", nil, apiclient.Whole[rbacv1.Role])
-	p.ClusterRoles, errs[1] = apiclient.List(
-		ctx,
-		l.admin.client,
-		path+"clusterroles",
-		nil,
-		apiclient.Whole[rbacv1.ClusterRole],
-	)
-	p.RoleBindings, errs[2] = apiclient.List(
-		ctx,
-		l.admin.client,
-		path+"rolebindings",
-		nil,
-		apiclient.Whole[rbacv1.RoleBinding],
-	)
+	p.ClusterRoles, errs[1] = apiclient.List(ctx, l.admin.client, path+"clusterroles", nil,
+		apiclient.Whole[rbacv1.ClusterRole])
+	p.RoleBindings, errs[2] = apiclient.List(ctx, l.admin.client, path+"rolebindings", nil,
+		apiclient.Whole[rbacv1.RoleBinding])
 	p.ClusterRoleBindings, errs[3] = apiclient.List(ctx, l.admin.client, path+"clusterrolebindings", nil,
 		apiclient.Whole[rbacv1.ClusterRoleBinding])
 	if errors.Join(errs[:]...) != nil {
@@ -119,9 +107,8 @@ func (l *Look) reviewOthers(ctx context.Context) {
 	if !l.s.Admin.Usable {
 		return
 	}
-	a, r, as, minor := &l.admin, &l.s.Reviews, l.s.Credentials(), kubeadm.Minor(
-		l.s.Cluster.Value.Network.KubernetesVersion,
-	)
+	a, r, as := &l.admin, &l.s.Reviews, l.s.Credentials()
+	minor := kubeadm.Minor(l.s.Cluster.Value.Network.KubernetesVersion)
 	// From 1.29, a control-plane join goes on with an admin.conf of this group.
 	clusterAdmins := when(l.Join.ControlPlane && (minor == 0 || minor >= 29), []rbac.Expectation{{
 		Name: "cluster-admins", Identity: rbac.Identity{User: "kubernetes-admin", Groups: []string{"kubeadm:cluster-admins"}},
@@ -130,17 +117,13 @@ func (l *Look) reviewOthers(ctx context.Context) {
 			{Verb: "list", Resource: "pods", Namespace: metav1.NamespaceSystem}, {Verb: "patch", Resource: "nodes"},
 		},
 	}})
-	together(
-		func() { r.Anonymous = l.review(ctx, a.explaining, when(!l.Given.ByFile, rbac.Discovery())) },
-		func() { r.Signer = l.review(ctx, a.explaining, when(!l.Given.ByFile, rbac.Signer(as))) },
-		func() {
+	together(func() { r.Anonymous = l.review(ctx, a.explaining, when(!l.Given.ByFile, rbac.Discovery())) },
+		func() { r.Signer = l.review(ctx, a.explaining, when(!l.Given.ByFile, rbac.Signer(as))) }, func() {
 			r.Approver = l.review(ctx, a.explaining, append(rbac.CSRApprover(as), About(false, rbac.NodeCSR())...))
-		},
-		func() { r.ClusterAdmins = l.review(ctx, a.explaining, clusterAdmins) },
+		}, func() { r.ClusterAdmins = l.review(ctx, a.explaining, clusterAdmins) },
 		func() { r.Cleaner = l.review(ctx, a.explaining, rbac.TokenCleaner(as)) },
 		func() { r.AnonymousLimits = l.review(ctx, a.authorizer, About(false, rbac.Limits())) },
-		func() { r.Others = l.review(ctx, a.explaining, About(false, l.Expectations)) },
-	)
+		func() { r.Others = l.review(ctx, a.explaining, About(false, l.Expectations)) })
 }
 
 // reviewToken asks what the token may do: as the admin, who learns of near
@@ -162,9 +145,7 @@ func (l *Look) reviewToken(ctx context.Context) {
 }
 
 func (l *Look) reviewAs(
-	ctx context.Context,
-	identity rbac.Identity,
-	forNeeds, forLimits rbac.Authorizer,
+	ctx context.Context, identity rbac.Identity, forNeeds, forLimits rbac.Authorizer,
 ) snapshot.OfToken {
 	as := func(expectations []rbac.Expectation, severities ...kubejoin.Severity) (kept []rbac.Expectation) {
 		for _, e := range About(true, expectations) {
@@ -176,12 +157,10 @@ func (l *Look) reviewAs(
 	}
 	needs := slices.Concat(when(!l.Given.WithoutKubeadm, rbac.KubeadmJoin()), when(l.Given.Kubelet, rbac.NodeCSR()))
 	r := snapshot.OfToken{Identity: identity}
-	together(
-		func() { r.Join = l.review(ctx, forNeeds, append(as(needs, kubejoin.Error), as(l.Expectations)...)) },
+	together(func() { r.Join = l.review(ctx, forNeeds, append(as(needs, kubejoin.Error), as(l.Expectations)...)) },
 		func() { r.Limits = l.review(ctx, forLimits, as(rbac.Limits())) },
 		func() { r.Approval = l.review(ctx, forNeeds, as(rbac.NodeCSR(), kubejoin.Warning)) },
-		func() { r.Certs = l.review(ctx, forNeeds, when(l.Given.CertificateKey, as(rbac.ControlPlaneJoin()))) },
-	)
+		func() { r.Certs = l.review(ctx, forNeeds, when(l.Given.CertificateKey, as(rbac.ControlPlaneJoin()))) })
 	return r
 }
 
@@ -196,10 +175,8 @@ func (l *Look) tokenIdentities() (identities []rbac.Identity) {
 		return []rbac.Identity{who}
 	case !l.Given.AnyNode && l.s.Admin.Usable && l.admin.secrets[1].OK():
 		spec := specOf(l.admin.secrets[1].Value)
-		return when(
-			!spec.Token.IsZero(),
-			[]rbac.Identity{{User: api.BootstrapUserPrefix + spec.Token.ID(), Groups: member(spec.Groups...).Groups}},
-		)
+		return when(!spec.Token.IsZero(),
+			[]rbac.Identity{{User: api.BootstrapUserPrefix + spec.Token.ID(), Groups: member(spec.Groups...).Groups}})
 	case !l.Given.AnyNode:
 		return nil
 	case len(l.Groups) > 0:

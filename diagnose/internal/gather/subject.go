@@ -109,10 +109,8 @@ func (l *Look) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot
 	case errors.As(err, &failure):
 		s.Failure = fact.FailureOf(failure)
 	case !s.Node.Failure.Is(fact.Rejected):
-		s.Requests = slices.DeleteFunc(
-			listRequests(ctx, c, nil).Value.Items,
-			func(r snapshot.Request) bool { return r.Node != s.Name },
-		)
+		s.Requests = slices.DeleteFunc(listRequests(ctx, c, nil).Value.Items,
+			func(r snapshot.Request) bool { return r.Node != s.Name })
 	}
 }
 
@@ -157,10 +155,8 @@ func troubledPods(ctx context.Context, c *apiclient.Client, path string, query u
 			if w, end := status.State.Waiting, status.State.Terminated; p.Waiting == "" && w != nil {
 				p.Container, p.Waiting, p.Message = status.Name, w.Reason, w.Message
 			} else if p.Waiting == "" && end != nil && end.ExitCode != 0 && status.RestartCount > 0 {
-				p.Container, p.Waiting, p.Message = status.Name, "CrashLoopBackOff", fmt.Sprint(
-					"it exited with status ",
-					end.ExitCode,
-				)
+				p.Container, p.Waiting, p.Message = status.Name, "CrashLoopBackOff", fmt.Sprint("it exited with status ",
+					end.ExitCode)
 			}
 		}
 		if pod.Status.Phase == corev1.PodPending {

@@ -66,15 +66,8 @@ func (l *Look) takeAdmins() {
 		}
 		return fact.Fact[snapshot.Secret]{Asked: secret.Asked, Value: seen, Failure: secret.Failure}
 	}
-	s.Signing, s.Authenticating = describe(
-		0,
-		l.Join.Token,
-		token.Signing,
-	), describe(
-		1,
-		l.Join.BootstrapToken(),
-		token.Authentication,
-	)
+	s.Signing, s.Authenticating = describe(0, l.Join.Token, token.Signing), describe(1, l.Join.BootstrapToken(),
+		token.Authentication)
 }
 
 // A session is a connection on which the server accepted the token.

@@ -4,19 +4,18 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/ptr"
-
-	"net/http"
-	"net/http/httptrace"
-	"net/netip"
-	"net/url"
-	"slices"
 
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/conn/trust"
@@ -58,9 +57,8 @@ func (l *Look) wayTo(ctx context.Context, server *url.URL, came *layers) string 
 	var parts []string
 	if name := server.Hostname(); net.ParseIP(name) == nil {
 		source := "DNS"
-		if hosts, _ := os.ReadFile(
-			"/etc/hosts",
-		); regexp.MustCompile(`(?im)^[^#\n]*\s` + regexp.QuoteMeta(name) + `(\s|$)`).
+		hosts, _ := os.ReadFile("/etc/hosts")
+		if regexp.MustCompile(`(?im)^[^#\n]*\s` + regexp.QuoteMeta(name) + `(\s|$)`).
 			Match(hosts) {
 			source = "/etc/hosts"
 		}
@@ -75,11 +73,9 @@ func (l *Look) wayTo(ctx context.Context, server *url.URL, came *layers) string 
 	case came.tls.Load():
 		parts = append(parts, "TCP and TLS work, and no HTTP answer comes")
 	case came.tcp.Load():
-		parts = append(
-			parts,
+		parts = append(parts,
 			"TCP connects, and TLS does not finish, as with too large an MTU, a balancer without a back end, "+
-				"or one that sends the PROXY protocol",
-		)
+				"or one that sends the PROXY protocol")
 	default:
 		parts = append(parts, "TCP does not connect")
 	}
@@ -96,10 +92,8 @@ func linkTo(address netip.AddrPort) string {
 	own, _, _ := net.SplitHostPort(conn.LocalAddr().String())
 	links, _ := net.Interfaces()
 	for _, link := range links {
-		if addrs, _ := link.Addrs(); slices.ContainsFunc(
-			addrs,
-			func(a net.Addr) bool { return strings.HasPrefix(a.String(), own+"/") },
-		) {
+		if addrs, _ := link.Addrs(); slices.ContainsFunc(addrs,
+			func(a net.Addr) bool { return strings.HasPrefix(a.String(), own+"/") }) {
 			return link.Name
 		}
 	}

@@ -70,12 +70,7 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 		rest = rest[1:]
 		written, value, hasValue := strings.Cut(strings.TrimLeft(word.Text, "-"), "=")
 		name := strings.ReplaceAll(written, "_", "-")
-		f, valueFollows := Flag{
-			name,
-			value,
-			word.At + ": --" + name,
-			false,
-		}, len(rest) > 0 &&
+		f, valueFollows := Flag{name, value, word.At + ": --" + name, false}, len(rest) > 0 &&
 			rest[0].Text[:min(1, len(rest[0].Text))] != "-"
 		damaged := func(message string) { list.Found(c.damaged, f.At, message) }
 		switch {

@@ -113,8 +113,7 @@ func REST(cluster *api.Cluster, user *api.AuthInfo) (*rest.Config, error) {
 	if proxy, err := url.Parse(cluster.ProxyURL); cluster.ProxyURL != "" &&
 		(err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) { // client-go would repeat it
 		return nil, errors.New(
-			"its proxy-url is no http, https or socks5 URL; in a password, write special characters as %XX",
-		)
+			"its proxy-url is no http, https or socks5 URL; in a password, write special characters as %XX")
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(Single(cluster, user), "", &clientcmd.ConfigOverrides{},
 		nil).ClientConfig()

@@ -42,12 +42,10 @@ func TestOpenRepeatsNoSecret(t *testing.T) {
 		"client-key-data": {"", "client-key: " + strings.Repeat(secret, 20)},
 	} {
 		name := filepath.Join(t.TempDir(), "config")
-		require.NoError(
-			t,
+		require.NoError(t,
 			os.WriteFile(name, []byte(`{current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],
 			clusters: [{name: a, cluster: {server: "https://127.0.0.1:1", `+c[0]+`}}], users: [{name: a,
-				user: {`+c[1]+`}}]}`), 0o600),
-		)
+				user: {`+c[1]+`}}]}`), 0o600))
 		_, err := kubeconfig.Open(name, "")
 		require.ErrorContains(t, err, says)
 		assert.NotContains(t, err.Error(), secret)

@@ -57,11 +57,8 @@ func Start(t *testing.T, programs ...string) *Guest {
 		host(t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", g.image+"/disk", g.dir+"/state")
 		g.run(t)
 		// A kubelet that waits for its join starts every ten seconds, which takes half a core here.
-		g.Shell(
-			t,
-			"systemctl is-system-running --wait || true; systemctl stop kubelet; ctr -n k8s.io images import "+
-				"/opt/images/pause.tar",
-		)
+		g.Shell(t, "systemctl is-system-running --wait || true; systemctl stop kubelet; ctr -n k8s.io images import "+
+			"/opt/images/pause.tar")
 		g.Save(t, "booted")
 		host(t, "cp", g.dir+"/state", booted)
 	}

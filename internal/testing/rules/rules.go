@@ -44,12 +44,8 @@ func Report(t testing.TB, r kubejoin.Report, secrets ...string) {
 	}
 	for _, seen := range r.Checked {
 		isSame := func(s kubejoin.Skip) bool { return s.Check == seen.Check }
-		assert.False(
-			t,
-			slices.ContainsFunc(slices.Concat(r.Skipped, r.NotCovered), isSame),
-			"%s passed, and was not made",
-			seen.Check,
-		)
+		assert.False(t, slices.ContainsFunc(slices.Concat(r.Skipped, r.NotCovered), isSame), "%s passed, and was not made",
+			seen.Check)
 	}
 	for _, secret := range secrets {
 		assert.True(t, secret == "" || !strings.Contains(fmt.Sprint(r), secret), "the report shows a secret")

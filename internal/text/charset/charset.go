@@ -47,10 +47,8 @@ func Decode(data []byte) string {
 	if !utf8.Valid(data) {
 		unmarked = charmap.Windows1252
 	}
-	text, _, _ := transform.Bytes(
-		unicode.BOMOverride(unmarked.NewDecoder()),
-		data,
-	) // decoders replace what they cannot read
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()),
+		data) // decoders replace what they cannot read
 	return tidy.Replace(string(text))
 }
 

@@ -46,8 +46,7 @@ var (
 			"token secret key",
 			regexp.MustCompile(
 				`(?i)(?:(?:token|secret|certificate-?key|private-?key|key-data|client-key|(?:api|access)[_-]?key)` +
-					`\\?["']?[=:] *|--[\w-]*(?:token|secret|certificate-key) +)\\?["']?(?:[a-z0-9]{6}\.)?([^\s"',]+)`,
-			),
+					`\\?["']?[=:] *|--[\w-]*(?:token|secret|certificate-key) +)\\?["']?(?:[a-z0-9]{6}\.)?([^\s"',]+)`),
 			func(m []string) bool { return isName.MatchString(m[1]) && !strings.HasSuffix(m[0], "."+m[1]) },
 		},
 		// A token, also one that is somewhat damaged, or glued to its flag.
@@ -64,8 +63,7 @@ var (
 	}
 	// brokenToken is a token with a line break in its secret, or beside its dot.
 	brokenToken = regexp.MustCompile(
-		`[a-z0-9](?:` + wrap + `)?(?:\.(?:` + wrap + `)?)([a-z0-9]+)(?:` + wrap + `([a-z0-9]+))?`,
-	)
+		`[a-z0-9](?:` + wrap + `)?(?:\.(?:` + wrap + `)?)([a-z0-9]+)(?:` + wrap + `([a-z0-9]+))?`)
 	// The long words that follow a dot in field paths and in Kubernetes' messages.
 	knownWord = regexp.MustCompile(`(?i)\A(certificatesigningrequests|admissionregistration|nodecidrmasksizeipv6|` +
 		`controllermanager|internaladdress|kubeletconfiguration)\z`)

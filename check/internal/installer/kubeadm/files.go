@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
@@ -124,8 +123,7 @@ func (f *kubeadmFile) models() (models []*installer.Model) {
 		m.Own.Found(
 			cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
 			models[0].Origin(installer.Endpoint).Subject(),
-			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place(),
-		)
+			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place())
 	}
 	return append(models, m)
 }

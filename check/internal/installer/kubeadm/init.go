@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
@@ -117,15 +116,8 @@ func (c initCommand) model() *installer.Model {
 		n.PodSubnet, n.ServiceSubnet = installer.Unknown, installer.Unknown
 		return c.Model
 	}
-	n.PodSubnet, n.ServiceSubnet = c.Read(
-		installer.Pods,
-		c.get("pod-network-cidr"),
-		"",
-	), c.Read(
-		installer.Services,
-		c.get("service-cidr"),
-		"",
-	)
+	n.PodSubnet, n.ServiceSubnet = c.Read(installer.Pods, c.get("pod-network-cidr"), ""), c.Read(installer.Services,
+		c.get("service-cidr"), "")
 	n.AdvertiseAddress = c.Read(installer.Advertise, c.get("apiserver-advertise-address"), "")
 	n.ControlPlaneEndpoint = c.Read(installer.Endpoint, c.get("control-plane-endpoint"), "")
 	c.Origins[installer.Manager] = c.Root.Absent("a file's controllerManager.extraArgs")
@@ -146,11 +138,8 @@ func (c initCommand) model() *installer.Model {
 		name, value, _ := strings.Cut(gate, "=")
 		c.CheckGate(strings.TrimSpace(name), c.get("feature-gates"))
 		if _, err := strconv.ParseBool(strings.TrimSpace(value)); err != nil {
-			c.Refuse(
-				c.get("feature-gates"),
-				kubeadm.Refuses+"a gate is neither true nor false",
-				"Write NAME=true or NAME=false.",
-			)
+			c.Refuse(c.get("feature-gates"), kubeadm.Refuses+"a gate is neither true nor false",
+				"Write NAME=true or NAME=false.")
 		}
 	}
 	return c.Model

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"

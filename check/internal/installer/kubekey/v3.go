@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -76,10 +75,8 @@ func (k *kubeKey3) read() {
 		n.AdvertiseAddress = parts[0]
 	}
 	front := k.spec.GetFold("controlPlaneEndpoint")
-	n.ControlPlaneEndpoint = net.JoinHostPort(
-		k.Read(installer.Endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
-		cmp.Or(nonZero(front.GetFold("port")), "6443"),
-	)
+	n.ControlPlaneEndpoint = net.JoinHostPort(k.Read(installer.Endpoint, front.GetFold("domain"), "lb.kubesphere.local"),
+		cmp.Or(nonZero(front.GetFold("port")), "6443"))
 	n.ProxyClusterCIDR = k.Read(installer.Proxy, k.kubernetes.GetFold("kubeProxyConfiguration", "clusterCIDR"), "")
 	n.APIServerArgs = k.readArgs(installer.APIServer, k.kubernetes.GetFold("apiserverArgs"))
 	k.ReadMaxPods(k.kubernetes.GetFold("maxPods"))
@@ -91,11 +88,9 @@ func (k *kubeKey3) read() {
 	k.settings = kubeKeySettings{
 		pods:     k.Read(installer.Pods, network.GetFold("kubePodsCIDR"), kubeKeyPods),
 		services: k.Read(installer.Services, network.GetFold("kubeServiceCIDR"), kubeKeyServices),
-		size4:    cmp.Or(nonZero(size4), "24"),
-		size6:    cmp.Or(nonZero(size6), "120"),
-		paired:   len(parts) == 2 && parts[1] != "",
-		unsure:   address.IsTemplate() || !address.Exists(),
-		args:     k.readArgs(installer.Manager, k.kubernetes.GetFold("controllerManagerArgs")),
+		size4:    cmp.Or(nonZero(size4), "24"), size6: cmp.Or(nonZero(size6), "120"),
+		paired: len(parts) == 2 && parts[1] != "", unsure: address.IsTemplate() || !address.Exists(),
+		args: k.readArgs(installer.Manager, k.kubernetes.GetFold("controllerManagerArgs")),
 	}
 	// Cilium is given the CIDRs as an IPv4 pool, so it allocates no IPv6 itself.
 	plugin := network.GetFold("plugin").Or("calico")
@@ -165,11 +160,9 @@ func (k *kubeKey3) readHosts() {
 		name, address := host.GetFold("name").Text(), installer.Literal(host.GetFold("address"))
 		ssh := address + ":" + host.GetFold("port").Or("22")
 		if other, taken := bySSH[ssh]; taken && address != "" && other != name {
-			k.Refuse(
-				host.GetFold("address"),
+			k.Refuse(host.GetFold("address"),
 				"the host "+quote.Value(other)+" has the same SSH address, so one machine is set up as two nodes",
-				"Give each host its own address, or remove one.",
-			)
+				"Give each host its own address, or remove one.")
 		}
 		bySSH[ssh] = name
 		byName[host.GetFold("name").Text()] = host
@@ -300,12 +293,9 @@ func (k *kubeKey3) unknownKeys(known string, hints map[string]string, maps ...do
 		}
 		k.Own.Found(
 			cause.UnknownField.FixedBy(cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
-			d.first.Subject(),
-			message,
-		)
+			d.first.Subject(), message)
 	}
 }
 
 var roleName = regexp.MustCompile(
-	`(?i)\A(masters|workers|etcds|nodes?|control[_ ]?planes?|control-planes|(?-i:Master|Worker|Etcd))\z`,
-)
+	`(?i)\A(masters|workers|etcds|nodes?|control[_ ]?planes?|control-planes|(?-i:Master|Worker|Etcd))\z`)

@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
@@ -95,11 +94,8 @@ func kubeKey4Model(config, inventory document.Value) *installer.Model {
 		m.Compute(installer.Mask6, get("cni", "ipv6_mask_size"), "64")
 	ranges := strings.Split(n.PodSubnet, ",")
 	if !strings.Contains(ranges[0], ":") {
-		if why := installer.TooManyPods(
-			m.Origins[installer.MaxPods],
-			size4.Value,
-		); why != "" &&
-			!placeholder.In(n.PodSubnet) {
+		why := installer.TooManyPods(m.Origins[installer.MaxPods], size4.Value)
+		if why != "" && !placeholder.In(n.PodSubnet) {
 			m.Refuse(m.Origins[installer.MaxPods], "KubeKey's precheck stops, since "+why, installer.FixTooManyPods)
 		}
 		n.ControllerManagerArgs = append(n.ControllerManagerArgs, size4)

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/document"

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
@@ -135,9 +134,7 @@ func (k *kubespray) switched(v document.Value, fallback bool) (on, known bool) {
 	if on := v.Bool(true); !on && v.Kind() == document.String {
 		k.Own.Found(
 			cause.ArgumentInvalid.As(kubejoin.Warning).FixedBy("Write False, with a capital and without quotation marks."),
-			v.Subject(),
-			"this is text and no boolean, so kubespray's templates take it as true",
-		)
+			v.Subject(), "this is text and no boolean, so kubespray's templates take it as true")
 		return true, true
 	}
 	return v.Bool(fallback), !v.IsTemplate()
@@ -173,12 +170,9 @@ func (k *kubespray) readRanges() {
 	for _, s := range k.stacks {
 		for _, name := range []string{s.pods, s.services} {
 			if v := k.get(name); strings.Contains(installer.Literal(v), ",") && len(k.stacks) == 1 {
-				k.Refuse(
-					v,
-					"kubespray takes one CIDR here, and this is a list",
+				k.Refuse(v, "kubespray takes one CIDR here, and this is a list",
 					"Keep the IPv4 CIDR. For dual stack, set ipv6_stack to true, and put the other into the variable that ends "+
-						"in _ipv6.",
-				)
+						"in _ipv6.")
 			}
 		}
 		podRanges, serviceRanges = append(podRanges, k.get(s.pods).Or(s.podRange)),

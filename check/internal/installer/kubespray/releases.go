@@ -5,9 +5,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/document"

@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/check/internal/ansible"
+	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 )

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/check/internal/installer"
-
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
