@@ -175,7 +175,8 @@ func faultsAfter() []machineFault {
 			arrange: "fallocate -l 32M /swap; chmod 600 /swap; mkswap -q /swap; swapon /swap"},
 		machineFault{name: "the unit is not enabled", code: k.CodeKubeletNotRunning, arrange: "systemctl disable kubelet"},
 		machineFault{name: "a stale checkpoint", code: k.CodeKubeletConfigInvalid,
-			arrange: `echo '{"policyName":"none","defaultCpuSet":"","checksum":1353318690}' >/var/lib/kubelet/cpu_manager_state; ` +
+			arrange: `echo '{"policyName":"none","defaultCpuSet":"","checksum":1353318690}' ` +
+				`>/var/lib/kubelet/cpu_manager_state; ` +
 				flags("--cpu-manager-policy=static --reserved-cpus=0")},
 		machineFault{name: "an expired certificate", code: k.CodeNodeCertificateRejected, stage: expireCertificate,
 			mend: renewKubeconfig, prose: "mv " + current + " /root; systemctl restart kubelet"},
@@ -191,7 +192,8 @@ func faultsAfter() []machineFault {
 		machineFault{name: "a clock that is behind", code: k.CodeClockSkew, arrange: "date -s '-2 years'",
 			prose: "date -s '+2 years'; systemctl restart kubelet", withoutCommand: true},
 		machineFault{name: "an empty kubelet.conf", code: k.CodeKubeletNotRunning,
-			arrange: "cp " + host.KubeletConf + " /root; : >" + host.KubeletConf, prose: "cp /root/kubelet.conf /etc/kubernetes"},
+			arrange: "cp " + host.KubeletConf + " /root; : >" + host.KubeletConf,
+			prose:   "cp /root/kubelet.conf /etc/kubernetes"},
 	)
 }
 

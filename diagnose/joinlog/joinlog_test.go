@@ -350,10 +350,12 @@ func TestWhatIsRepeatedHasEndedWhenTheLogGoesOn(t *testing.T) {
 func TestAFatalLineIsQuotedAsItsOwnProgramsAndComesFirst(t *testing.T) {
 	const refused = `E0102 03:04:04.000000 70 a.go:1] "Unable to register node" err="cp:6443: connection refused"` + "\n"
 	for line, want := range map[string]k.Code{
-		`E0102 03:04:05.000000       1 run.go:72] "command failed" err="the moon is full"`:             k.CodeSystemPodFailed,
-		`E0102 03:04:05.000000      71 run.go:72] "command failed" err="the moon is full"`:             k.CodeKubeletNotRunning,
-		refused + `E0102 03:04:05.000000 70 a.go:1] "Failed to start cAdvisor" err="the moon is full"`: k.CodeKubeletNotRunning,
-		"error execution phase preflight: errors occurred:\n\t[ERROR Tides]: the moon is full":         k.CodePreflightFailed,
+		`E0102 03:04:05.000000       1 run.go:72] "command failed" err="the moon is full"`: k.CodeSystemPodFailed,
+		`E0102 03:04:05.000000      71 run.go:72] "command failed" err="the moon is ` +
+			`full"`: k.CodeKubeletNotRunning,
+		refused + `E0102 03:04:05.000000 70 a.go:1] "Failed to start cAdvisor" err="the moon is ` +
+			`full"`: k.CodeKubeletNotRunning,
+		"error execution phase preflight: errors occurred:\n\t[ERROR Tides]: the moon is full": k.CodePreflightFailed,
 	} {
 		if report := explain(t, line); assert.Error(t, report.Err(), line) {
 			assert.Equal(t, want, report.Findings[0].Code, line)

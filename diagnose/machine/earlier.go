@@ -140,7 +140,8 @@ func latestStart(journal string) string {
 }
 
 var cameFar = regexp.MustCompile(
-	`command failed|Failed to start|SyncLoop|Successfully registered|previously registered|Starting Kubelet Plugin ` +
+	`command failed|panic: |Failed to (start|listen)|SyncLoop|Successfully registered|previously registered|Starting ` +
+		`Kubelet Plugin ` +
 		`Manager`)
 
 func (x *examination) readCredentials() {

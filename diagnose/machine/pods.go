@@ -63,7 +63,7 @@ func (x *examination) readPods(ctx context.Context, client runtimeapi.RuntimeSer
 	text, _ := x.journal("kubelet", quiet)
 	byPod := map[string]string{}
 	for _, m := range podFailed.FindAllStringSubmatch(text, -1) {
-		if namespace, _, _ := strings.Cut(m[2], "/"); host.IsSystem(namespace) || !strings.Contains(m[1], "Image") {
+		if namespace, _, _ := strings.Cut(m[2], "/"); host.IsSystem(namespace) || m[1] == "CreatePodSandboxError" {
 			byPod[m[2]] = m[0]
 		}
 	}
@@ -73,7 +73,7 @@ func (x *examination) readPods(ctx context.Context, client runtimeapi.RuntimeSer
 
 var (
 	podFailed = regexp.MustCompile(
-		`(?m)"(?:Error syncing pod, skipping" err=".*?(CreatePodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could ` +
+		`(?m)"(?:Error syncing pod, skipping" err=".*?(Create\w+Error|ErrImage\w+|ImagePullBackOff).* pod|Could ` +
 			`not process manifest file".* path)="(.*?)"`)
 	logPrefix = regexp.MustCompile(`(?m)^\S+ std(?:out|err) [FP] `)
 )

@@ -61,8 +61,16 @@ func (x *examination) askKubelet(config []byte) {
 		!strings.Contains(said, "error: [") {
 		rest = ""
 	}
-	f.Refusal = fact.Known(strings.Join(strings.Fields(rest), " "))
 	if strings.Contains(said, "unknown flag: --oom-score-adj") {
 		f.Refusal = fact.Without[string]("the kubelet %s cannot be asked about its flags", f.Kubelet.Value)
+		return
+	}
+	f.Refusal = fact.Known(strings.Join(strings.Fields(rest), " "))
+	for i, source := range f.Unit.Value.Sources {
+		word := f.Unit.Value.Words[i]
+		_, file, isPath := strings.Cut(word, "=/")
+		if rest == "unknown command "+word || isPath && strings.Contains(rest, " /"+file+": no such file") {
+			f.RefusedWord = source
+		}
 	}
 }

@@ -48,6 +48,11 @@ func (x *examination) askRuntime() {
 	r := &x.facts.Runtime
 	r.Socket = x.facts.Settings.Get("containerRuntimeEndpoint", defaultSocket)
 	defer x.readLastWords()
+	if socket := x.facts.Settings.Get("imageServiceEndpoint", ""); strings.HasPrefix(socket, "unix://") {
+		if err := x.connect(socket); err != nil && !errors.Is(err, fs.ErrPermission) {
+			r.NoImageService = err.Error()
+		}
+	}
 	if r.Name = fact.Of("", x.connect(r.Socket)); !r.Name.OK() {
 		return
 	}

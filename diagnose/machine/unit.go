@@ -289,6 +289,7 @@ func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 		unit.Args, unit.Words = ofKubeadm, wordsOf(ofKubeadm)
 	} else {
 		unit.Args, unit.Words = kubelet.ParseArgs(all, func(i int) string { return sources[i] }), all[1:]
+		unit.Sources = sources[1:]
 	}
 	return unit
 }

@@ -70,13 +70,8 @@ func ForPublished(ctx context.Context, config *rest.Config, t token.Token) (Para
 	if err != nil {
 		return Params{}, fmt.Errorf("the client configuration: %w", quote.Error(err))
 	}
-	answer := clusterinfo.Fetch(
-		ctx,
-		carrier,
-		server,
-		cmp.Or(config.Timeout, 10*time.Second),
-		trust.Clocks{Local: time.Now()},
-	)
+	timeout := cmp.Or(config.Timeout, 10*time.Second)
+	answer := clusterinfo.Fetch(ctx, carrier, server, timeout, trust.Clocks{Local: time.Now()})
 	if answer.Failure != nil {
 		return Params{}, fmt.Errorf("reading cluster-info: %w", cmp.Or[error](ctx.Err(), answer.Failure))
 	}

@@ -84,7 +84,8 @@ var (
 	RuntimePluginFailed = machine.add(Cause{Code: k.CodeRuntimeCRIUnavailable,
 		Explains: Codes{k.CodeRuntimeCRIUnavailable},
 		Means:    "containerd's CRI plugin does not load",
-		Fix:      "Correct what its line names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart containerd",
+		Fix: "Correct what its line names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart " +
+			"containerd",
 		Lines: []Line{
 			{From: Runtime, Until: Registered, Has: Phrases{"failed to load plugin io.containerd.grpc.v1.cri",
 				"failed to load plugin io.containerd.cri.v1.runtime"},
@@ -199,7 +200,8 @@ var (
 			"sysctl -w fs.inotify.max_user_instances=8192\nsysctl -w fs.inotify.max_user_watches=1048576",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Has: Phrases{"inotify_init", "inotify_add_watch", "fsnotify watcher",
-				"inotify", "failed complete:", "Registration of the raw container factory failed"}, And: Phrases{"too many open files", "no space left on device"},
+				"inotify", "failed complete:", "Registration of the raw container factory failed"},
+				And:    Phrases{"too many open files", "no space left on device"},
 				Sample: `"Failed to start cAdvisor" err="inotify_init: too many open files"`},
 		}})
 	PreflightFailed = machine.add(Cause{Code: k.CodePreflightFailed, Means: "one of kubeadm's own checks fails",
@@ -229,8 +231,11 @@ var (
 			{From: AnyProgram, Until: Registered, Names: path, Has: Phrases{"read-only file system"},
 				And: Phrases{"open /etc/kubernetes", "mkdir /etc/kubernetes", "open /var/lib/kubelet/config",
 					"mkdir /var/lib/kubelet:", "mkdir /var/log/pods:"},
-				Sample: "error execution phase kubelet-start: open /etc/kubernetes/bootstrap-kubelet.conf: read-only file " +
-					"system"},
+				Sample: "open /etc/kubernetes/bootstrap-kubelet.conf: read-only file system"},
+			{From: AnyProgram, Until: Registered, Names: `mkdir (/[\w./-]+)`, Has: Phrases{"mkdir /var/lib/kubelet:",
+				"mkdir /var/lib/kubelet/pki:", "mkdir /var/log/pods:", "mkdir /etc/kubernetes"},
+				And:    Phrases{"file exists", "not a directory"},
+				Sample: "failed to create directory: mkdir /var/lib/kubelet: file exists"},
 		}})
 	VersionUnknown = machine.add(Cause{Code: k.CodeVersionUnknown, Severity: k.Info,
 		Means: "the release is newer than those whose rules kubejoin knows. What the installed programs say counts, " +

@@ -70,6 +70,8 @@ type Facts struct {
 	BadPatch Flaw
 	// Refusal is what the installed kubelet says against its settings. Empty means nothing.
 	Refusal fact.Fact[string]
+	// RefusedWord is the place of the word on its command line that Refusal quotes, if there is one.
+	RefusedWord string
 	// MissingFiles are the fields of Settings that name a file which is not there.
 	MissingFiles []string
 
@@ -110,8 +112,9 @@ type Unit struct {
 	// Flaw says why systemd cannot start it.
 	Flaw Flaw
 	// Words are the kubelet's arguments, with those that kubeadm would write, and Args the flags among them.
-	Words []string      `json:"-"`
-	Args  []kubelet.Arg `json:"-"`
+	// Sources has the place of each word, where that is known.
+	Words, Sources []string      `json:"-"`
+	Args           []kubelet.Arg `json:"-"`
 	// ProxyFor is set if its environment names a proxy, at ProxySource. That may hold a password.
 	ProxyFor    func(*url.URL) (*url.URL, error) `json:"-"`
 	ProxySource string

@@ -16,6 +16,8 @@ type Runtime struct {
 	Socket  string
 	Name    fact.Fact[string]
 	Listens bool
+	// NoImageService says why a separate image service of the kubelet does not answer.
+	NoImageService string
 	// Service is its usual unit, and Said its own fatal line, if it does not work.
 	Service, Said string
 	// CgroupDriver is empty where it does not say. TellsKubelet says that a newer

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -92,7 +93,10 @@ func ownCertificate(s *seen) outcome {
 // been mended.
 func journal(s *seen) outcome {
 	earlier := s.Host.Value.Earlier
-	switch f, named := ofJournal(s); {
+	switch f, named, mayBeMended := ofJournal(s); {
+	case named && mayBeMended:
+		return outcome{last: []finding{cause.JoinFailed.As(kubejoin.Warning).FixedBy("Unless that has been mended, correct "+
+			"what the line names before you join again.").At(f.Subject, "at the earlier join, %s", f.Message)}}
 	case named:
 		f.Cause = f.ErrorIf(len(inTheWay(s)) > 0)
 		return outcome{echoes: []finding{f}}

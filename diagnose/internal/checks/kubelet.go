@@ -66,6 +66,11 @@ func unit(s *seen) outcome {
 	return outcome{}
 }
 
+var ofFlags = regexp.MustCompile(`kubelet flag|unknown command`)
+
+const correctAndRestart = "Correct what its line names: on this machine, in the kubelet's flags, or in " +
+	host.ConfigFile + " and kubelet-config. Then start it again:\nsystemctl restart kubelet"
+
 // kubeletVerdict believes the installed kubelet where it answers, and else our own rules.
 func kubeletVerdict(s *seen) (o outcome) {
 	m := s.Host.Value
@@ -80,10 +85,12 @@ func kubeletVerdict(s *seen) (o outcome) {
 		}
 	case m.Refusal.Value == "":
 		o = saw("the installed kubelet accepts its flags and its configuration")
-	case set.Source == "" && (strings.Contains(m.Refusal.Value, "kubelet flag") ||
-		strings.Contains(m.Refusal.Value, "unknown command")):
-		o = found(cause.KubeletFlagInvalid.At(cmp.Or(m.Unit.Value.Source, "the kubelet's flags"),
+	case m.RefusedWord != "", set.Source == "" && ofFlags.MatchString(m.Refusal.Value):
+		o = found(cause.KubeletFlagInvalid.At(cmp.Or(m.RefusedWord, m.Unit.Value.Source, "the kubelet's flags"),
 			"the kubelet exits at start: %s", quote.Text(m.Refusal.Value)))
+	case isNode(s) && set.Flag == "":
+		o = found(cause.KubeletConfigInvalid.FixedBy(correctAndRestart).At(cmp.Or(set.Source,
+			m.Settings.Get("--config", host.ConfigFile)), "the kubelet exits at start: %s", quote.Text(m.Refusal.Value)))
 	default:
 		o = found(causeOf(set).At(cmp.Or(set.Source, "ConfigMap kube-system/kubelet-config"),
 			"the kubelet exits at start: %s", quote.Text(m.Refusal.Value)))
@@ -121,9 +128,9 @@ func kubeletFiles(s *seen) outcome {
 // kubeletState says whether a node's kubelet runs, and else what it last said.
 func kubeletState(s *seen) outcome {
 	e := s.Host.Value.Earlier
-	f, named := ofJournal(s)
+	f, named, mayBeMended := ofJournal(s)
 	switch {
-	case named:
+	case named && !mayBeMended:
 		return outcome{echoes: []finding{f}}
 	case e.Running:
 		return outcome{saw: "its unit is active", lacks: needs{"the kubelet's journal": e.Journal}}
@@ -132,6 +139,8 @@ func kubeletState(s *seen) outcome {
 			"kubejoin explain FILE").At(host.ConfigFile, "it is not there, so kubeadm stopped before it started the kubelet"))
 	case e.Joining && e.Age < startUp:
 		return waiting("the kubelet to start")
+	case named:
+		return outcome{last: []finding{cause.KubeletStopped.FixedBy(correctAndRestart).At(f.Subject, "%s", f.Message)}}
 	case s.Host.Value.Unit.Value.Disabled:
 		return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is neither running nor enabled")}}
 	}
@@ -140,31 +149,30 @@ func kubeletState(s *seen) outcome {
 	}
 }
 
-// ofJournal returns what could not be predicted, and only the kubelet's latest start shows. What other checks see
-// is as it is now, whatever a log says of the past. A kubelet that has its Node has no such cause.
-func ofJournal(s *seen) (finding, bool) {
+// What other checks see as it is now, whatever a log says of the past: always, and where the programs were asked.
+var (
+	seenNow = cause.Codes{kubejoin.CodeSwapEnabled, kubejoin.CodeRuntimeUnreachable, kubejoin.CodeRuntimeCRIUnavailable,
+		kubejoin.CodePortInUse, kubejoin.CodeTokenRejected, kubejoin.CodeProxyRefused, kubejoin.CodeNodeNameMismatch,
+		kubejoin.CodeKubeletUnitInvalid, kubejoin.CodeImageUnavailable, kubejoin.CodeSystemPodFailed,
+		kubejoin.CodeCNIConfigMissing, kubejoin.CodeCNIPluginMissing, kubejoin.CodeEndpointUnreachable,
+		kubejoin.CodeNodeCertificateRejected, kubejoin.CodeCgroupDriverMismatch}
+	askedNow = cause.Codes{kubejoin.CodeKubeletFlagInvalid, kubejoin.CodeNodeIPInvalid, kubejoin.CodeKernelSettingMissing}
+)
+
+// ofJournal returns the cause that the kubelet's latest start shows. A kubelet that has its Node has none. One that
+// another check would see too may have been mended since, and is returned only if the kubelet ended with it.
+func ofJournal(s *seen) (f finding, named, mayBeMended bool) {
 	e := s.Host.Value.Earlier
-	seenNow := cause.Codes{
-		kubejoin.CodeSwapEnabled, kubejoin.CodeRuntimeUnreachable, kubejoin.CodeRuntimeCRIUnavailable, kubejoin.CodePortInUse,
-		kubejoin.CodeTokenRejected, kubejoin.CodeProxyRefused, kubejoin.CodeNodeNameMismatch, kubejoin.CodeKubeletUnitInvalid,
-		kubejoin.CodeImageUnavailable, kubejoin.CodeSystemPodFailed, kubejoin.CodeCNIConfigMissing,
-		kubejoin.CodeCNIPluginMissing, kubejoin.CodeEndpointUnreachable, kubejoin.CodeNodeCertificateRejected,
-		kubejoin.CodeCgroupDriverMismatch,
-	}
-	if asked(s) {
-		seenNow = append(seenNow, kubejoin.CodeKubeletFlagInvalid, kubejoin.CodeNodeIPInvalid,
-			kubejoin.CodeKernelSettingMissing)
-	}
 	if e.Running && isReady(s) && e.Age > startUp {
-		return finding{}, false
+		return f, false, false
 	}
-	f, named := explain(e.Journal.Value)
+	f, named = explain(e.Journal.Value)
 	if f.Subject = "journalctl -u kubelet"; f.Code == kubejoin.CodeKubeletNotRunning { // a log's fix leads here
-		f.Fix = "Correct what its line names: on this machine, in the kubelet's flags, or in " + host.ConfigFile +
-			" and kubelet-config. Then start it again:\nsystemctl restart kubelet"
+		f.Fix = correctAndRestart
 	}
-	isStillSo := f.Code == kubejoin.CodeKubeletFlagInvalid && strings.Contains(e.Journal.Value, "is not allowed to set")
-	return f, named && (!slices.Contains(seenNow, f.Code) || isStillSo && isNode(s))
+	isStillSo := isNode(s) && strings.Contains(e.Journal.Value, "is not allowed to set")
+	mayBeMended = slices.Contains(seenNow, f.Code) || asked(s) && slices.Contains(askedNow, f.Code) && !isStillSo
+	return f, named && (!mayBeMended || !e.Running && exits(e.Journal.Value)), mayBeMended
 }
 
 // blame returns the setting that the kubelet's refusal names.

@@ -132,6 +132,10 @@ func runtime(s *seen) outcome {
 	case failure == nil && r.NotReady != "":
 		return found(cause.RuntimeUnreachable.FixedBy("Correct what it names, and restart the runtime.").At(socket,
 			"the runtime says that it is not ready: %s", quote.Text(r.NotReady)))
+	case failure == nil && r.NoImageService != "":
+		return found(cause.RuntimeUnreachable.FixedBy("Start that service, or remove this setting.").At(
+			s.Host.Value.Settings["imageServiceEndpoint"].Source, "the kubelet exits at start: %s",
+			quote.Text(r.NoImageService)))
 	case failure == nil:
 		return saw("%s serves CRI v1 at %s", quote.Text(r.Name.Value), socket)
 	case failure.Is(fact.Forbidden), !strings.HasPrefix(strings.TrimPrefix(r.Socket, "unix://"), "/"):

@@ -116,12 +116,13 @@ func ofNetwork(s *seen, f finding) outcome {
 func sandboxes(s *seen) outcome {
 	r := s.Host.Value.Runtime
 	for _, line := range r.Failures {
-		f, ok := explain(line)
-		_, said, _ := strings.Cut(line, "rpc error: ")
-		if !ok && strings.Contains(line, "CreatePodSandbox") {
-			f = cause.PodSandboxFailed.At("", "%s: %s", cause.PodSandboxFailed.Means, quote.Text(cmp.Or(said, line)))
-		} else if !ok {
+		f, ok := explain(line, kubejoin.CodePodSandboxFailed)
+		if _, said, _ := strings.Cut(line, "rpc error: "); f.Code == kubejoin.CodePodSandboxFailed {
+			f.Message = cause.PodSandboxFailed.Means + ": " + quote.Text(cmp.Or(said, line))
+		} else if !ok && strings.Contains(line, "Image") {
 			f = cause.ImageUnavailable.At("", "%s", quote.Text(line))
+		} else if !ok {
+			continue // a workload's own
 		}
 		switch f.Subject = "journalctl -u kubelet"; {
 		case f.Code == kubejoin.CodeCNIPluginMissing, f.Code == kubejoin.CodeCgroupDriverMismatch:

@@ -47,20 +47,29 @@ func preflight(s *seen) outcome {
 }
 
 var (
-	kubeletExits  = regexp.MustCompile(`(?:"command failed"|"Failed to start (?:ContainerManager|cAdvisor)).*`)
+	kubeletExits = regexp.MustCompile(`(?:"command failed"|"Failed to (?:start (?:ContainerManager|cAdvisor)|listen ` +
+		`and serve|` +
+		`initialize internal)|panic: ).*`)
 	beforeItsJoin = regexp.MustCompile(`(?:config\.yaml|bootstrap-kubelet\.conf): no such file`)
 	sysctlFile    = regexp.MustCompile(`/proc/sys/[\w/-]+`)
 	takenPath     = regexp.MustCompile(`\A(/.*?) (?:already exists|is not empty)`)
 )
 
-// explain returns the cause that a program's lines name, unless they show only a symptom.
-func explain(lines string) (finding, bool) {
-	exits := slices.ContainsFunc(kubeletExits.FindAllString(lines, -1),
+// exits reports whether a kubelet's lines show that it ended, and not merely for want of a join.
+func exits(lines string) bool {
+	return slices.ContainsFunc(kubeletExits.FindAllString(lines, -1),
 		func(line string) bool { return !beforeItsJoin.MatchString(line) })
+}
+
+// explain returns the cause that a program's lines name, unless they show only a symptom.
+func explain(lines string, symptomsWanted ...kubejoin.Code) (finding, bool) {
+	if exits(lines) {
+		symptomsWanted = append(symptomsWanted, kubejoin.CodeKubeletNotRunning)
+	}
 	report, _ := joinlog.ExplainFiles(joinlog.File{Name: "its log", Content: strings.NewReader(lines)})
 	for _, f := range cause.From(report.Findings...) {
 		general := cause.Of(f.Code)
-		if isError(f) && (!general.Residual && !general.Symptom || f.Code == kubejoin.CodeKubeletNotRunning && exits) {
+		if isError(f) && (!general.Residual && !general.Symptom || slices.Contains(symptomsWanted, f.Code)) {
 			return f, true
 		}
 	}

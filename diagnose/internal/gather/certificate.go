@@ -122,12 +122,8 @@ func (l *Look) register(
 	}
 	r := snapshot.Registration{Name: name}
 	together(func() {
-		r.DryRun = l.tryWrite(
-			ctx,
-			c,
-			l.Timeout/5,
-			write{method: http.MethodPost, path: nodesPath, resource: "nodes", object: node},
-		)
+		create := write{method: http.MethodPost, path: nodesPath, resource: "nodes", object: node}
+		r.DryRun = l.tryWrite(ctx, c, l.Timeout/5, create)
 	}, func() {
 		r.Review = l.review(ctx, authorizer, []rbac.Expectation{{
 			Name: "node", Identity: nodeIdentity(name), Code: kubejoin.CodeNodePermissionMissing,

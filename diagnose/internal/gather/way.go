@@ -103,11 +103,7 @@ func linkTo(address netip.AddrPort) string {
 func (l *Look) answersVersion(ctx context.Context, server *url.URL) bool {
 	t := l.Route.New(trust.Unverified())
 	defer t.Close()
-	resp, _, err := transport.Send(
-		ctx,
-		t,
-		transport.Request{Method: http.MethodGet, URL: server.JoinPath("version").String(), //nolint:bodyclose // Send does
-			Timeout: min(l.Timeout, time.Second)},
-	)
+	resp, _, err := transport.Send(ctx, t, transport.Request{ //nolint:bodyclose // Send does
+		Method: http.MethodGet, URL: server.JoinPath("version").String(), Timeout: min(l.Timeout, time.Second)})
 	return err == nil && resp.StatusCode < http.StatusInternalServerError
 }

@@ -118,7 +118,7 @@ func commands(b bench, f k.Finding) {
 func dropLine(b bench, f k.Finding) {
 	name, line, ok := strings.Cut(f.Subject, ":")
 	require.True(b.T, ok, f.Subject)
-	b.node.Shell("sed -i " + line + "d " + name)
+	b.node.Shell("sed -i " + strings.Split(line, ":")[0] + "d " + name)
 }
 
 func withFlags(flags string) func(bench) { return func(b bench) { b.kubeletFlags(flags) } }
@@ -126,7 +126,8 @@ func withFlags(flags string) func(bench) { return func(b bench) { b.kubeletFlags
 // through makes kubeadm and kubejoin run under a command.
 func through(command string) func(bench) {
 	return withShell(`for name in kubeadm kubejoin; do rm /opt/bin/$name
-		printf '#!/bin/sh\nexec %s %s "$@"\n' '` + command + `' ` + sandbox.Dir() + `/bin/$name >/opt/bin/$name
+		printf '#!/bin/sh\nexec ${UNDER-%s} env UNDER= %s "$@"\n' '` + command + `' ` + sandbox.Dir() + `/bin/$name \
+			>/opt/bin/$name
 		chmod +x /opt/bin/$name; done`)
 }
 
@@ -202,8 +203,10 @@ func TestMachines(t *testing.T) {
 			}
 			row.mend(b, after.Findings[0])
 			if left := b.diagnose(); left.Err() != nil {
-				require.Equal(t, k.CodeLeftoverFiles, left.Findings[0].Code, "%v", left.Findings)
-				commands(b, left.Findings[0])
+				// The sandbox's kubelet is not restarted, so its journal may still end with the cause.
+				i := slices.IndexFunc(left.Findings, func(f k.Finding) bool { return f.Subject != "journalctl -u kubelet" })
+				require.Equal(t, k.CodeLeftoverFiles, left.Findings[max(i, 0)].Code, "%v", left.Findings)
+				commands(b, left.Findings[i])
 			}
 			require.NoError(t, b.diagnose().Err())
 			joined = b.join()

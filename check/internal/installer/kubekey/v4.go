@@ -120,7 +120,8 @@ func kubeKey4Model(config, inventory document.Value) *installer.Model {
 		"host has one, and else internal_ipv6. " +
 		"Give the control-plane hosts an address in the family of the first CIDR of " + m.Name(installer.Services) +
 		"; for IPv6 only, remove internal_ipv4."}
-	settings := kubelet.Settings{"kubeReserved.cpu": {Value: "200m"}, "evictionSoftGracePeriod.memory.available": {Value: "2m"}}
+	settings := kubelet.Settings{"kubeReserved.cpu": {Value: "200m"},
+		"evictionSoftGracePeriod.memory.available": {Value: "2m"}}
 	for _, pair := range [][2]string{{"feature_gates", "featureGates"}, {"container_log_max_size", "containerLogMaxSize"},
 		{"container_log_max_files", "containerLogMaxFiles"}, {"extra_config", ""}} {
 		settings.Add(pair[1], get("kubernetes", "kubelet", pair[0]).Lenient())
