@@ -51,7 +51,7 @@ func TestEveryFaultIsListedWithItsCodes(t *testing.T) {
 	assert.ElementsMatch(t, want, firstGroups(matches(t, "docs/testing.md", "(?m)^\\| (`.*) \\|$")))
 }
 
-func TestCodeInTheREADMECompiles(t *testing.T) {
+func TestCodeInTheREADMEPrintsWhatItSays(t *testing.T) {
 	if testing.Short() {
 		t.Skip("under the race detector, it would compile everything a second time")
 	}
@@ -64,8 +64,19 @@ func TestCodeInTheREADMECompiles(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(source, []byte(program), 0o600))
 		require.NoError(t, os.WriteFile(overlay, replace, 0o600))
-		goTool(t, "build", "-overlay", overlay, "-o", filepath.Join(dir, "program"), "./examples/readme")
-		assert.FileExists(t, filepath.Join(dir, "program"))
+		assert.Contains(t, program, ") // "+goTool(t, "run", "-overlay", overlay, "./examples/readme"))
+	}
+}
+
+func TestCodeInTheGuidesIsThatOfTests(t *testing.T) {
+	var tested string
+	for _, name := range []string{"discovery/discoverytest/guide_test.go", "ctrlclient/ctrltest/ctrltest_test.go"} {
+		tested += matches(t, name, "(?s).*")[0][0]
+	}
+	for _, page := range []string{"docs/installer.md", "docs/testing.md", "docs/not-ready.md"} {
+		for line := range strings.Lines(strings.Join(firstGroups(matches(t, page, "(?s)```go\n(.*?)```")), "")) {
+			assert.Contains(t, tested, line, page)
+		}
 	}
 }
 

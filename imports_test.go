@@ -25,7 +25,7 @@ func TestWhatImportersLink(t *testing.T) {
 	never := []string{"k8s.io/kubernetes", "controller-runtime", "testify", "/fake", "/discoverytest", "\ntesting\n"}
 	for packages, unwanted := range map[string][]string{
 		".":           {"k8s.io", "golang.org", "/internal/text/quote"},
-		"./dualstack": {"client-go"},
+		"./dualstack": {"client-go", "\ngolang.org/"},
 		"./token ./jws ./discovery ./discovery/clientcert": {"cobra", "kubejoin/check", "k8s.io/client-go/kubernetes"},
 		"./rbac ./diagnose ./discovery/joinconfig":         {"cobra", "kubejoin/check"},
 		"./cmd/kubejoin": nil,

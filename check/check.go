@@ -34,6 +34,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/budget"
 	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/rbac"
 )
@@ -112,7 +113,7 @@ func Paths(ctx context.Context, names []string, options Options) (kubejoin.Repor
 }
 
 // maxKept bounds the files that readers take.
-const maxKept = 4 * charset.MaxSize
+const maxKept = 4 * intake.MaxSize
 
 // A run offers files to the readers one at a time, so that only what they take stays in memory.
 type run struct {
@@ -190,13 +191,13 @@ func (r *run) passOver(f *reader.File) bool {
 
 func (r *run) offer(f *reader.File) error {
 	name := quote.Text(f.Name)
-	if len(f.Data) > charset.MaxSize {
-		return fmt.Errorf("%s: %w", name, charset.ErrTooLarge)
+	if len(f.Data) > intake.MaxSize {
+		return fmt.Errorf("%s: %w", name, intake.ErrTooLarge)
 	}
 	if f.IsProse() {
 		return nil
 	}
-	if err := charset.RefuseArchive(f.Data); err != nil && !f.Found {
+	if err := intake.RefuseArchive(f.Data); err != nil && !f.Found {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	f.Text, f.Budget = charset.Decode(f.Data), r.budget

@@ -15,7 +15,7 @@ import (
 	"github.com/kubejoin/kubejoin/check/internal/installer/kubespray"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
 	"github.com/kubejoin/kubejoin/internal/text/budget"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -83,7 +83,7 @@ func (w *walker) file(f *reader.File, open func() (io.ReadCloser, error)) error 
 	w.seen[filepath.Clean(f.Name)] = true
 	content, err := open()
 	if err == nil {
-		f.Data, err = charset.ReadAll(content)
+		f.Data, err = intake.ReadAll(content)
 		_ = content.Close()
 	}
 	if err != nil {
@@ -129,7 +129,7 @@ func (w *walker) folder(dir string) error {
 			err = w.folder(name)
 		case info.IsDir() && kubespray.InVarsFolder(name):
 			err = w.link(name, info)
-		case info.Mode().IsRegular() && (info.Size() <= charset.MaxSize/4 || mustRead):
+		case info.Mode().IsRegular() && (info.Size() <= intake.MaxSize/4 || mustRead):
 			err = w.file(&reader.File{Name: name, Found: true}, w.opener(name))
 		case !info.IsDir() && kubespray.InVarsFolder(name):
 			err = fmt.Errorf("%s: it is no regular file", quote.Text(name))

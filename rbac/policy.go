@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 	"github.com/kubejoin/kubejoin/internal/kube/manifest"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -86,7 +87,7 @@ func (p Policy) YAML() []byte {
 // ignores other kinds. An object that holds a template is an error, since what
 // it grants is unknown.
 func Parse(manifests []byte) (Policy, error) {
-	file, err := document.Parse("", manifests)
+	file, err := document.Parse("", charset.Decode(manifests))
 	if err != nil {
 		return Policy{}, err
 	}

@@ -131,3 +131,13 @@ func ExampleStore_Authenticate() {
 	fmt.Println(spec.Groups, err)
 	// Output: [system:bootstrappers:kubeadm:default-node-token] <nil>
 }
+
+func ExampleStore_AuthenticateFor() {
+	ctx := context.Background()
+	store := token.NewStore(fake.NewClientset().CoreV1().Secrets("kube-system"))
+	made, _ := store.Create(ctx, token.Spec{Expires: time.Now().Add(time.Hour), Usages: []token.Usage{"controller-join"}})
+	_, forControllers := store.AuthenticateFor(ctx, made.Token, "controller-join")
+	_, forKubelets := store.Authenticate(ctx, made.Token)
+	fmt.Println(forControllers == nil, forKubelets == nil)
+	// Output: true false
+}

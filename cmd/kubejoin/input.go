@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -30,7 +30,7 @@ func readInput(cmd *cobra.Command, name string) (string, []byte, error) {
 		return "", nil, err
 	}
 	defer content.Close()
-	data, err := charset.ReadAll(content)
+	data, err := intake.ReadAll(content)
 	if err != nil {
 		return "", nil, quote.FileError(name, err)
 	}

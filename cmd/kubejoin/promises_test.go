@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
@@ -111,5 +112,21 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 		if _, flag, _ := strings.Cut(name, " "); strings.HasPrefix(flag, "--") {
 			assert.True(t, strings.Contains(manual, "`"+flag), name)
 		}
+	}
+}
+
+func TestCommandsInTheGuidesAreTaken(t *testing.T) {
+	guide := readFile(t, "docs/not-ready.md")
+	for _, m := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(guide, -1) {
+		_, err := yaml.YAMLToJSONStrict([]byte(m[1]))
+		require.NoError(t, err)
+	}
+	commands := regexp.MustCompile("kubejoin ((?:diagnose|watch|explain|check)[^`\n]*)").
+		FindAllStringSubmatch(guide+readFile(t, "README.md"), -1)
+	require.NotEmpty(t, commands)
+	for _, m := range commands {
+		cmd, args, err := newRoot().Find(strings.Fields(m[1]))
+		require.NoError(t, err, m[1])
+		assert.NoError(t, cmd.Flags().Parse(args), m[1])
 	}
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/conn/apicall"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -118,7 +118,7 @@ func joinOf(ctx context.Context, args []string) (none joinconfig.Params) {
 	_ = flags.Parse(own) // kubeadm says what is wrong with its arguments
 	var data []byte
 	if info, err := os.Stat(*file); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(*file, "/dev/") {
-		data, _ = charset.ReadFile(*file)
+		data, _ = intake.ReadFile(*file)
 	}
 	if params, report, err := joinconfig.ParseFile(ctx, *file, data, rest); err == nil && report.Err() == nil &&
 		params.Check().Err() == nil {

@@ -31,7 +31,8 @@ func TestAssertJoinable(t *testing.T) {
 	assert.True(t, report.Has(kubejoin.CodeClusterInfoForbidden), "%v", report)
 
 	require.NoError(t, ctrlclient.EnsureRBAC(ctx, c, rbac.Objects(rbac.WorkerJoin()...)))
-	assert.True(t, ctrltest.AssertJoinable(t, c, joinconfig.Params{}, configMaps))
+	client, params := c, joinconfig.Params{}
+	ctrltest.AssertJoinable(t, client, params, discoverytest.WithKubeadmConfigMaps()) // controller-runtime
 }
 
 func ExampleCheckJoin() {

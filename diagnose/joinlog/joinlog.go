@@ -25,7 +25,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -81,7 +81,7 @@ func (m *matcher) read(f File, left *allowance) error {
 	r := bufio.NewReader(io.TeeReader(f.Content, left))
 	head, _ := r.Peek(8)
 	var text io.Reader = r
-	err := charset.RefuseArchive(head)
+	err := intake.RefuseArchive(head)
 	isPacked := bytes.HasPrefix(head, []byte{0x1f, 0x8b})
 	if isPacked {
 		if text, err = gzip.NewReader(r); err != nil {

@@ -62,7 +62,7 @@ func (x *examination) readSettings() (config []byte) {
 
 func settingsOf(name, text string) kubelet.Settings {
 	settings := kubelet.Settings{}
-	if file, err := document.Parse(name, []byte(text)); err == nil && len(file.Documents) > 0 {
+	if file, err := document.Parse(name, text); err == nil && len(file.Documents) > 0 {
 		settings.AddConfig(file.Documents[0])
 	}
 	return settings

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
+	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -17,11 +18,11 @@ func (u *unwrapper) documents(data []byte, from source) ([]*written, error) {
 	switch {
 	case from.in == nil:
 		var file *document.File
-		if file, err = document.ParseWithin(u.budget, from.name, data); err == nil {
+		if file, err = document.ParseWithin(u.budget, from.name, charset.Decode(data)); err == nil {
 			docs = file.Documents
 		}
 	case from.decoded:
-		docs, err = from.in.Decoded(data)
+		docs, err = from.in.Decoded(charset.Decode(data))
 	default:
 		docs, err = from.in.Embedded()
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/commandline"
 	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -81,8 +82,8 @@ var (
 )
 
 func (u *unwrapper) open(data []byte, from source) ([]*written, error) {
-	if len(data) > charset.MaxSize {
-		return nil, from.fail(charset.ErrTooLarge)
+	if len(data) > intake.MaxSize {
+		return nil, from.fail(intake.ErrTooLarge)
 	}
 	cost := budget.Text(len(data)) + 1
 	if from.decoded {
@@ -101,7 +102,7 @@ func (u *unwrapper) open(data []byte, from source) ([]*written, error) {
 		}
 		return u.open(plain, from.deeper())
 	}
-	if err := charset.RefuseArchive(data); err != nil && from.in == nil {
+	if err := intake.RefuseArchive(data); err != nil && from.in == nil {
 		return nil, from.fail(err)
 	}
 	text := charset.Decode(data)
@@ -139,7 +140,7 @@ func (u *unwrapper) gunzip(data []byte) (plain []byte, err error) {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err == nil {
 		r.Multistream(false) // some clouds pad user data
-		plain, err = io.ReadAll(io.LimitReader(r, int64(min(charset.MaxSize+1, u.budget.TextLeft()+8))))
+		plain, err = io.ReadAll(io.LimitReader(r, int64(min(intake.MaxSize+1, u.budget.TextLeft()+8))))
 	}
 	if err != nil {
 		return nil, cmp.Or(u.budget.Spend(budget.Text(len(plain))),

@@ -31,7 +31,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/rbac"
 	"github.com/kubejoin/kubejoin/token"
@@ -86,7 +86,7 @@ func (l *Look) connectAsAdmin(ctx context.Context) (err error) {
 	}
 	bundle := config.CAData
 	if len(bundle) == 0 && config.CAFile != "" {
-		bundle, _ = charset.ReadFile(config.CAFile) // transport.TLS has just read it
+		bundle, _ = intake.ReadFile(config.CAFile) // transport.TLS has just read it
 	}
 	l.admin.cas, _ = trust.Certificates(bundle)
 	return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/kube/certkey"
 	"github.com/kubejoin/kubejoin/internal/kube/csr"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 )
 
 const etcdURLs = "advertise-client-urls"
@@ -27,7 +27,7 @@ func (l *Look) etcdTLS() *tls.Config {
 	err := errors.ErrUnsupported
 	if l.LocalCertificates {
 		file := func(name string) []byte {
-			data, _ := charset.ReadFile(filepath.Join(l.admin.objects.certificatesDir, name))
+			data, _ := intake.ReadFile(filepath.Join(l.admin.objects.certificatesDir, name))
 			return data
 		}
 		ca = file("etcd/ca.crt")

@@ -23,7 +23,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -68,7 +68,7 @@ func (s Source) load(ctx context.Context) (f *File, err error) {
 	case remote:
 		s.Content, err = s.download(ctx)
 	default:
-		s.Content, err = charset.ReadFile(s.Location)
+		s.Content, err = intake.ReadFile(s.Location)
 		err = quote.Error(err)
 	}
 	if err != nil {

@@ -56,7 +56,7 @@ func (s Stored) Decode(data map[string]string) (document.Value, error) {
 	if !present {
 		return document.Value{}, fmt.Errorf("it lacks the key %s", s.Key)
 	}
-	file, err := document.Parse(s.Name, []byte(text))
+	file, err := document.Parse(s.Name, text)
 	if err != nil {
 		return document.Value{}, err
 	}

@@ -72,7 +72,7 @@ type Cluster struct {
 
 // ReadCluster reads the ClusterConfiguration of the kubeadm-config ConfigMap.
 func ReadCluster(text string) (*Cluster, error) {
-	file, err := document.Parse(ClusterKey, []byte(text))
+	file, err := document.Parse(ClusterKey, text)
 	if err != nil {
 		return nil, err
 	}

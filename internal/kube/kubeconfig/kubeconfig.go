@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -42,7 +43,7 @@ func Load(data []byte) (*api.Config, error) {
 	if err == nil {
 		return config, nil
 	}
-	if _, err := document.Parse("", []byte(text)); err != nil { // which names the line and the cause
+	if _, err := document.Parse("", text); err != nil { // which names the line and the cause
 		return nil, fmt.Errorf("it does not parse as a kubeconfig (%w)", err)
 	}
 	if hint := harmless.FindString(err.Error()); hint != "" {
@@ -55,7 +56,7 @@ func Load(data []byte) (*api.Config, error) {
 // reader bounds how many values they make, but not how large.
 func checkCost(text string) error {
 	if strings.Contains(text, "&") && strings.Contains(text, "*") {
-		_, err := document.Parse("", []byte(text))
+		_, err := document.Parse("", text)
 		return err
 	}
 	return nil
@@ -129,7 +130,7 @@ func Inline(cluster *api.Cluster, user *api.AuthInfo, dir string) error {
 				*name = filepath.Join(dir, *name)
 			}
 			var err error
-			if *data, err = charset.ReadFile(*name); err != nil && (len(*name) > 200 || strings.Contains(*name, "\n")) {
+			if *data, err = intake.ReadFile(*name); err != nil && (len(*name) > 200 || strings.Contains(*name, "\n")) {
 				err = fmt.Errorf("%s is no file's name; content goes under %[1]s-data", field)
 			}
 			errs = append(errs, err)
@@ -154,7 +155,7 @@ func Inline(cluster *api.Cluster, user *api.AuthInfo, dir string) error {
 
 // Open reads the cluster and user of a context of a kubeconfig file. Empty is the current one.
 func Open(name, context string) (*rest.Config, error) {
-	data, err := charset.ReadFile(name)
+	data, err := intake.ReadFile(name)
 	if err != nil {
 		return nil, quote.Error(err)
 	}

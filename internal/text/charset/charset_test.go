@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/internal/testing/editortest"
 	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 )
 
 func TestDecode(t *testing.T) {
@@ -19,8 +20,8 @@ func TestDecode(t *testing.T) {
 }
 
 func TestReadAllStopsAtTheLimit(t *testing.T) {
-	_, err := charset.ReadAll(bytes.NewReader(make([]byte, charset.MaxSize)))
+	_, err := intake.ReadAll(bytes.NewReader(make([]byte, intake.MaxSize)))
 	assert.NoError(t, err)
-	_, err = charset.ReadAll(bytes.NewReader(make([]byte, charset.MaxSize+1)))
-	assert.ErrorIs(t, err, charset.ErrTooLarge)
+	_, err = intake.ReadAll(bytes.NewReader(make([]byte, intake.MaxSize+1)))
+	assert.ErrorIs(t, err, intake.ErrTooLarge)
 }

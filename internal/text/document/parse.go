@@ -15,11 +15,11 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kubejoin/kubejoin/internal/text/budget"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
+	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// Limits on one file, beside charset.MaxSize.
+// Limits on one file, beside intake.MaxSize.
 const (
 	MaxDepth = 100
 	// MaxValues counts keys and values after aliases are expanded. Each 32 bytes
@@ -65,19 +65,16 @@ func (f *File) errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("%s: %s", Place(f.Name, f.line(max(line, 1))), fmt.Sprintf(format, args...))
 }
 
-// Parse reads a file in any encoding that charset.Decode knows, on a budget of
-// its own.
-func Parse(name string, data []byte) (*File, error) {
-	return ParseWithin(budget.New(len(data)), name, data)
-}
+// Parse reads a text on a budget of its own. That of a file comes from package charset.
+func Parse(name, text string) (*File, error) { return ParseWithin(budget.New(len(text)), name, text) }
 
 // ParseWithin is Parse on a shared budget. Reading the values draws on it too.
-func ParseWithin(b *budget.Budget, name string, data []byte) (*File, error) {
+func ParseWithin(b *budget.Budget, name, text string) (*File, error) {
 	f := NewFile(b, name)
-	if len(data) > charset.MaxSize {
-		return nil, f.errorAt(1, "%s", charset.ErrTooLarge)
+	if len(text) > intake.MaxSize {
+		return nil, f.errorAt(1, "%s", intake.ErrTooLarge)
 	}
-	return f, f.parse(charset.Decode(data))
+	return f, f.parse(intake.Tidy(text))
 }
 
 // NewFile returns a file without documents, for values of another format.

@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kubejoin/kubejoin/internal/text/budget"
-	"github.com/kubejoin/kubejoin/internal/text/charset"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -350,8 +349,8 @@ func (v Value) Embedded() ([]Value, error) {
 }
 
 // Decoded is Embedded for content that the caller decoded from the string.
-func (v Value) Decoded(content []byte) ([]Value, error) {
-	return v.embed(charset.Decode(content), false)
+func (v Value) Decoded(content string) ([]Value, error) {
+	return v.embed(content, false)
 }
 
 func (v Value) embed(text string, literal bool) ([]Value, error) {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestValues(t *testing.T) {
-	file, err := document.Parse("f", []byte(`
+	file, err := document.Parse("f", `
 one: &one {a: 1, b: 1}
 two: &two {b: 2, c: 2}
 merged: {<<: [*one, *two], a: 3}
@@ -23,7 +23,7 @@ maybe: 1
 {% endif %}
 inner: |
   x: y
-`))
+`)
 	require.NoError(t, err)
 	doc := file.Documents[0]
 	merged := doc.Get("merged")
