@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"context"
 	"io/fs"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -118,6 +119,15 @@ func TestFactsOfAMachine(t *testing.T) {
 		"another system": {
 			change: func(m *recorded) { m.Unsupported = "not Linux" }, skipped: "programs",
 		},
+		"another cluster's admin.conf": {
+			change: func(m *recorded) { m.Earlier.Foreign = []string{host.AdminConf} }, want: kubejoin.CodeLeftoverFiles,
+		},
+		"no image service": {
+			change: func(m *recorded) {
+				m.set("imageServiceEndpoint", "unix:///a")
+				m.Runtime.NoImageService = "no such file"
+			}, want: kubejoin.CodeRuntimeUnreachable,
+		},
 		"a cause in the journal": {change: func(m *recorded) {
 			m.Preflight.Value["FileAvailable--etc-kubernetes-pki-ca.crt"] = host.CACert + " already exists"
 			m.Earlier.Files.Value, m.Earlier.Journal = []string{host.CACert},
@@ -137,5 +147,24 @@ func TestFactsOfAMachine(t *testing.T) {
 		if c.skipped != "" {
 			assert.Contains(t, diagnose.Steps(config, report), diagnose.Step{Name: c.skipped, State: diagnose.Skipped}, name)
 		}
+	}
+}
+
+func TestOnlyKubeadmsOwnFilesAreMovedAside(t *testing.T) {
+	cluster := discoverytest.New(t)
+	for name, c := range map[string]struct {
+		inTheWay, beside string
+		moved            bool
+	}{
+		"ca.crt":                            {host.CACert, host.CACert, true},
+		"etcd's data":                       {"/var/lib/etcd", host.CACert, false},
+		"beside a control plane's manifest": {host.CACert, host.Manifest("etcd"), false},
+	} {
+		m, config := healthyMachine(), cluster.DiagnoseConfig()
+		m.Preflight.Value["DirAvailable--a"], m.Earlier.Files.Value = c.inTheWay+" is not empty", []string{c.beside}
+		config.Machine = m
+		report := run(t, config)
+		require.Equal(t, kubejoin.CodeLeftoverFiles, firstError(report), name)
+		assert.Equal(t, c.moved, strings.Contains(report.Findings[0].Fix, "mv "), name)
 	}
 }

@@ -29,15 +29,19 @@ func firstError(report kubejoin.Report) kubejoin.Code {
 	return report.Findings[0].Code
 }
 
+func load(t *testing.T, name string) (r replay) {
+	data, err := os.ReadFile(name)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &r))
+	return r
+}
+
 func TestReplays(t *testing.T) {
 	names, err := filepath.Glob("testdata/*.json")
 	require.NoError(t, err)
 	require.NotEmpty(t, names)
 	for _, name := range names {
-		data, err := os.ReadFile(name)
-		require.NoError(t, err)
-		var r replay
-		require.NoError(t, json.Unmarshal(data, &r))
+		r := load(t, name)
 		report := checks.Judge(r.Snapshot, cause.Options(t.Context()))
 		assert.Equal(t, r.Cause, firstError(report), "%s: %v", name, report.Findings)
 		assert.True(t, report.Conclusive(), "%s: %v", name, report.Skipped)

@@ -47,9 +47,12 @@ func (x *examination) readEarlier(shown properties) {
 		e.Age = min(uptime, time.Since(config.ModTime()).Abs())
 		e.Configured = !isJoining || e.Age < uptime-began
 	}
-	if started, err := time.ParseDuration(shown.get("ExecMainStartTimestampMonotonic") + "us"); err == nil &&
-		shown.get("NRestarts") == "0" {
-		e.Age = min(e.Age, max(uptime-started, 0))
+	if started, err := time.ParseDuration(shown.get("ExecMainStartTimestampMonotonic") + "us"); err == nil {
+		if shown.get("NRestarts") == "0" {
+			e.Age = min(e.Age, max(uptime-started, 0))
+		} else {
+			e.Restarted = uptime-started < 15*time.Second
+		}
 	}
 	manifest, _ := x.read(host.Manifest("kube-apiserver"))
 	if m := localServer.FindStringSubmatch(manifest); m != nil {

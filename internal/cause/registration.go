@@ -180,6 +180,9 @@ var (
 				"failed to get node info", "Error getting the current node from lister"}, And: Phrases{"not found"},
 				Sample: `"Error getting node" err="node worker-1 not found"`},
 		}})
+	NodeDeleted = registration.add(Cause{Code: k.CodeNodeNotRegistered, Residual: true, Heals: true,
+		Means: "the Node is gone, and a kubelet registers only when it starts",
+		Fix:   "Unless the Node was deleted on purpose, restart the kubelet. On that machine:\nsystemctl restart kubelet"})
 	RegistrationOff = registration.add(Cause{Code: k.CodeNodeNotRegistered,
 		Means: "the kubelet is set not to register its Node",
 		Fix:   "Remove this setting, or create the Node before the join."})

@@ -138,6 +138,8 @@ type Earlier struct {
 	Booting, Running bool
 	// Age is the time since the kubelet was configured or last started on purpose, or since the boot.
 	Age time.Duration
+	// Restarted says that systemd has restarted it a moment ago, after it ended.
+	Restarted bool
 	// Certificate is the kubelet's client certificate, with its key, in CertificateFile.
 	Certificate     fact.Fact[Certificate]
 	CertificateFile string

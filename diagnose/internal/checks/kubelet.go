@@ -163,7 +163,7 @@ var (
 // another check would see too may have been mended since, and is returned only if the kubelet ended with it.
 func ofJournal(s *seen) (f finding, named, mayBeMended bool) {
 	e := s.Host.Value.Earlier
-	if e.Running && isReady(s) && e.Age > startUp {
+	if e.Running && !e.Restarted && isReady(s) && e.Age > startUp {
 		return f, false, false
 	}
 	f, named = explain(e.Journal.Value)

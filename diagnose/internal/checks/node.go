@@ -93,7 +93,11 @@ func subject(s *seen) outcome {
 			"To see why, on a control-plane node:\n"+cause.AsAdmin+" --node "+quote.Shell(quote.Text(n.Name))).At(name,
 			"the kubelet has no client certificate%s", lastError(s)))
 	}
-	return overdue(age, startUp, "the kubelet to register its Node", cause.NodeNotRegistered.At(name,
+	c := cause.NodeNotRegistered
+	if lastError(s) == "" {
+		c = cause.NodeDeleted
+	}
+	return overdue(age, startUp, "the kubelet to register its Node", c.At(name,
 		"the kubelet has its certificate, and the Node is not there%s", lastError(s)))
 }
 
@@ -142,6 +146,8 @@ func conditionOf(n snapshot.Node) (finding, bool) {
 		return cause.HeartbeatLost.At(subject, "its kubelet has stopped reporting"), true
 	case n.DiskPressure:
 		return cause.DiskPressure.At(subject, "it has DiskPressure, so its Pods are evicted"), true
+	case n.Pressure != "":
+		return cause.OtherPressure.At(subject, "it has %s, so its Pods are evicted", n.Pressure), true
 	case n.Ready == corev1.ConditionTrue:
 		return finding{}, false
 	case strings.Contains(n.Why, "container runtime is down"):
@@ -188,7 +194,7 @@ func registered(s *seen, n snapshot.Node) outcome {
 		return o
 	case isWrong && s.Given.UntilRegistered && n.Ready != corev1.ConditionUnknown && !n.DiskPressure:
 		return saw("the Node %s has registered", quote.Text(n.Name))
-	case isWrong && n.DiskPressure:
+	case isWrong && (n.DiskPressure || n.Pressure != ""):
 		return outcome{echoes: []finding{f}}
 	case isWrong:
 		return overdue(age, startUp, "the Node to become Ready", f)
@@ -209,6 +215,9 @@ func registered(s *seen, n snapshot.Node) outcome {
 					"the Node is Ready, and this Pod has not started in five minutes")},
 			}
 		}
+	}
+	if failure := s.Subject.Value.PodsFailure; failure != nil && !s.Given.UntilRegistered {
+		return lacking("the Pods of the Node, which is Ready,", failure)
 	}
 	return saw("the Node %s is Ready", quote.Text(n.Name))
 }

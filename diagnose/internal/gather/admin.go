@@ -118,7 +118,7 @@ func (l *Look) readAsAdmin(ctx context.Context) {
 	a.explaining = explaining{a.authorizer, sync.OnceValue(func() rbac.Authorizer { return l.loadPolicy(ctx) })}
 	together(func() { a.objects = l.readObjects(ctx, a.client) }, func() {
 		if l.Given.AnyNode && !l.Given.Join && l.Given.Node == "" {
-			s.Troubled = troubledPods(ctx, a.client, inSystem+"pods", nil)
+			s.Troubled, _ = troubledPods(ctx, a.client, inSystem+"pods", nil) // a failure shows in s.Pods
 		}
 	}, func() { s.Lease = get(ctx, a.client, leasePath(nil), leaseOf) },
 		func() { s.Nodes = fact.Of(apiclient.List(ctx, a.client, nodesPath, nil, nodeOf)) }, func() {

@@ -149,8 +149,12 @@ func nodeOf(node *corev1.Node) snapshot.Node {
 				n.Why = condition.Message
 			}
 		}
-		n.DiskPressure = n.DiskPressure ||
-			condition.Type == corev1.NodeDiskPressure && condition.Status == corev1.ConditionTrue
+		switch isTrue := condition.Status == corev1.ConditionTrue; {
+		case isTrue && condition.Type == corev1.NodeDiskPressure:
+			n.DiskPressure = true
+		case isTrue && (condition.Type == corev1.NodeMemoryPressure || condition.Type == corev1.NodePIDPressure):
+			n.Pressure = condition.Type
+		}
 		n.OwnIPAM = n.OwnIPAM || slices.Contains([]string{"CiliumIsUp", "WeaveIsUp"}, condition.Reason)
 	}
 	return n

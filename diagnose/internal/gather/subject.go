@@ -105,7 +105,8 @@ func (l *Look) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot
 	switch s.Node, s.Failure = fact.Of(snapshot.Node{}, err), nil; {
 	case err == nil:
 		s.Node.Value = nodeOf(node)
-		s.Pods = troubledPods(ctx, c, "/api/v1/pods", url.Values{"fieldSelector": {"spec.nodeName=" + s.Name}})
+		s.Pods, err = troubledPods(ctx, c, "/api/v1/pods", url.Values{"fieldSelector": {"spec.nodeName=" + s.Name}})
+		s.PodsFailure = fact.FailureOf(err)
 	case errors.As(err, &failure):
 		s.Failure = fact.FailureOf(failure)
 	case !s.Node.Failure.Is(fact.Rejected):
@@ -134,9 +135,9 @@ type briefPod struct {
 	}
 }
 
-// troubledPods returns the Pods that should run and do not. They only add to what a Node says, so a failure is none.
-func troubledPods(ctx context.Context, c *apiclient.Client, path string, query url.Values) []snapshot.NodePod {
-	all, _ := apiclient.List(ctx, c, path, query, func(pod *briefPod) (p snapshot.NodePod) {
+// troubledPods returns the Pods that should run and do not.
+func troubledPods(ctx context.Context, c *apiclient.Client, path string, query url.Values) ([]snapshot.NodePod, error) {
+	all, err := apiclient.List(ctx, c, path, query, func(pod *briefPod) (p snapshot.NodePod) {
 		meta := pod.Metadata
 		p = snapshot.NodePod{
 			Namespace: meta.Namespace,
@@ -166,5 +167,5 @@ func troubledPods(ctx context.Context, c *apiclient.Client, path string, query u
 		}
 		return p
 	})
-	return slices.DeleteFunc(all, func(p snapshot.NodePod) bool { return p.Waiting == "" || p.Node == "" })
+	return slices.DeleteFunc(all, func(p snapshot.NodePod) bool { return p.Waiting == "" || p.Node == "" }), err
 }

@@ -61,9 +61,11 @@ type Node struct {
 	// Why is the message of a Ready condition that is not true, and Since when that last changed.
 	Why            string `json:",omitzero"`
 	Created, Since time.Time
-	DiskPressure   bool           `json:",omitzero"`
-	Addresses      []string       `json:",omitzero"`
-	CIDRs          []netip.Prefix `json:",omitzero"`
+	DiskPressure   bool `json:",omitzero"`
+	// Pressure is MemoryPressure or PIDPressure, if it has one.
+	Pressure  corev1.NodeConditionType `json:",omitzero"`
+	Addresses []string                 `json:",omitzero"`
+	CIDRs     []netip.Prefix           `json:",omitzero"`
 	// OwnIPAM says that its network plug-in assigns addresses by itself, and AwaitsProvider
 	// that it has the cloud provider's taint and no providerID.
 	OwnIPAM, AwaitsProvider bool `json:",omitzero"`
@@ -76,7 +78,9 @@ type Subject struct {
 	Failure     *fact.Failure `json:",omitzero"`
 	LocalServer string
 	Node        fact.Fact[Node]
+	// Pods are those that do not run. PodsFailure says why they could not be listed.
 	Pods        []NodePod
+	PodsFailure *fact.Failure `json:",omitzero"`
 	// Requests are its own for a certificate, while it has no Node.
 	Requests []Request
 }

@@ -1,0 +1,161 @@
+package diagnose_test
+
+import (
+	"io/fs"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	k "github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/testing/rules"
+)
+
+// A state is a snapshot of a real node that has worked for an hour, to be changed.
+type state struct {
+	*snapshot.Snapshot
+	machine *host.Facts
+	subject *snapshot.Subject
+	node    *snapshot.Node
+}
+
+func (s state) young() state {
+	s.machine.Earlier.Age, s.node.Created = 20*time.Second, s.Now.Add(-20*time.Second)
+	return s
+}
+
+func (s state) fromAfar() state {
+	s.Host, s.Given = fact.Fact[host.Facts]{}, snapshot.Given{Admin: true, Node: s.node.Name}
+	return s
+}
+
+func (s state) noNode() state {
+	s.subject.Node = fact.Of(snapshot.Node{}, fs.ErrNotExist)
+	return s
+}
+
+func (s state) noNetwork() state {
+	s.machine.Runtime.NoNetwork = "cni plugin not initialized"
+	s.node.Ready, s.node.Why = corev1.ConditionFalse, "NetworkPluginNotReady"
+	return s
+}
+
+func (s state) exits(name string, attempt int, log string) {
+	containers := &s.machine.Runtime.Containers.Value
+	*containers = append(*containers,
+		host.Container{Namespace: "kube-system", Pod: name + "-a", Name: name, Exit: 1, Attempt: attempt, Log: log})
+}
+
+func (s state) waits(name, reason string) {
+	s.subject.Pods = []snapshot.NodePod{{Namespace: "kube-system", Name: name, System: true, Waiting: reason,
+		Created: s.Now}}
+}
+
+func (s state) ended(line string) state {
+	s.machine.Earlier.Running, s.machine.Ports.Value = false, nil
+	s.machine.Earlier.Journal.Value = `E0102 03:04:05.000000 70 run.go:72] "command failed" err="` + line + `"`
+	return s
+}
+
+func TestStatesOfANode(t *testing.T) {
+	const noVerdict = "no verdict"
+	unreachable := &fact.Failure{Kind: fact.Broken, Code: k.CodeEndpointUnreachable, Text: "connection refused"}
+	for name, c := range map[string]struct {
+		change func(state)
+		want   k.Code
+		// says is in the first finding, and heals says that waiting goes on.
+		says  string
+		heals bool
+	}{
+		"healthy": {change: func(state) {}},
+		"booting": {change: func(s state) {
+			s.machine.Scope, s.machine.Earlier.Booting, s.Subject.Asked = host.Glance, true, false
+		}, want: noVerdict},
+		"an old error of a kubelet that works": {change: func(s state) {
+			s.ended("the moon is " +
+				"full").machine.Earlier.Running = true
+		}},
+		"that error, between two exits": {change: func(s state) {
+			s.ended("the moon is full").machine.Earlier.Running, s.machine.Earlier.Restarted = true, true
+		}, want: k.CodeKubeletNotRunning, says: "the moon is full"},
+		"a last line that no check confirms": {change: func(s state) { s.ended("running with swap on is not supported") },
+			want: k.CodeKubeletNotRunning, says: "swap on"},
+		"a kubelet that was stopped": {change: func(s state) { s.ended("").machine.Earlier.Journal.Value = "" },
+			want: k.CodeKubeletNotRunning, says: "enable --now"},
+		"swap under a kubelet that runs": {change: func(s state) { s.machine.Swap.Value = []string{"/swap"} },
+			says: "next start"},
+		"an expired certificate": {change: func(s state) { s.machine.Earlier.Certificate.Value.Expires = s.Now },
+			want: k.CodeNodeCertificateRejected, says: "expired at"},
+		"a rejected one": {change: func(s state) { s.subject.Node.Failure = &fact.Failure{Kind: fact.Rejected} },
+			want: k.CodeNodeCertificateRejected, says: "issuer"},
+		"little free space": {change: func(s state) { s.machine.Folders[0].Free = s.machine.Folders[0].Size / 11 },
+			want: k.CodeHostLimitReached},
+		"enough": {change: func(s state) { s.machine.Folders[0].Free = s.machine.Folders[0].Size / 9 }},
+		"little memory": {change: func(s state) { s.node.Pressure = corev1.NodeMemoryPressure },
+			want: k.CodeHostLimitReached},
+		"no Node yet": {change: func(s state) { s.young().noNode() }, want: noVerdict},
+		"no Node any more": {change: func(s state) { s.noNode() }, want: k.CodeNodeNotRegistered, says: "restart",
+			heals: true},
+		"no API server": {change: func(s state) { s.subject.Failure = unreachable }, want: k.CodeEndpointUnreachable,
+			heals: true},
+		"only its own": {change: func(s state) { s.subject.Failure, s.subject.LocalServer = unreachable, "192.0.2.20:6443" },
+			want: k.CodeEndpointUnreachable, says: "leads nowhere", heals: true},
+		"no network":        {change: func(s state) { s.noNetwork() }, want: k.CodeCNIConfigMissing, heals: true},
+		"which comes later": {change: func(s state) { s.noNetwork().Given.UntilRegistered = true }, says: "not initialized"},
+		"or is coming": {change: func(s state) { s.noNetwork().waits("calico-node-a", "PodInitializing") },
+			want: noVerdict},
+		"no program of it": {change: func(s state) { s.machine.Runtime.MissingPlugins = []string{"bridge"} },
+			want: k.CodeCNIPluginMissing},
+		"a pause image that no Pod has needed": {change: func(s state) { s.machine.Runtime.MissingPause = "pause" },
+			want: noVerdict},
+		"a sandbox that fails": {change: func(s state) {
+			s.machine.Runtime.Failures = []string{"with CreatePodSandboxError: rpc error: the moon is full"}
+		}, want: k.CodePodSandboxFailed, says: "the moon is full"},
+		"a first exit": {change: func(s state) { s.exits("kube-proxy", 0, "a") }, want: noVerdict},
+		"last words before a farewell": {change: func(s state) {
+			s.exits("kube-flannel", 2, "E0102 03:04:05.000000 1 main.go:1] no lease\nI0102 Stopping\n")
+		}, want: k.CodeSystemPodFailed, says: "no lease"},
+		"etcd before what needs it": {change: func(s state) {
+			s.exits("kube-apiserver", 2, "Error: no storage")
+			s.exits("etcd", 2, "panic: freepages\ngoroutine 1")
+		}, want: k.CodeSystemPodFailed, says: "freepages"},
+		"a container that a node can do without": {change: func(s state) { s.exits("exporter", 2, "oops") }, says: "oops"},
+		"a static Pod that never starts": {change: func(s state) {
+			s.machine.Earlier.Files.Value = append(s.machine.Earlier.Files.Value, host.Manifest("etcd"))
+		}, want: k.CodeControlPlaneNotRunning, heals: true},
+
+		"from afar, no heartbeat": {change: func(s state) { s.fromAfar().node.Ready = corev1.ConditionUnknown },
+			want: k.CodeKubeletNotRunning, heals: true},
+		"from afar, an image": {change: func(s state) { s.fromAfar().waits("kube-proxy-a", "ErrImagePull") },
+			want: k.CodeImageUnavailable},
+		"from afar, Pods that could not be listed": {change: func(s state) { s.fromAfar().subject.PodsFailure = unreachable },
+			want: noVerdict},
+		"from afar, denied after it was issued": {change: func(s state) {
+			s.fromAfar().noNode().subject.Requests = []snapshot.Request{{Created: s.Now, Denial: "no"}, {Issued: true}}
+		}, want: k.CodeCSRNotAutoApproved, says: "denied"},
+		"from afar, a new request": {change: func(s state) {
+			s.fromAfar().noNode().subject.Requests = []snapshot.Request{{Created: s.Now}}
+		}, want: noVerdict},
+	} {
+		s := load(t, "testdata/healthy.after.trixie.json").Snapshot
+		s.Host.Value.Earlier.Age, s.Subject.Value.Node.Value.Created = time.Hour, s.Now.Add(-time.Hour)
+		c.change(state{s, &s.Host.Value, &s.Subject.Value, &s.Subject.Value.Node.Value})
+		report := checks.Judge(s, cause.Options(t.Context()))
+		rules.Report(t, report)
+		got := firstError(report)
+		if !report.Conclusive() {
+			got = noVerdict
+		}
+		assert.Equal(t, c.want, got, "%s: %v", name, report)
+		assert.Equal(t, report.Err() != nil && !c.heals, checks.Lasts(s), name)
+		if c.says != "" && assert.NotEmpty(t, report.Findings, name) {
+			assert.Contains(t, report.Findings[0].Message+report.Findings[0].Fix, c.says, name)
+		}
+	}
+}
