@@ -54,6 +54,9 @@ type Options struct {
 	// not let tokens read kubeadm's ConfigMaps or Nodes. Without Groups, the token is
 	// then taken to be in the bootstrap groups that the bindings name.
 	WithoutKubeadm bool
+	// WithoutDiscovery says that nodes are given a kubeconfig, and that there is no cluster-info,
+	// as in k0s. The RBAC then need not let it be read or signed. It implies WithoutKubeadm.
+	WithoutDiscovery bool
 	// Expectations are the caller's own, for RBAC. With WithoutKubeadm they replace ours.
 	Expectations []rbac.Expectation
 	// Stdin is what [Paths] reads for the name "-".
@@ -72,16 +75,19 @@ func (o Options) readers() []reader.Reader {
 func (o Options) expectations(bound []string) []rbac.Expectation {
 	groups := o.Groups
 	switch {
-	case !o.WithoutKubeadm:
+	case !o.WithoutKubeadm && !o.WithoutDiscovery:
 		return append(rbac.WorkerJoin(groups...), o.Expectations...)
 	case len(o.Expectations) > 0:
 		return o.Expectations
 	case len(groups) == 0:
 		groups = append(bound, api.BootstrapDefaultGroup)[:max(len(bound), 1)]
 	}
-	ofKubeadm := rbac.KubeadmJoin(groups...)
+	needless := rbac.KubeadmJoin(groups...)
+	if o.WithoutDiscovery {
+		needless = slices.Concat(needless, rbac.Discovery(), rbac.Signer(rbac.ServiceAccounts))
+	}
 	return slices.DeleteFunc(rbac.WorkerJoin(groups...), func(e rbac.Expectation) bool {
-		return slices.ContainsFunc(ofKubeadm, func(own rbac.Expectation) bool { return own.Name == e.Name })
+		return slices.ContainsFunc(needless, func(own rbac.Expectation) bool { return own.Name == e.Name })
 	})
 }
 

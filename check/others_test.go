@@ -11,6 +11,15 @@ import (
 	"github.com/kubejoin/kubejoin/rbac"
 )
 
+func TestRBACWithoutDiscovery(t *testing.T) {
+	files := []check.File{{Name: "rbac.yaml", Data: rbac.Objects(rbac.NodeCSR()...).YAML()}}
+	for _, without := range []bool{false, true} {
+		report, err := check.Files(t.Context(), files, check.Options{WithoutKubeadm: !without, WithoutDiscovery: without})
+		require.NoError(t, err)
+		assert.Equal(t, without, report.Err() == nil, report)
+	}
+}
+
 func TestRBACWithoutKubeadm(t *testing.T) {
 	const group = "system:bootstrappers:agents"
 	var manifests []byte

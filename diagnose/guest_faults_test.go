@@ -86,7 +86,9 @@ func faultsBefore() []machineFault {
 		machineFault{name: "no unit", code: unit, prose: "mv /root/kubelet.service* /usr/lib/systemd/system",
 			arrange: "mv /usr/lib/systemd/system/kubelet.service* /root; systemctl daemon-reload"},
 		machineFault{name: "the kubeconfig elsewhere", code: k.CodeKubeletFlagInvalid, prose: noFlags,
-			arrange: flags("--kubeconfig=/var/lib/kubelet/kubeconfig")},
+			arrange: flags("--kubeconfig=/var/lib/kubelet/kubeconfig"), mend: func(l *lab) {
+				require.NoError(l, l.Client.CoreV1().Nodes().Delete(l.Context(), guest.HostName, metav1.DeleteOptions{}))
+			}},
 		machineFault{name: "lo is down", code: k.CodePreflightFailed, arrange: "ip link set lo down"},
 		machineFault{name: "no snapshotter", code: k.CodeRuntimeCRIUnavailable,
 			arrange: `sed -i '$a containerd.snapshotter = "zfs"'` + toml, prose: "sed -i '$d' /etc/containerd/config.toml"},

@@ -42,6 +42,8 @@ lists; and join commands, cloud-init, Ignition and bootstrap Secrets.`,
 	}
 	cmd.Flags().BoolVar(&options.WithoutKubeadm, "without-kubeadm", false,
 		"something else than kubeadm joins with the token")
+	cmd.Flags().BoolVar(&options.WithoutDiscovery, "without-discovery", false,
+		"nodes are given a kubeconfig, and there is no cluster-info, as in k0s")
 	cmd.Flags().StringSliceVar(&options.Groups, "group", nil,
 		"the bootstrap token's `group`, for RBAC, if it is not kubeadm's")
 	return cmd

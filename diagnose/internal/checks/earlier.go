@@ -47,6 +47,12 @@ func moveAside(names ...string) string {
 	return commands
 }
 
+// holdsNode reports whether the kubelet of a join that failed runs, and has registered this join's Node.
+func holdsNode(s *seen) bool {
+	e := s.Host.Value.Earlier
+	return e.Running && s.OwnNode.OK() && e.Certificate.Value.Node == s.Given.NodeName
+}
+
 func leftovers(s *seen) outcome {
 	earlier, files := s.Host.Value.Earlier, inTheWay(s)
 	fix := "Move them aside, and join again:\n" + moveAside(files...)
@@ -60,6 +66,8 @@ func leftovers(s *seen) outcome {
 		}):
 		fix = "This machine holds etcd data or control-plane manifests. Make sure that no cluster needs them, and take " +
 			"a backup."
+	case holdsNode(s):
+		fix = "Move them aside, delete the Node that this kubelet has registered, and join again:\n" + moveAside(files...)
 	case earlier.Running && !s.Own.Asked && !earlier.Certificate.Absent():
 		fix = "A kubelet runs with them, and it could not be seen whether it is a working node. If it is not, stop it " +
 			"and move these files aside."

@@ -176,7 +176,7 @@ func nodeName(s *seen) outcome {
 			"provider's taint. It runs no ordinary Pod, and Cluster API cannot match it to its Machine"))
 	case node.Ready != corev1.ConditionTrue:
 		return saw("no Ready Node has the name %s", quote.Text(name))
-	case isNode(s), s.Given.Node == name:
+	case isNode(s), s.Given.Node == name, holdsNode(s) && len(inTheWay(s)) > 0:
 		return saw("the Node %s is this machine", quote.Text(name))
 	default:
 		return found(

@@ -63,11 +63,9 @@ func flagName(name string) string {
 
 // Cluster is what a ClusterConfiguration says of a running cluster.
 type Cluster struct {
-	Version, PodSubnet, ServiceSubnet     string
-	ControlPlaneEndpoint, CertificatesDir string
-	ControllerManagerArgs, APIServerArgs  []Arg
-	SchedulerArgs                         []Arg
-	ExternalEtcd                          bool
+	Version, PodSubnet, ServiceSubnet    string
+	ControlPlaneEndpoint                 string
+	ControllerManagerArgs, APIServerArgs []Arg
 }
 
 // ReadCluster reads the ClusterConfiguration of the kubeadm-config ConfigMap.
@@ -85,11 +83,8 @@ func ReadCluster(text string) (*Cluster, error) {
 		PodSubnet:             doc.Get("networking", "podSubnet").Text(),
 		ServiceSubnet:         doc.Get("networking", "serviceSubnet").Text(),
 		ControlPlaneEndpoint:  doc.Get("controlPlaneEndpoint").Text(),
-		CertificatesDir:       doc.Get("certificatesDir").Or("/etc/kubernetes/pki"),
 		ControllerManagerArgs: ExtraArgs(doc.Get("controllerManager", "extraArgs")),
 		APIServerArgs:         ExtraArgs(doc.Get("apiServer", "extraArgs")),
-		SchedulerArgs:         ExtraArgs(doc.Get("scheduler", "extraArgs")),
-		ExternalEtcd:          doc.Get("etcd", "external").Exists(),
 	}
 	return cluster, file.Err()
 }
