@@ -92,7 +92,7 @@ func faultsBefore() []machineFault {
 		machineFault{name: "lo is down", code: k.CodePreflightFailed, arrange: "ip link set lo down"},
 		machineFault{name: "no snapshotter", code: k.CodeRuntimeCRIUnavailable,
 			arrange: `sed -i '$a containerd.snapshotter = "zfs"'` + toml, prose: "sed -i '$d' /etc/containerd/config.toml"},
-		machineFault{name: "a frozen etcd", code: k.CodeAPIServerError, withoutCommand: true,
+		machineFault{name: "a frozen etcd", code: k.CodeEndpointUnreachable, withoutCommand: true,
 			stage: func(l *lab) {
 				l.Cleanup(func() { _ = l.cp.SignalEtcd(syscall.SIGCONT) })
 				require.NoError(l, l.cp.SignalEtcd(syscall.SIGSTOP))
