@@ -228,7 +228,7 @@ func faultsOfInit() []machineFault {
 			prose:   "ip address add 192.0.2.77/24 dev eth0" + restart},
 		machineFault{name: "no image of etcd", code: k.CodeImageUnavailable,
 			arrange: "ctr -n k8s.io images rm $(ctr -n k8s.io images ls | awk '/etcd/ {print $1}')",
-			prose:   "ctr -n k8s.io images import /opt/images/etcd.tar"},
+			prose:   importEtcd + restart},
 		machineFault{name: "an endpoint that leads nowhere", code: k.CodeEndpointUnreachable,
 			arrange: "echo 'controlPlaneEndpoint: 192.0.2.99:6443' >>" + initFile,
 			prose:   "ip address add 192.0.2.99/24 dev eth0"},

@@ -31,7 +31,11 @@ apiVersion: %[1]s
 kind: ClusterConfiguration
 encryptionAlgorithm: ECDSA-P256
 kubernetesVersion: %[3]s
+etcd: {local: {imageTag: 3.5.16-0}}
 `
+	// importEtcd names Debian's etcd as what it is, so that kubeadm gives it the flags of that version.
+	importEtcd = `ctr -n k8s.io images import /opt/images/etcd.tar
+		name=$(ctr -n k8s.io images ls -q | grep /etcd:); ctr -n k8s.io images tag $name ${name%:*}:3.5.16-0`
 	kubectl = "kubectl --kubeconfig /etc/kubernetes/super-admin.conf "
 	// runsPod needs neither the scheduler nor the controller manager.
 	runsPod = `until ` + kubectl + `get --raw /readyz; do [ $SECONDS -lt 240 ]; sleep 4; done
@@ -54,8 +58,10 @@ func healthyInit(l *lab) {
 
 func failedInit(l *lab, f machineFault) {
 	l.writeInit()
-	l.Shell(l.T, "sed -i 's/: [14]m/: 10s/g' "+initFile)
+	l.Shell(l.T, "sed -i 's/: [14]m/: 10s/g; s,addon,&\\, control-plane/scheduler\\, control-plane/controller-manager,' "+
+		initFile)
 	l.arrange(f)
+	l.patience = 3 * time.Minute
 	out, err := l.Command("kubeadm init --config " + initFile + " 2>&1").Output()
 	require.Error(l, err)
 	require.Contains(l, string(out), "[kubelet-start]")

@@ -63,6 +63,8 @@ type lab struct {
 	*fault.Stage
 	cp   *controlplane.ControlPlane
 	pods int
+	// patience is for how long a diagnosis is repeated.
+	patience time.Duration
 }
 
 // impatientFile is for a join that is to fail.
@@ -87,7 +89,7 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 	g.Put(t, joinFile, string(config))
 	g.Put(t, impatientFile, string(config)+
 		"timeouts: {kubeletHealthCheck: 12s, tlsBootstrap: 12s, discovery: 12s, kubernetesAPICall: 12s}\n")
-	return &lab{T: t, Guest: g, Stage: s, cp: cp}
+	return &lab{T: t, Guest: g, Stage: s, cp: cp, patience: 50 * time.Second}
 }
 
 const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", ` +
@@ -107,7 +109,7 @@ var registry = regexp.MustCompile(`registry\.k\w+\.io`)
 // keep holds a diagnosis against what really happens, and saves both. What only shows with time is asked for again.
 func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	var s *snapshot.Snapshot
-	for end := time.Now().Add(50 * time.Second); time.Now().Before(end); {
+	for end := time.Now().Add(l.patience); time.Now().Before(end); {
 		if s, report = l.look(file); firstError(report) == want && report.Conclusive() || when == "before" {
 			break
 		}
@@ -187,7 +189,7 @@ func TestGuest(t *testing.T) {
 			if l := newLab(t, cp, g, "clean"); state == "joined" {
 				require.NoError(t, l.join())
 			} else {
-				l.Shell(t, "for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do "+
+				l.Shell(t, importEtcd+"; for name in kube-apiserver kube-controller-manager kube-scheduler; do "+
 					"ctr -n k8s.io images import /opt/images/$name.tar; done")
 			}
 			g.Save(t, state)

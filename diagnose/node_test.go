@@ -118,6 +118,8 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Runtime.Failures = []string{"with CreatePodSandboxError: rpc error: the moon is full"}
 		}, want: k.CodePodSandboxFailed, says: "the moon is full"},
 		"a first exit": {change: func(s state) { s.exits("kube-proxy", 0, "a") }, want: noVerdict},
+		"one that no retry mends": {change: func(s state) { s.exits("kube-proxy", 0, "Error: unknown flag: --a") },
+			want: k.CodeSystemPodFailed},
 		"last words before a farewell": {change: func(s state) {
 			s.exits("kube-flannel", 2, "E0102 03:04:05.000000 1 main.go:1] no lease\nI0102 Stopping\n")
 		}, want: k.CodeSystemPodFailed, says: "no lease"},

@@ -6,8 +6,8 @@ import k "github.com/kubejoin/kubejoin"
 var (
 	EndpointUnreachable = reaching.add(Cause{Code: k.CodeEndpointUnreachable, Heals: true,
 		Means: "the API server cannot be reached",
-		Fix: "Check the address and port, the load balancer, the firewall and DNS. To see whether the API server runs, " +
-			"on a control-plane node:\ncrictl ps -a --name kube-apiserver",
+		Fix: "Check the address and port, the load balancer, the firewall and DNS. To see whether the API server and " +
+			"its etcd run, on a control-plane node:\ncrictl ps -a --name 'kube-apiserver|etcd'",
 		Confirm: "`curl -k https://ENDPOINT/livez` on the node",
 		Lines: []Line{
 			{From: Kubeadm, Kind: Retried, Until: Discovered, Names: server, Has: Phrases{"configmaps/cluster-info"},

@@ -43,7 +43,10 @@ var fatalLine = regexp.MustCompile(
 	`(?m)^(?:Error: |panic: |F\d{4} |flag provided but not|.*"level":"(?:fatal|panic)"|.*"command ` +
 		`failed"|.*level=fatal).*`)
 
-var errorLine = regexp.MustCompile(`\AE\d{4} |level=error|\[(?:ERROR|FATAL)\]`)
+var (
+	errorLine       = regexp.MustCompile(`\AE\d{4} |level=error|\[(?:ERROR|FATAL)\]`)
+	refusesItsFlags = regexp.MustCompile(`\A(?:Error: (?:unknown flag|invalid argument)|flag provided but not)`)
+)
 
 // lastWords returns the line with which a container ends. Some go on to say that they shut down.
 func lastWords(log string) string {
@@ -65,14 +68,16 @@ func containers(s *seen) (o outcome) {
 	o.saw = fmt.Sprintf("none of %d system containers has failed", len(all))
 	for _, c := range all {
 		subject := "Pod " + quote.Text(c.Namespace+"/"+c.Pod)
-		switch isOfControlPlane := slices.Contains(host.Components(), c.Name); {
+		said, isOfControlPlane := lastWords(c.Log), slices.Contains(host.Components(), c.Name)
+		switch {
 		case c.Exit == 0 && c.Running && c.Attempt > 1 && c.Age < 25*time.Second && isVital(c.Pod),
-			c.Exit != 0 && c.Attempt == 0 && c.Age < startUp: // the kubelet tries again at once
+			c.Exit != 0 && c.Attempt == 0 && c.Age < startUp &&
+				!refusesItsFlags.MatchString(said): // the kubelet tries again at once
 			if o.waits = cmp.Or(o.waits, "the container "+quote.Text(c.Name)+", which has restarted"); isOfControlPlane {
 				return o
 			}
 		case c.Exit != 0:
-			said, why := lastWords(c.Log), cause.SystemPodFailed.Naming(c.Name)
+			why := cause.SystemPodFailed.Naming(c.Name)
 			if known, ok := explain(said); ok && isOfControlPlane && slices.Contains(ofArguments, known.Code) {
 				why = known.Cause
 			}
