@@ -185,7 +185,7 @@ func registered(s *seen, n snapshot.Node) outcome {
 		}
 	}
 	switch {
-	case n.AwaitsProvider && !s.Given.UntilRegistered && s.Given.NodeName != n.Name:
+	case n.AwaitsProvider && !s.Given.UntilRegistered && !s.Node.Value.AwaitsProvider: // else node-name says so
 		return overdue(age, startUp, "the cloud provider",
 			cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means))
 	case f.Code == kubejoin.CodeCNIConfigMissing && (age > 5*time.Second || s.Given.UntilRegistered):

@@ -57,7 +57,8 @@ func lastWords(log string) string {
 			said = line
 		}
 	}
-	return cmp.Or(fatalLine.FindString(log), said)
+	said, _, _ = strings.Cut(cmp.Or(fatalLine.FindString(log), said), `,"stacktrace"`)
+	return said
 }
 
 // containers names those that exit. The control plane's need each other, so only the first counts.
