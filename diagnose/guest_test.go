@@ -86,6 +86,12 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 	config, err := s.Join.JoinConfiguration(joinconfig.V1beta4)
 	require.NoError(t, err)
 	g.Reset(t, state)
+	t.Cleanup(func() {
+		if t.Failed() {
+			out, _ := g.Command("journalctl -u kubelet -u containerd -n 30 -o cat | cut -c -400; kubejoin diagnose").Output()
+			t.Logf("%s", out)
+		}
+	})
 	g.Put(t, joinFile, string(config))
 	g.Put(t, impatientFile, string(config)+
 		"timeouts: {kubeletHealthCheck: 12s, tlsBootstrap: 12s, discovery: 12s, kubernetesAPICall: 12s}\n")
@@ -114,10 +120,8 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 			break
 		}
 	}
-	if l.Logf("%s: %v", when, report.Findings); firstError(report) != want {
-		journal, _ := l.Command("journalctl -u kubelet -u containerd -n 30 -o cat | cut -c -400").Output()
-		require.Failf(l, "another cause than "+string(want), "%s: %v\n%s", when, report, journal)
-	}
+	l.Logf("%s: %v", when, report.Findings)
+	require.Equal(l, want, firstError(report), "%s: %v", when, report)
 	if journal := &s.Host.Value.Earlier.Journal.Value; len(*journal) > 4000 { // its end must do
 		*journal = (*journal)[len(*journal)-4000:]
 		require.Equal(l, want, firstError(checks.Judge(s, cause.Options(l.Context()))))

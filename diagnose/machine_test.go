@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"context"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,21 +12,32 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
+	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/conn/etcd"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
 // recorded is a machine of plain facts.
-type recorded struct{ host.Facts }
+type recorded struct {
+	host.Facts
+	// asked is the last query.
+	asked host.Query
+}
 
 func (*recorded) Hostname() string { return "worker-1" }
 
-func (r *recorded) Examine(context.Context, host.Query) *host.Facts { return &r.Facts }
+func (r *recorded) Examine(_ context.Context, q host.Query) *host.Facts {
+	r.asked = q
+	return &r.Facts
+}
 
 func healthyMachine() *recorded {
-	m := &recorded{host.Facts{
+	m := &recorded{Facts: host.Facts{
 		Preflight: fact.Known(map[string]string{}),
 		Settings:  kubelet.Settings{},
 		Runtime:   host.Runtime{Socket: "unix:///run/a.sock", Name: fact.Known("containerd"), CgroupDriver: "systemd"},
@@ -80,6 +92,27 @@ func TestFactsOfAMachine(t *testing.T) {
 		}},
 		"swap": {
 			change: func(m *recorded) { m.Swap.Value = []string{"/swap.img"} }, want: kubejoin.CodeSwapEnabled,
+		},
+		"swap, allowed": {change: func(m *recorded) {
+			m.Swap.Value = []string{"/swap.img"}
+			m.set("failSwapOn", "false")
+		}},
+		"no inotify instance": {
+			change: func(m *recorded) { m.InotifyLeft.Value = false }, want: kubejoin.CodeHostLimitReached,
+		},
+		"no bootstrap flag": {
+			change: func(m *recorded) { delete(m.Settings, "--bootstrap-kubeconfig") }, want: kubejoin.CodeKubeletFlagInvalid,
+		},
+		"a patch that does not parse": {
+			change: func(m *recorded) { m.BadPatch = host.Flaw{Place: "/a", Problem: "b"} },
+			want:   kubejoin.CodeArgumentInvalid,
+		},
+		"two runtimes": {
+			change: func(m *recorded) { m.Runtime.Candidates = []string{"a", "b"} }, want: kubejoin.CodeRuntimeAmbiguous,
+		},
+		"a kubelet of another architecture": {
+			change: func(m *recorded) { m.Kubelet.Failure = &fact.Failure{Kind: fact.Refused, Text: "exec format error"} },
+			want:   kubejoin.CodeProgramMissing,
 		},
 		"swap under a wrapper": {
 			change: func(m *recorded) { m.Swap.Value, m.Unit.Value.Wrapped = []string{"/swap.img"}, true }, skipped: "host",
@@ -166,5 +199,37 @@ func TestOnlyKubeadmsOwnFilesAreMovedAside(t *testing.T) {
 		report := run(t, config)
 		require.Equal(t, kubejoin.CodeLeftoverFiles, firstError(report), name)
 		assert.Equal(t, c.moved, strings.Contains(report.Findings[0].Fix, "mv "), name)
+	}
+}
+
+func TestAWorkersPreflightPullsNothingAndGetsNoSecret(t *testing.T) {
+	cluster, m := discoverytest.New(t), healthyMachine()
+	config := cluster.DiagnoseConfig()
+	config.Machine = m
+	run(t, config)
+	text, err := m.asked.Preflight("v1.34.3")
+	require.NoError(t, err)
+	assert.Contains(t, string(text), "imagePullPolicy: Never")
+	assert.NotContains(t, string(text), cluster.Token().RevealSecret())
+}
+
+func TestANewKubeadmNeedsOnlyAQuorumOfEtcd(t *testing.T) {
+	for name, c := range map[string]struct {
+		version string
+		members int
+		want    kubejoin.Code
+	}{
+		"an older one":    {"v1.34.3", 3, kubejoin.CodeEtcdMemberUnhealthy},
+		"two of three":    {"v1.36.1", 3, ""},
+		"only one of two": {"v1.36.1", 2, kubejoin.CodeEtcdMemberUnhealthy},
+	} {
+		s := &snapshot.Snapshot{Given: snapshot.Given{Cluster: true, ControlPlane: true}}
+		s.Cluster.Value.Network.KubernetesVersion = c.version
+		members := slices.Repeat([]snapshot.Member{{Member: etcd.Member{ClientURLs: []string{"a"}}}}, c.members)
+		members[0].Health = &fact.Failure{Text: "it is down"}
+		s.Admin.Etcd = fact.Known(members)
+		report := checks.Judge(s, cause.Options(t.Context()))
+		assert.Equal(t, c.want, firstError(report), name)
+		assert.True(t, report.Has(kubejoin.CodeEtcdMemberUnhealthy), name)
 	}
 }

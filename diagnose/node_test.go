@@ -14,6 +14,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/testing/rules"
 )
 
@@ -78,8 +79,7 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Scope, s.machine.Earlier.Booting, s.Subject.Asked = host.Glance, true, false
 		}, want: noVerdict},
 		"an old error of a kubelet that works": {change: func(s state) {
-			s.ended("the moon is " +
-				"full").machine.Earlier.Running = true
+			s.ended("the moon is full").machine.Earlier.Running = true
 		}},
 		"that error, between two exits": {change: func(s state) {
 			s.ended("the moon is full").machine.Earlier.Running, s.machine.Earlier.Restarted = true, true
@@ -99,7 +99,28 @@ func TestStatesOfANode(t *testing.T) {
 		"enough": {change: func(s state) { s.machine.Folders[0].Free = s.machine.Folders[0].Size / 9 }},
 		"little memory": {change: func(s state) { s.node.Pressure = corev1.NodeMemoryPressure },
 			want: k.CodeHostLimitReached},
-		"no Node yet": {change: func(s state) { s.young().noNode() }, want: noVerdict},
+		"no inodes": {change: func(s state) { s.machine.Folders[0].NoInodes = true }, want: k.CodeHostLimitReached},
+		"a threshold of its own": {change: func(s state) {
+			s.machine.Folders[0].Free = 2 << 20
+			s.machine.Settings["evictionHard.nodefs.available"] = kubelet.Setting{Value: "1Mi"}
+		}},
+		"a unit that is not enabled": {change: func(s state) { s.machine.Unit.Value.Disabled = true }, says: "reboot"},
+		"no configuration": {change: func(s state) { s.ended("").machine.Earlier = host.Earlier{Age: time.Hour} },
+			want: k.CodeJoinFailed},
+		"a configuration that the kubelet refuses": {change: func(s state) { s.machine.Refusal.Value = "a bad value" },
+			want: k.CodeKubeletConfigInvalid, says: "restart kubelet"},
+		"a runtime that is not ready": {change: func(s state) { s.machine.Runtime.NotReady = "the moon is full" },
+			want: k.CodeRuntimeUnreachable, says: "the moon is full"},
+		"no resolv.conf": {change: func(s state) {
+			s.machine.MissingFiles, s.machine.Settings["resolvConf"] = []string{"resolvConf"}, kubelet.Setting{Source: "/a"}
+		}, want: k.CodeKubeletConfigInvalid},
+		"no certificate": {change: func(s state) {
+			s.noNode().machine.Earlier.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
+		}, want: k.CodeNodeCertificateMissing, heals: true},
+		"no cloud provider": {change: func(s state) { s.node.AwaitsProvider = true }, want: k.CodeProviderIDMissing,
+			heals: true},
+		"a late network after a boot": {change: func(s state) { s.young().subject.Failure = unreachable }, want: noVerdict},
+		"no Node yet":                 {change: func(s state) { s.young().noNode() }, want: noVerdict},
 		"no Node any more": {change: func(s state) { s.noNode() }, want: k.CodeNodeNotRegistered, says: "restart",
 			heals: true},
 		"no API server": {change: func(s state) { s.subject.Failure = unreachable }, want: k.CodeEndpointUnreachable,
@@ -134,6 +155,19 @@ func TestStatesOfANode(t *testing.T) {
 
 		"from afar, no heartbeat": {change: func(s state) { s.fromAfar().node.Ready = corev1.ConditionUnknown },
 			want: k.CodeKubeletNotRunning, heals: true},
+		"from afar, a full disk": {change: func(s state) { s.fromAfar().node.DiskPressure = true },
+			want: k.CodeHostLimitReached},
+		"from afar, a dead runtime": {change: func(s state) {
+			s.fromAfar().node.Ready, s.node.Why = corev1.ConditionFalse, "container runtime is down"
+		}, want: k.CodeRuntimeUnreachable},
+		"from afar, a sandbox that fails": {change: func(s state) {
+			s.fromAfar().subject.Pods = []snapshot.NodePod{{Name: "web", SandboxFailure: "the moon is full"}}
+		}, want: k.CodePodSandboxFailed, says: "the moon is full"},
+		"from afar, a workload that crashes": {change: func(s state) { s.fromAfar().waits("web-a", "CrashLoopBackOff") }},
+		"from afar, approved and not issued": {change: func(s state) {
+			s.fromAfar().noNode().subject.Requests = []snapshot.Request{{Approved: s.Now}}
+		}, want: k.CodeCSRNotIssued, heals: true},
+		"out of time": {change: func(s state) { s.CutShort = true }, want: noVerdict},
 		"from afar, an image": {change: func(s state) { s.fromAfar().waits("kube-proxy-a", "ErrImagePull") },
 			want: k.CodeImageUnavailable},
 		"from afar, Pods that could not be listed": {change: func(s state) { s.fromAfar().subject.PodsFailure = unreachable },

@@ -62,8 +62,7 @@ func TestRemoteNeverPassesWithoutItsCommand(t *testing.T) {
 			return nil, []byte("kubejoin: not found " + secret), 127, nil
 		},
 		"an earlier release": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
-			return []byte("{}"),
-				nil, 0, nil
+			return []byte("{}"), nil, 0, nil
 		},
 		"closed pipe": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
 			return nil, nil, 0, io.ErrClosedPipe

@@ -1,6 +1,9 @@
 package machine
 
 import (
+	"bytes"
+	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -48,7 +53,7 @@ func TestTheKubeletIsAlwaysStopped(t *testing.T) {
 		"a newer one without our flag": {version: "v1.99.0", said: "it was started", isSkip: true},
 	} {
 		x := withPrograms(t, map[string]string{"kubelet": `case " $* " in " --version ") echo ` + c.version + `; exit;;
-			" --help ") exit;; " --oom-score-adj=9999 "*) ;; *) echo 'Error: it runs' >&2; exit 1;; esac
+			" --help ") exit;; " --oom-score-adj=9999 "*"--oom-score-adj=9999 "*) ;; *) echo 'Error: it runs'; exit;; esac
 			` + strings.Replace(failed, "%s", c.said, 1)})
 		x.facts.Unit.Value.Words, x.facts.Unit.Value.Sources = c.words, []string{"1", "2", "3"}[:len(c.words)]
 		x.askKubelet(nil)
@@ -80,8 +85,7 @@ func TestKubeadmGetsItsJoinThroughAPipe(t *testing.T) {
 func TestWhatSystemdSaysOfTheUnit(t *testing.T) {
 	for shown, want := range map[string]string{
 		"LoadState=loaded": "",
-		"LoadState=bad-setting\nLoadError=a bad line": "a bad " +
-			"line",
+		"LoadState=bad-setting\nLoadError=a bad line":                         "a bad line",
 		"LoadState=loaded\nRequires=docker.service":                           "docker.service",
 		"LoadState=loaded\nExecMainStatus=203":                                "203",
 		"LoadState=loaded\nExecMainStatus=255":                                "",
@@ -101,8 +105,10 @@ func TestWhatSystemdSaysOfTheUnit(t *testing.T) {
 
 func TestARuntimesLastWordsAreOfItsLatestStart(t *testing.T) {
 	const broken, started = "a[1]: containerd: failed to load TOML\n", "starting containerd\n"
-	for journal, want := range map[string]string{started + broken: "containerd: failed to load TOML", broken +
-		started: ""} {
+	for journal, want := range map[string]string{
+		started + broken: "containerd: failed to load TOML",
+		broken + started: "",
+	} {
 		x := withPrograms(t, map[string]string{"journalctl": "echo '" + journal + "'"})
 		x.facts.Runtime.Socket = defaultSocket
 		x.readLastWords()
@@ -163,4 +169,62 @@ func TestTheKernelsTables(t *testing.T) {
 	assert.Equal(t, []string{"/swap.img"}, x.facts.Swap.Value)
 	assert.Equal(t, []int{10248, 6443}, x.facts.Ports.Value)
 	assert.Equal(t, host.Cgroups{Controllers: []string{"cpu"}}, x.facts.Cgroups.Value)
+}
+
+// cri is a runtime with one ready sandbox for each Pod, of which every container has exited with 1.
+type cri struct {
+	runtimeapi.RuntimeServiceClient
+	sandboxes  []*runtimeapi.PodSandbox
+	containers []*runtimeapi.Container
+	log        string
+}
+
+func (c *cri) add(namespace, pod, label string, attempts uint32) {
+	c.sandboxes = append(c.sandboxes, &runtimeapi.PodSandbox{
+		Id: pod, Metadata: &runtimeapi.PodSandboxMetadata{Namespace: namespace, Name: pod},
+		Labels: map[string]string{label: "1"},
+	})
+	for i := range attempts {
+		c.containers = append(c.containers, &runtimeapi.Container{
+			PodSandboxId: pod, CreatedAt: int64(i), Metadata: &runtimeapi.ContainerMetadata{Name: "main", Attempt: i},
+		})
+	}
+}
+
+func (c *cri) ListPodSandbox(
+	context.Context, *runtimeapi.ListPodSandboxRequest, ...grpc.CallOption,
+) (*runtimeapi.ListPodSandboxResponse, error) {
+	return &runtimeapi.ListPodSandboxResponse{Items: c.sandboxes}, nil
+}
+
+func (c *cri) ListContainers(
+	context.Context, *runtimeapi.ListContainersRequest, ...grpc.CallOption,
+) (*runtimeapi.ListContainersResponse, error) {
+	return &runtimeapi.ListContainersResponse{Containers: c.containers}, nil
+}
+
+func (c *cri) ContainerStatus(
+	context.Context, *runtimeapi.ContainerStatusRequest, ...grpc.CallOption,
+) (*runtimeapi.ContainerStatusResponse, error) {
+	return &runtimeapi.ContainerStatusResponse{Status: &runtimeapi.ContainerStatus{ExitCode: 1, LogPath: c.log}}, nil
+}
+
+func TestOnlyTheLatestContainersOfANodesOwnPodsCount(t *testing.T) {
+	const failed = `"Error syncing pod, skipping" err="failed with %s" pod="default/%s"`
+	ofSandbox := fmt.Sprintf(failed, "CreatePodSandboxError", "a")
+	x := withPrograms(t, map[string]string{
+		"journalctl": "echo '" + ofSandbox + "\n" + fmt.Sprintf(failed, "ErrImagePull", "b") + "'",
+	})
+	runtime := &cri{log: filepath.Join(t.TempDir(), "0.log")}
+	require.NoError(t, os.WriteFile(runtime.log, bytes.Repeat([]byte("2026-01-02T03:04:05Z stderr F oops\n"), 999), 0o600))
+	runtime.add("kube-system", "kube-proxy-a", "pod-template-generation", 3)
+	runtime.add("kube-system", "coredns-a", "pod-template-hash", 1)
+	runtime.add("default", "agent-a", "pod-template-generation", 1)
+	x.files = os.DirFS("/")
+	x.readPods(t.Context(), runtime)
+	containers := x.facts.Runtime.Containers.Value
+	require.Len(t, containers, 1)
+	assert.Equal(t, []int{2, 1}, []int{containers[0].Attempt, containers[0].Exit})
+	assert.Regexp(t, `\A(oops\n){100,300}\z`, containers[0].Log)
+	assert.Equal(t, []string{ofSandbox}, x.facts.Runtime.Failures)
 }

@@ -44,7 +44,7 @@ func TestReportMaskFlagKillsTheControllerManager(t *testing.T) {
 	assertDiagnosis(t, named, joinArgs(t, s.Join))
 	s.Join.Pins, s.Join.InsecureSkipPinning = nil, true
 	assertDiagnosis(t, cases.Want{Code: k.CodeSignatureMissing,
-		Says: []string{"--ca-file ca.crt", "\nkubejoin diagnose --kubeconfig"}}, joinArgs(t, s.Join))
+		Says: []string{"--ca-file", "\nkubejoin diagnose --kubeconfig"}}, joinArgs(t, s.Join))
 	// Both next steps lead to the cause.
 	assertDiagnosis(t, named, joinArgs(t, s.Join), []string{"--ca-file", cp.Path("pki/ca.crt")})
 	assertDiagnosis(t, named, asAdmin())
