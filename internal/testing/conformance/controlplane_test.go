@@ -53,7 +53,7 @@ func TestControlPlaneMachines(t *testing.T) {
 			row.arrange(b)
 			var admin []string
 			if row.code == k.CodeEtcdMemberUnhealthy {
-				admin = []string{"--kubeconfig", cp.AdminFile()}
+				admin = []string{"--kubeconfig", cp.AdminFile(), "--machine"}
 			}
 			assertFirstError(t, "before", row.code, b.diagnose(admin...))
 			out, err := b.node.Command("kubeadm", "join", "--config", joinFile).CombinedOutput()

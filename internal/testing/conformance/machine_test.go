@@ -161,7 +161,7 @@ func assertFirstError(t *testing.T, when string, want k.Code, report k.Report) {
 	t.Helper()
 	if want == "" {
 		assert.NoError(t, report.Err(), when)
-	} else if assert.Error(t, report.Err(), when) {
+	} else if assert.Error(t, report.Err(), "%s: %v", when, report) {
 		assert.Equal(t, want, report.Findings[0].Code, "%s: %v", when, report.Findings)
 	}
 }
