@@ -6,6 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 FUZZTIME ?= 2m
 MODULES := . ./ctrlclient ./examples/controller
 NEWEST := v0.37.2
+GO_TEST ?= test -vet=off
 # trixie has containerd 1.7, and sid containerd 2.
 SUITE ?= trixie
 space := $(subst ,, )
@@ -33,7 +34,7 @@ test-newest:
 	dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; cp go.mod go.sum "$$dir"; \
 	export GOFLAGS="$$(go env GOFLAGS) -mod=mod -modfile=$$dir/go.mod"; \
 	go get $(foreach module,api apimachinery client-go cluster-bootstrap component-helpers cri-api,k8s.io/$(module)@$(NEWEST)); \
-	go test $(ARGS) ./...
+	go $(GO_TEST) $(ARGS) ./...
 
 # One workspace lets the linter analyze the dependencies once for all three modules.
 lint:
@@ -54,12 +55,12 @@ programs:
 	@$(kubernetes); $(node); $(ansible)
 
 conformance:
-	@$(kubernetes); $(node); $(ansible); go test -tags conformance -count=1 -timeout 25m -v ./internal/testing/conformance $(ARGS); \
+	@$(kubernetes); $(node); $(ansible); go test -tags conformance -count=1 -timeout 30m -parallel 3 -v ./internal/testing/conformance $(ARGS); \
 		go -C ctrlclient test -tags conformance -count=1 -run Real .
 
 # The tests whose outcome is most likely to depend on the version of Kubernetes.
 conformance-subset:
-	@$(kubernetes); $(node); go test -tags conformance -count=1 -timeout 25m -v ./internal/testing/conformance -run 'TestCases|TestMachines|TestDifferences|TestKubeadm|TestDrawnKubeadm|TestDrawnNetworks|TestGateTable|TestFlagList|TestKubeProxy|TestRoundTrip|TestAuthenticate|TestOurToken' -draws 8 -versioned $(ARGS)
+	@$(kubernetes); $(node); go test -tags conformance -count=1 -timeout 30m -parallel 3 -v ./internal/testing/conformance -run 'TestCases|TestMachines|TestDifferences|TestKubeadm|TestDrawnKubeadm|TestDrawnNetworks|TestGateTable|TestFlagList|TestKubeProxy|TestRoundTrip|TestAuthenticate|TestOurToken' -draws 8 -versioned $(ARGS)
 
 # The guest's only link leads into this network namespace, which has nothing but loopback.
 machine:

@@ -39,7 +39,10 @@ func (c countedConn) Close() error {
 }
 
 func TestThousandDiscoveriesThroughARestart(t *testing.T) {
-	const nodes = 1000
+	nodes := 1000
+	if testing.Short() {
+		nodes = 200
+	}
 	s := stage(t)
 	cp.KillManager() // it would remove signatures that have no Secret
 	tokens := manyTokens(t, 5000)

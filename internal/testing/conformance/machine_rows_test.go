@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -140,14 +141,13 @@ func machinesThatJoin() []machineRow {
 	}
 }
 
+func undo(script string) func(bench, k.Finding) {
+	return func(b bench, _ k.Finding) { b.node.Shell(script) }
+}
+
 // rarerMachines are run with one release only.
 func rarerMachines() []machineRow {
-	const (
-		flag, config, folder = k.CodeKubeletFlagInvalid, k.CodeKubeletConfigInvalid, k.CodeFolderUnusable
-		confDir              = "mkdir /etc/kubelet.d; printf 'apiVersion: kubelet.config.k8s.io/v1beta1\\n" +
-			"kind: KubeletConfiguration\\nmaxPods: %s' >/etc/kubelet.d/a.conf "
-	)
-	undo := func(script string) func(bench, k.Finding) { return func(b bench, _ k.Finding) { b.node.Shell(script) } }
+	const flag, folder = k.CodeKubeletFlagInvalid, k.CodeFolderUnusable
 	rows := []machineRow{
 		{name: "not root", code: k.CodePreflightFailed, arrange: through("unshare --user"), mend: func(b bench, _ k.Finding) {
 			through("env")(b)
@@ -175,7 +175,24 @@ func rarerMachines() []machineRow {
 			b.Join.Endpoint = "kubernetes:" + port
 			b.node.Shell("echo 0 >/proc/sys/net/ipv4/ip_forward; echo 127.0.0.1 kubernetes >>/etc/hosts")
 		}},
+	}
+	if !testing.Short() {
+		rows = append(rows, rarestMachines()...)
+	}
+	for i := range rows {
+		rows[i].only = release.Ran
+	}
+	return rows
+}
 
+// rarestMachines try the same mechanisms on more set-ups. -short leaves them out.
+func rarestMachines() []machineRow {
+	const (
+		flag, config, folder = k.CodeKubeletFlagInvalid, k.CodeKubeletConfigInvalid, k.CodeFolderUnusable
+		confDir              = "mkdir /etc/kubelet.d; printf 'apiVersion: kubelet.config.k8s.io/v1beta1\\n" +
+			"kind: KubeletConfiguration\\nmaxPods: %s' >/etc/kubelet.d/a.conf "
+	)
+	return []machineRow{
 		{name: "a bad drop-in of the configuration", code: config, arrange: with(confDir+"-1", "--config-dir=/etc/kubelet.d"),
 			mend: dropLine},
 		{name: "no folder of drop-ins", code: flag, arrange: withFlags("--config-dir=/etc/kubelet.d"), mend: dropLine},
@@ -226,8 +243,4 @@ func rarerMachines() []machineRow {
 		{name: "flags that are commented out", arrange: withShell("mkdir -p /etc/default " + host.Manifests + "; touch " +
 			host.Manifests + "/.kubelet-keep; echo '#KUBELET_EXTRA_ARGS=--network-plugin=cni' >" + sandbox.DefaultsFile)},
 	}
-	for i := range rows {
-		rows[i].only = release.Ran
-	}
-	return rows
 }

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -92,7 +93,7 @@ func Run(t testing.TB, folders map[string][]string, env []string, args ...string
 	}
 
 	flag.Visit(func(f *flag.Flag) {
-		if !strings.HasPrefix(f.Name, "test.") || f.Name == "test.v" || f.Name == "test.skip" {
+		if !strings.HasPrefix(f.Name, "test.") || slices.Contains([]string{"test.v", "test.skip", "test.short"}, f.Name) {
 			args = append(args, "-"+f.Name+"="+f.Value.String())
 		}
 	})
