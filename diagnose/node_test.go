@@ -117,6 +117,18 @@ func TestStatesOfANode(t *testing.T) {
 		"no certificate": {change: func(s state) {
 			s.noNode().machine.Earlier.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
 		}, want: k.CodeNodeCertificateMissing, heals: true},
+		"a kubeconfig that names none": {change: func(s state) {
+			s.Subject = fact.Of(snapshot.Subject{Name: "worker-1"}, fs.ErrNotExist)
+			s.machine.Earlier.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
+		}, want: k.CodeNodeCertificateMissing, heals: true},
+		"one that cannot be read": {change: func(s state) { s.Subject = fact.Without[snapshot.Subject]("denied") },
+			want: noVerdict},
+		"a request that is denied": {change: func(s state) {
+			s.noNode().machine.Earlier.Journal.Value = "certificate signing request is denied, reason: Policy"
+		}, want: k.CodeCSRNotAutoApproved, heals: true},
+		"an address that the kubelet cannot bind": {change: func(s state) {
+			s.ended("Failed to listen and serve: listen tcp 192.0.2.77:10250: bind: cannot assign requested address")
+		}, want: k.CodeKubeletNotRunning, says: "192.0.2.77"},
 		"no cloud provider": {change: func(s state) { s.node.AwaitsProvider = true }, want: k.CodeProviderIDMissing,
 			heals: true},
 		"a late network after a boot": {change: func(s state) { s.young().subject.Failure = unreachable }, want: noVerdict},

@@ -147,7 +147,7 @@ var (
 			"--apiserver-advertise-address.",
 		Lines: []Line{
 			{From: AnyProgram, Names: `listen tcp6? (\S+)`, Has: Phrases{"listen tcp"},
-				And:    Phrases{"bind: cannot assign requested address"},
+				And: Phrases{"bind: cannot assign requested address"}, Not: Phrases{"Failed to listen and serve", ":10248:"},
 				Sample: "listen tcp 192.0.2.77:2380: bind: cannot assign requested address"},
 		}})
 	SharedBindAddress = cluster.add(Cause{Code: k.CodeAdvertiseAddressInvalid,

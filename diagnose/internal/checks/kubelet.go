@@ -166,7 +166,7 @@ func ofJournal(s *seen) (f finding, named, mayBeMended bool) {
 	if e.Running && !e.Restarted && isReady(s) && e.Age > startUp {
 		return f, false, false
 	}
-	f, named = explain(e.Journal.Value)
+	f, named = explain(e.Journal.Value, kubejoin.CodeCSRNotAutoApproved)               // which a kubelet logs only if it is denied
 	if f.Subject = "journalctl -u kubelet"; f.Code == kubejoin.CodeKubeletNotRunning { // a log's fix leads here
 		f.Fix = correctAndRestart
 	}

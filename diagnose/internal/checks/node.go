@@ -20,7 +20,7 @@ import (
 
 var nodeChecks = []check{
 	{part: "certificate", when: isNode, judge: nodeCertificate},
-	{needs: func(s *seen) needs { return needs{"the Node": s.Subject} }, judge: subject},
+	{judge: subject},
 }
 
 func isReady(s *seen) bool { return s.Subject.Value.Node.Value.Ready == corev1.ConditionTrue }
@@ -48,6 +48,12 @@ func subject(s *seen) outcome {
 	n, e := s.Subject.Value, s.Host.Value.Earlier
 	name, age := "Node "+quote.Text(n.Name), e.Age
 	switch {
+	case !s.Subject.OK() && (!s.Subject.Absent() || !e.Certificate.Absent()):
+		o := outcome{lacks: needs{"the Node": s.Subject}}
+		if !s.Node.OK() { // else the join's token has read it
+			o.noVerdict = "the Node could not be read"
+		}
+		return o
 	case n.Failure != nil && !isNode(s):
 		if unreached(n.Failure) {
 			return found(cause.KubeconfigServerUnreachable.At(n.Server, "%s", n.Failure.Text))

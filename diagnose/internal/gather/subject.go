@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"slices"
@@ -71,9 +72,6 @@ func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Su
 		if config.Host = cmp.Or(server, config.Host); m.Unit.Value.ProxyFor != nil {
 			config.Proxy = func(r *http.Request) (*url.URL, error) { return m.Unit.Value.ProxyFor(r.URL) }
 		}
-		if m.Earlier.Certificate.Absent() && config.CertFile == m.Earlier.CertificateFile {
-			config.CertFile, config.KeyFile = "", "" // whether the server answers can still be seen
-		}
 		var c *apiclient.Client
 		if c, subject.Server, subject.Failure, err = l.connect(ctx, config); c != nil {
 			defer c.Close()
@@ -82,7 +80,11 @@ func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Su
 		return err
 	}
 	if err := ask(&subject, ""); err != nil {
-		return fact.Without[snapshot.Subject]("the kubelet's kubeconfig could not be used: %s", err)
+		f := fact.Without[snapshot.Subject]("the kubelet's kubeconfig could not be used: %s", err)
+		if f.Value.Name = subject.Name; errors.Is(err, fs.ErrNotExist) {
+			f.Failure.Kind = fact.Absent
+		}
+		return f
 	}
 	// On a control-plane node, the kubelet uses either the endpoint or its own API server. Both must answer.
 	other := snapshot.Subject{Name: subject.Name}
