@@ -121,6 +121,9 @@ func TestStatesOfANode(t *testing.T) {
 			s.Subject = fact.Of(snapshot.Subject{Name: "worker-1"}, fs.ErrNotExist)
 			s.machine.Earlier.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
 		}, want: k.CodeNodeCertificateMissing, heals: true},
+		"an empty one": {change: func(s state) {
+			s.ended("bootstrap-kubelet.conf: no such file").Subject = fact.Without[snapshot.Subject]("it has no cluster")
+		}, want: k.CodeKubeletNotRunning, says: "it has no cluster"},
 		"one that cannot be read": {change: func(s state) { s.Subject = fact.Without[snapshot.Subject]("denied") },
 			want: noVerdict},
 		"a request that is denied": {change: func(s state) {

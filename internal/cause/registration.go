@@ -103,6 +103,10 @@ var (
 				Has:    Phrases{"The currently active client certificate has expired", "Current certificate is expired"},
 				Sample: "The currently active client certificate has expired, but the server is not responsive."},
 		}})
+	KubeconfigUnusable = registration.add(Cause{Code: k.CodeKubeletNotRunning,
+		Means: "the kubelet's own kubeconfig is absent or damaged",
+		Fix: "Put it back from a backup. Or copy that of another worker, which names only the cluster and the " +
+			"certificate's path. Then, on this machine:\nsystemctl restart kubelet"})
 	ClientCertificateExpired = registration.add(Cause{Code: k.CodeNodeCertificateRejected,
 		Means: "a client presents a certificate that has expired, as the kubelet of a NotReady node may",
 		Fix: "Run kubejoin diagnose on each node that is NotReady. For the control plane's own certificates, on each of " +

@@ -141,6 +141,9 @@ func kubeletState(s *seen) outcome {
 		return waiting("the kubelet to start")
 	case named:
 		return outcome{last: []finding{cause.KubeletStopped.FixedBy(correctAndRestart).At(f.Subject, "%s", f.Message)}}
+	case s.Subject.Failure != nil && e.Certificate.OK():
+		return found(cause.KubeconfigUnusable.At(s.Host.Value.Settings.Get("--kubeconfig", host.KubeletConf), "%s",
+			s.Subject.Failure.Text))
 	case s.Host.Value.Unit.Value.Disabled:
 		return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is neither running nor enabled")}}
 	}

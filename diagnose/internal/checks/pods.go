@@ -124,7 +124,7 @@ func sandboxes(s *seen) outcome {
 	for _, line := range r.Failures {
 		f, ok := explain(line, kubejoin.CodePodSandboxFailed)
 		if _, said, _ := strings.Cut(line, "rpc error: "); f.Code == kubejoin.CodePodSandboxFailed {
-			f.Message = cause.PodSandboxFailed.Means + ": " + quote.Text(cmp.Or(said, line))
+			f.Message = cause.PodSandboxFailed.Means + ": " + quote.Text(strings.ReplaceAll(cmp.Or(said, line), `\`, ""))
 		} else if !ok && strings.Contains(line, "Image") {
 			f = cause.ImageUnavailable.At("", "%s", quote.Text(line))
 		} else if !ok {
