@@ -222,7 +222,7 @@ func faultsOfInit() []machineFault {
 	return at(atInit,
 		machineFault{name: "an unknown argument", code: k.CodeSystemPodFailed, withoutCommand: true,
 			arrange: `echo 'apiServer: {extraArgs: [{name: no-such-flag, value: "1"}]}' >>` + initFile,
-			prose:   "sed -i /no-such-flag/d " + host.Manifest("kube-apiserver")},
+			prose:   "sed -i /no-such-flag/d " + host.Manifest("kube-apiserver") + restart},
 		machineFault{name: "a foreign advertise address", code: k.CodeAdvertiseAddressInvalid,
 			arrange: "sed -i s/" + guest.Address + "/192.0.2.77/ " + initFile,
 			prose:   "ip address add 192.0.2.77/24 dev eth0" + restart},

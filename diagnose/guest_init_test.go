@@ -38,7 +38,7 @@ etcd: {local: {imageTag: 3.5.16-0}}
 		name=$(ctr -n k8s.io images ls -q | grep /etcd:); ctr -n k8s.io images tag $name ${name%:*}:3.5.16-0`
 	kubectl = "kubectl --kubeconfig /etc/kubernetes/super-admin.conf "
 	// runsPod needs neither the scheduler nor the controller manager.
-	runsPod = `until ` + kubectl + `get --raw /readyz; do [ $SECONDS -lt 240 ]; sleep 4; done
+	runsPod = `until ` + kubectl + `get --raw /readyz 2>/dev/null; do [ $SECONDS -lt 180 ]; sleep 6; done
 		` + kubectl + `create serviceaccount default || true
 		` + kubectl + `run a --image "$(grep sandbox_image /etc/containerd/config.toml | cut -d'"' -f2)" \
 			--overrides '{"spec": {"nodeName": "` + guest.HostName + `", "automountServiceAccountToken": false}}'
