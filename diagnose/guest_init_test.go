@@ -26,6 +26,7 @@ localAPIEndpoint: {advertiseAddress: %s}
 nodeRegistration: {imagePullPolicy: Never, taints: []}
 timeouts: {controlPlaneComponentHealthCheck: 4m, kubernetesAPICall: 1m}
 skipPhases: [addon]
+patches: {directory: /root}
 ---
 apiVersion: %[1]s
 kind: ClusterConfiguration
@@ -47,6 +48,9 @@ etcd: {local: {imageTag: 3.5.16-0}}
 
 func (l *lab) writeInit() {
 	l.Put(l.T, initFile, fmt.Sprintf(initText, joinconfig.V1beta4, guest.Address, l.cp.Version))
+	for _, name := range []string{"etcd", "kube-apiserver"} { // a short timeout of kubeadm's would shorten these too
+		l.Put(l.T, "/root/"+name+".yaml", "spec: {containers: [{name: "+name+", startupProbe: {failureThreshold: 24}}]}")
+	}
 }
 
 func healthyInit(l *lab) {

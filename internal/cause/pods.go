@@ -33,8 +33,8 @@ var (
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "a container of the control plane, kube-proxy or the network plugin exits",
 		Fix: "Correct what its log names. A static Pod's arguments are in /etc/kubernetes/manifests, and in " +
-			"kubeadm-config. To read the log, on that machine:\ncrictl logs --tail 20 \"$(crictl ps -a -q --latest --name " +
-			`{name})"`,
+			"kubeadm-config; after a change there, restart the kubelet. To read the log, on that machine:\n" +
+			`crictl logs --tail 20 "$(crictl ps -a -q --latest --name {name})"`,
 		Confirm: "`crictl ps -a`", Note: "A warning for another DaemonSet of a system namespace.",
 		Lines: []Line{
 			{From: AnyProgram, Has: Phrases{"stderr F Error: unknown flag", "stderr F Error: invalid argument",
