@@ -58,6 +58,7 @@ func TestEverySampleGivesItsCodeFirstInEveryForm(t *testing.T) {
 		"coloured":            eachLine("\x1b[1;31m", "\x1b[0m"),
 		"quoted in Markdown":  eachLine("> ", ""),
 		"from CI":             eachLine("2030-01-02T03:04:05.0000000Z ", ""),
+		"from a web page":     func(text string) string { return strings.ReplaceAll(text, " ", "\u00a0") },
 		"in JSON": func(text string) string {
 			encoded, _ := json.Marshal(map[string]string{"stderr": text})
 			return string(encoded)

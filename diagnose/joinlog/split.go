@@ -43,8 +43,9 @@ var (
 	colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
 )
 
-// plain returns a line without escapes and colour codes.
+// plain returns a line without escapes, colour codes and no-break spaces.
 func plain(line string) string {
+	line = strings.ReplaceAll(line, "\u00a0", " ") // as in text from a web page
 	if strings.Contains(line, `\`) || strings.Contains(line, "\x00") {
 		line = unescape.Replace(line)
 	}
