@@ -3,7 +3,7 @@ module github.com/kubejoin/kubejoin/ctrlclient
 go 1.25.0
 
 require (
-	github.com/kubejoin/kubejoin v0.0.0-20261226213731-804d6acdd0e2
+	github.com/kubejoin/kubejoin v0.0.0-20261229062601-312b4d817993
 	github.com/stretchr/testify v1.11.1
 	k8s.io/api v0.35.0
 	k8s.io/apimachinery v0.35.0
