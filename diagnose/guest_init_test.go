@@ -24,7 +24,7 @@ const (
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: %s}
 nodeRegistration: {imagePullPolicy: Never, taints: []}
-timeouts: {controlPlaneComponentHealthCheck: 4m, kubernetesAPICall: 1m}
+timeouts: {controlPlaneComponentHealthCheck: 9m, kubernetesAPICall: 2m}
 skipPhases: [addon]
 patches: {directory: /root}
 ---
@@ -62,7 +62,7 @@ func healthyInit(l *lab) {
 
 func failedInit(l *lab, f machineFault) {
 	l.writeInit()
-	l.Shell(l.T, "sed -i 's/: [14]m/: 10s/g; s,addon,&\\, control-plane/scheduler\\, control-plane/controller-manager,' "+
+	l.Shell(l.T, "sed -i 's/: [29]m/: 10s/g; s,addon,&\\, control-plane/scheduler\\, control-plane/controller-manager,' "+
 		initFile)
 	l.arrange(f)
 	l.patience = 3 * time.Minute

@@ -229,6 +229,7 @@ func TestGuest(t *testing.T) {
 // askUntilClean asks over and over until there is a verdict.
 func (l *lab) askUntilClean() {
 	for asked := 1; ; asked++ {
+		l.Shell(l.T, "sleep 5") // a diagnosis takes much of an emulated machine's time
 		_, report := l.look("-")
 		require.NoError(l, report.Err())
 		if require.Less(l, asked, 100, report); report.Conclusive() {

@@ -140,6 +140,9 @@ func TestStatesOfANode(t *testing.T) {
 			heals: true},
 		"no API server": {change: func(s state) { s.subject.Failure = unreachable }, want: k.CodeEndpointUnreachable,
 			heals: true},
+		"a slow init": {change: func(s state) {
+			s.subject.Failure, s.machine.Earlier.LocalServer, s.machine.Earlier.Joining = unreachable, "192.0.2.20:6443", true
+		}, want: noVerdict},
 		"only its own": {change: func(s state) { s.subject.Failure, s.subject.LocalServer = unreachable, "192.0.2.20:6443" },
 			want: k.CodeEndpointUnreachable, says: "leads nowhere", heals: true},
 		"no network":        {change: func(s state) { s.noNetwork() }, want: k.CodeCNIConfigMissing, heals: true},

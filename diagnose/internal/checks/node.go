@@ -47,6 +47,8 @@ func nodeCertificate(s *seen) outcome {
 func subject(s *seen) outcome {
 	n, e := s.Subject.Value, s.Host.Value.Earlier
 	name, age := "Node "+quote.Text(n.Name), e.Age
+	// On a slow machine a control plane takes minutes. While kubeadm waits for it, only its containers tell of a fault.
+	isStarting := e.LocalServer != "" && (e.Joining || age < 2*startUp)
 	switch {
 	case !s.Subject.OK() && (!s.Subject.Absent() || !e.Certificate.Absent()):
 		o := outcome{lacks: needs{"the Node": s.Subject}}
@@ -65,8 +67,10 @@ func subject(s *seen) outcome {
 		return found(
 			cause.EndpointUnreachable.FixedBy("Make that name and its load balancer lead to "+n.LocalServer+".").At(n.Server,
 				"the endpoint leads nowhere, and this machine's own API server at %s answers: %s", n.LocalServer, n.Failure.Text))
+	case n.Failure != nil && isStarting:
+		return waiting("the API server at " + n.Server)
 	case n.Failure != nil && e.LocalServer != "":
-		return overdue(age, 2*startUp, "the API server at "+n.Server, failed(n.Server, n.Failure))
+		return outcome{last: []finding{failed(n.Server, n.Failure)}}
 	case n.Failure != nil && hasExpired(s):
 		return outcome{}
 	case n.Failure.Has(kubejoin.CodeEndpointUnreachable) && age < startUp: // after a boot, the network may be late
@@ -79,7 +83,7 @@ func subject(s *seen) outcome {
 		return found(cause.KubeconfigRejected.At(n.Server, "the API server does not accept the kubeconfig's credentials"))
 	case n.Node.Failure.Is(fact.Rejected) && e.Certificate.OK():
 		return outcome{}
-	case isNode(s) && e.LocalServer != "" && age < 2*startUp:
+	case isStarting:
 		return waiting("the control plane to start")
 	case !n.Node.Absent() && !e.Certificate.Absent():
 		return outcome{lacks: needs{"the Node": n.Node}, noVerdict: "the Node could not be read"}
