@@ -86,6 +86,8 @@ func TestStatesOfANode(t *testing.T) {
 		}, want: k.CodeKubeletNotRunning, says: "the moon is full"},
 		"a last line that no check confirms": {change: func(s state) { s.ended("running with swap on is not supported") },
 			want: k.CodeKubeletNotRunning, says: "swap on"},
+		"that line, just after a boot": {change: func(s state) { s.young().ended("running with swap on is not supported") },
+			want: noVerdict},
 		"a kubelet that was stopped": {change: func(s state) { s.ended("").machine.Earlier.Journal.Value = "" },
 			want: k.CodeKubeletNotRunning, says: "enable --now"},
 		"swap under a kubelet that runs": {change: func(s state) { s.machine.Swap.Value = []string{"/swap"} },

@@ -137,7 +137,7 @@ func kubeletState(s *seen) outcome {
 	case !e.Configured:
 		return found(cause.JoinFailed.FixedBy("Diagnose again with the arguments of the join, or explain kubeadm's output: "+
 			"kubejoin explain FILE").At(host.ConfigFile, "it is not there, so kubeadm stopped before it started the kubelet"))
-	case e.Joining && e.Age < startUp:
+	case (e.Joining || named) && e.Age < startUp: // at a boot, its first start may come before the runtime's
 		return waiting("the kubelet to start")
 	case named:
 		return outcome{last: []finding{cause.KubeletStopped.FixedBy(correctAndRestart).At(f.Subject, "%s", f.Message)}}
@@ -169,7 +169,8 @@ func ofJournal(s *seen) (f finding, named, mayBeMended bool) {
 	if e.Running && !e.Restarted && isReady(s) && e.Age > startUp {
 		return f, false, false
 	}
-	f, named = explain(e.Journal.Value, kubejoin.CodeCSRNotAutoApproved)               // which a kubelet logs only if it is denied
+	// A kubelet logs that symptom only with its cause, which is a denial.
+	f, named = explain(e.Journal.Value, kubejoin.CodeCSRNotAutoApproved)
 	if f.Subject = "journalctl -u kubelet"; f.Code == kubejoin.CodeKubeletNotRunning { // a log's fix leads here
 		f.Fix = correctAndRestart
 	}
