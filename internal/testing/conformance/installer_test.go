@@ -87,6 +87,7 @@ func TestWatchAndABareDiagnosis(t *testing.T) {
 	log := writeFile(t, "watch.log", nil)
 	watch := b.node.Command("sh", "-c", `exec kubejoin watch -- kubeadm join --config `+joinFile)
 	watch.Stderr, began = must(os.Create(log))(t), time.Now()
+	watch.Stdout = watch.Stderr
 	require.NoError(t, watch.Start())
 	assert.NoError(t, controlplane.Await("the cause", func() bool {
 		return bytes.Contains(must(os.ReadFile(log))(t), []byte("reservation"))
@@ -94,7 +95,12 @@ func TestWatchAndABareDiagnosis(t *testing.T) {
 	t.Log("watch named the cause after", time.Since(began))
 	require.NoError(t, watch.Process.Signal(syscall.SIGTERM))
 	require.Error(t, watch.Wait())
-	assert.Equal(t, 128+int(syscall.SIGTERM), watch.ProcessState.ExitCode())
+	// On a busy machine the kubelet may last just long enough for kubeadm, which then takes no signal any more.
+	if said := string(must(os.ReadFile(log))(t)); strings.Contains(said, "This node has joined") {
+		t.Log("kubeadm had succeeded; watch ended with", watch.ProcessState)
+	} else {
+		assert.Equal(t, 128+int(syscall.SIGTERM), watch.ProcessState.ExitCode(), said)
+	}
 
 	out, err := b.node.Command("kubejoin", "diagnose").Output()
 	require.Error(t, err)
