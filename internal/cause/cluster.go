@@ -123,7 +123,10 @@ var (
 	EtcdNotFound = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy,
 		Means: "kubeadm finds no etcd endpoints, since no Pod of etcd is in kube-system",
 		Fix: "See why the kubelets of the control plane do not register their static Pods. If etcd runs outside the " +
-			"cluster, name it as etcd.external in kubeadm-config.",
+			"cluster, name it as etcd.external in kubeadm-config."})
+	EtcdNotListed = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy,
+		Means: "kubeadm finds no etcd endpoints: no Pod of etcd is in kube-system, or its new admin.conf may not list Pods",
+		Fix:   "To see which, on a control-plane node that works:\n" + AsAdmin + " --control-plane",
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"could not retrieve the list of etcd endpoints"}, Not: Phrases{"is forbidden"},
 				Sample: "error execution phase check-etcd: could not retrieve the list of etcd endpoints"},

@@ -130,6 +130,9 @@ func assertExplained(t *testing.T, joined attempt, diagnosis kubejoin.Report) {
 	if strings.Contains(joined.log, "flags-based config") { // as the kubelet of 1.29 also calls its file's gates
 		seenAs[kubejoin.CodeKubeletFlagInvalid] = []kubejoin.Code{kubejoin.CodeKubeletConfigInvalid}
 	}
+	if strings.Contains(joined.log, "the list of etcd endpoints") { // up to 1.31, also when it may not list Pods
+		seenAs[kubejoin.CodeEtcdMemberUnhealthy] = []kubejoin.Code{kubejoin.CodeJoinPermissionMissing}
+	}
 	first := report.Findings[0]
 	if strings.Contains(joined.log, "client rate limiter") { // kubeadm's last error hides the earlier ones
 		symptoms = append(symptoms, kubejoin.CodeJoinFailed)
