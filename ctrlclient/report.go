@@ -18,7 +18,7 @@ import (
 func Condition(conditionType string, report kubejoin.Report) metav1.Condition {
 	const longest = 32 << 10 // the API server's limit on a message
 	c := metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: "NoErrors"}
-	if report = kubejoin.Merge(report); report.Err() != nil {
+	if report.Err() != nil {
 		c.Status = metav1.ConditionFalse
 	} else if !report.Conclusive() {
 		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, "NotChecked", "nothing was checked"
@@ -26,8 +26,8 @@ func Condition(conditionType string, report kubejoin.Report) metav1.Condition {
 			c.Message = report.Skipped[n-1].Check + ": " + report.Skipped[n-1].Reason
 		}
 	}
-	if len(report.Findings) > 0 && report.Findings[0].Severity >= kubejoin.Warning {
-		first := report.Findings[0]
+	if inOrder := kubejoin.Merge(report).Findings; len(inOrder) > 0 && inOrder[0].Severity >= kubejoin.Warning {
+		first := inOrder[0]
 		c.Reason, c.Message = first.Code.Reason(), first.Subject+": "+changing.ReplaceAllString(first.Message, "...")
 		c.Message = strings.TrimSpace(c.Message + ". " + first.Fix)
 	}
