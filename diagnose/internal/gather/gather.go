@@ -81,7 +81,11 @@ func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Look
 	var ofToken objects
 	together(func() {
 		l.chooseTarget()
-		together(func() { l.confirmAndFollow(ctx) }, func() { l.openSession(ctx) })
+		together(func() { l.confirmAndFollow(ctx) }, func() {
+			if l.node.best.Status != 0 { // else it depends on the advertised server, which is still being asked
+				l.openSession(ctx)
+			}
+		})
 		if l.node.target == nil && l.targetAdvertised() {
 			l.openSession(ctx)
 		}

@@ -65,7 +65,7 @@ type Member struct {
 }
 
 // PodsOf returns the Pods of a component.
-func (a Admin) PodsOf(component string) []Pod {
+func (a *Admin) PodsOf(component string) []Pod {
 	return slices.DeleteFunc(slices.Clone(a.Pods.Value), func(p Pod) bool { return p.Component != component })
 }
 
