@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
+	"encoding/base64"
 	"slices"
 	"strings"
 	"syscall"
@@ -43,8 +44,8 @@ type machineFault struct {
 	code           k.Code
 	stage, mend    func(*lab)
 	arrange, prose string
-	// withoutCommand says that the fix's command only shows more.
-	withoutCommand bool
+	// withoutCommand says that the fix's command only shows more, and joinsAgain that it ends with a new join.
+	withoutCommand, joinsAgain bool
 }
 
 const (
@@ -86,9 +87,7 @@ func faultsBefore() []machineFault {
 		machineFault{name: "no unit", code: unit, prose: "mv /root/kubelet.service* /usr/lib/systemd/system",
 			arrange: "mv /usr/lib/systemd/system/kubelet.service* /root; systemctl daemon-reload"},
 		machineFault{name: "the kubeconfig elsewhere", code: k.CodeKubeletFlagInvalid, prose: noFlags,
-			arrange: flags("--kubeconfig=/var/lib/kubelet/kubeconfig"), mend: func(l *lab) {
-				require.NoError(l, l.Client.CoreV1().Nodes().Delete(l.Context(), guest.HostName, metav1.DeleteOptions{}))
-			}},
+			arrange: flags("--kubeconfig=/var/lib/kubelet/kubeconfig"), mend: deleteNode},
 		machineFault{name: "lo is down", code: k.CodePreflightFailed, arrange: "ip link set lo down"},
 		machineFault{name: "no snapshotter", code: k.CodeRuntimeCRIUnavailable,
 			arrange: `sed -i '$a containerd.snapshotter = "zfs"'` + toml, prose: "sed -i '$d' /etc/containerd/config.toml"},
@@ -196,7 +195,29 @@ func faultsAfter() []machineFault {
 		machineFault{name: "an empty kubelet.conf", code: k.CodeKubeletNotRunning,
 			arrange: "cp " + host.KubeletConf + " /root; : >" + host.KubeletConf,
 			prose:   "cp /root/kubelet.conf /etc/kubernetes"},
+		machineFault{name: "a lost configuration", code: k.CodeKubeletNotRunning, arrange: "mv " + host.ConfigFile + " /root",
+			prose: "cp /root/config.yaml " + host.ConfigFile},
+		machineFault{name: "a lost CA", code: k.CodeKubeletConfigInvalid, arrange: "mv " + host.CACert + " /root",
+			prose: "cp /root/ca.crt " + host.CACert},
+		machineFault{name: "a torn certificate", code: k.CodeNodeCertificateMissing, arrange: ": >" + current,
+			mend: renewKubeconfig, prose: "mv " + current + " /root; systemctl restart kubelet"},
+		machineFault{name: "a new host name", code: k.CodeNodeNameMismatch, arrange: "hostname worker-9",
+			prose: flags("--hostname-override=" + guest.HostName)},
+		machineFault{name: "a frozen kubelet", code: k.CodeKubeletNotRunning,
+			arrange: "systemctl start kubelet; sleep 15; pkill -STOP -x kubelet"},
+		machineFault{name: "a frozen runtime", code: k.CodeRuntimeUnreachable, arrange: "pkill -STOP -x containerd"},
+		machineFault{name: "a clock that is ahead", code: k.CodeClockSkew, arrange: "date -s '+2 years'",
+			prose: "date -s '-2 years'; systemctl restart kubelet", withoutCommand: true},
+		machineFault{name: "a masked unit", code: k.CodeProgramMissing, arrange: "systemctl mask kubelet"},
+		machineFault{name: "another cluster's CA", code: k.CodeClusterInfoCAStale, joinsAgain: true, stage: func(l *lab) {
+			other := base64.StdEncoding.EncodeToString(pki.New("", time.Now()).PEM())
+			l.Shell(l.T, "sed -i 's,authority-data: .*,authority-data: "+other+",' "+host.KubeletConf)
+		}, mend: deleteNode},
 	)
+}
+
+func deleteNode(l *lab) {
+	require.NoError(l, l.Client.CoreV1().Nodes().Delete(l.Context(), guest.HostName, metav1.DeleteOptions{}))
 }
 
 func expireCertificate(l *lab) {

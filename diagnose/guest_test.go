@@ -308,7 +308,9 @@ func broken(l *lab, f machineFault) {
 		require.NoError(l, err)
 		assert.Equal(l, f.code, firstError(ofAdmin), ofAdmin)
 	}
-	l.follow(f, report.Findings[0])
+	if l.follow(f, report.Findings[0]); f.joinsAgain {
+		require.NoError(l, l.join())
+	}
 	require.True(l, l.startsPod(2*time.Minute))
 	l.keep("mended", "-", "")
 }

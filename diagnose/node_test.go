@@ -41,6 +41,11 @@ func (s state) noNode() state {
 	return s
 }
 
+func (s state) silentFor(idle time.Duration) state {
+	s.subject.Lease = fact.Known(snapshot.Lease{Term: 40 * time.Second, Idle: idle})
+	return s
+}
+
 func (s state) noNetwork() state {
 	s.machine.Runtime.NoNetwork = "cni plugin not initialized"
 	s.node.Ready, s.node.Why = corev1.ConditionFalse, "NetworkPluginNotReady"
@@ -107,8 +112,44 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Settings["evictionHard.nodefs.available"] = kubelet.Setting{Value: "1Mi"}
 		}},
 		"a unit that is not enabled": {change: func(s state) { s.machine.Unit.Value.Disabled = true }, says: "reboot"},
-		"no configuration": {change: func(s state) { s.ended("").machine.Earlier = host.Earlier{Age: time.Hour} },
+		"no configuration": {change: func(s state) { s.ended("").noNode().machine.Earlier = host.Earlier{Age: time.Hour} },
 			want: k.CodeJoinFailed},
+		"none any more": {change: func(s state) { s.ended("").machine.Earlier = host.Earlier{Age: time.Hour} },
+			want: k.CodeKubeletNotRunning, says: "backup"},
+		"no CA any more": {change: func(s state) {
+			s.machine.MissingFiles, s.machine.Settings["a"] = []string{"a"}, kubelet.Setting{Value: host.CACert}
+		}, want: k.CodeKubeletConfigInvalid, says: "any other node"},
+		"a masked unit": {change: func(s state) { s.machine.Unit.Value.Masked = true }, want: k.CodeProgramMissing,
+			says: "enable --now"},
+		"a heartbeat on time": {change: func(s state) { s.silentFor(11 * time.Second) }},
+		"one that is late":    {change: func(s state) { s.silentFor(25 * time.Second) }, want: noVerdict},
+		"none since it started": {change: func(s state) { s.silentFor(9 * time.Second).machine.Earlier.Age = time.Second },
+			want: noVerdict},
+		"none yet after a boot":    {change: func(s state) { s.silentFor(time.Hour).young() }, want: noVerdict},
+		"a kubelet that is frozen": {change: func(s state) { s.machine.Earlier.Unhealthy = true }, want: noVerdict},
+		"no heartbeat, though Ready": {change: func(s state) {
+			s.silentFor(time.Minute).machine.Earlier.Journal.Value = `"Failed to update lease" err="the moon is full"`
+		}, want: k.CodeKubeletNotRunning, says: "the moon is full", heals: true},
+		"a new host name": {change: func(s state) { s.machine.Hostname = "other" }, says: "--hostname-override=worker-1"},
+		"which the kubelet has taken": {change: func(s state) { s.silentFor(time.Minute).machine.Hostname = "other" },
+			want: k.CodeNodeNameMismatch},
+		"which a script may override": {change: func(s state) {
+			s.machine.Hostname, s.machine.Unit.Value.Wrapped = "other", true
+		}},
+		"a clock that is ahead": {change: func(s state) {
+			s.machine.Earlier.Certificate.Value.Expires = s.Now
+			s.subject.Failure = &fact.Failure{Code: k.CodeClockSkew, Text: "the clocks differ"}
+		}, want: k.CodeClockSkew},
+		"a cluster that was set up anew": {change: func(s state) {
+			s.subject.Failure = &fact.Failure{Code: k.CodeClusterInfoCAStale}
+		}, want: k.CodeClusterInfoCAStale, says: "kubelet.conf.old"},
+		"a torn certificate": {change: func(s state) {
+			s.ended("bootstrap-kubelet.conf: no such file").Subject = fact.Without[snapshot.Subject]("it has no key")
+			s.machine.Earlier.Certificate = fact.Without[host.Certificate]("it is empty")
+		}, want: k.CodeNodeCertificateMissing, says: "kubeadm kubeconfig user"},
+		"a runtime that hangs": {change: func(s state) {
+			s.machine.Runtime.Name, s.machine.Runtime.Hangs = fact.Without[string]("timed out"), true
+		}, want: k.CodeRuntimeUnreachable, says: "restart containerd", heals: true},
 		"a configuration that the kubelet refuses": {change: func(s state) { s.machine.Refusal.Value = "a bad value" },
 			want: k.CodeKubeletConfigInvalid, says: "restart kubelet"},
 		"a runtime that is not ready": {change: func(s state) { s.machine.Runtime.NotReady = "the moon is full" },
@@ -210,7 +251,9 @@ func TestStatesOfANode(t *testing.T) {
 		}
 		assert.Equal(t, c.want, got, "%s: %v", name, report)
 		assert.Equal(t, report.Err() != nil && !c.heals, checks.Lasts(s), name)
-		if c.says != "" && assert.NotEmpty(t, report.Findings, name) {
+		if c.want == "" && c.says == "" {
+			assert.Empty(t, report.Findings, name)
+		} else if c.says != "" && assert.NotEmpty(t, report.Findings, name) {
 			assert.Contains(t, report.Findings[0].Message+report.Findings[0].Fix, c.says, name)
 		}
 	}

@@ -46,10 +46,13 @@ func (x *examination) readSettings() (config []byte) {
 		f.Settings = settingsOf(name, text)
 	}
 	if dir := flags.Get("--config-dir", ""); dir != "" {
-		for _, name := range x.list(dir, ".conf") {
-			text, _ := x.read(name)
-			maps.Copy(f.Settings, settingsOf(name, text))
-		}
+		_ = fs.WalkDir(x.files, relative(dir), func(name string, _ fs.DirEntry, _ error) error {
+			if strings.HasSuffix(name, ".conf") {
+				text, _ := x.read(name)
+				maps.Copy(f.Settings, settingsOf("/"+name, text))
+			}
+			return nil
+		})
 	}
 	f.Settings.AddArgs(f.Unit.Value.Args)
 	for _, field := range kubelet.Files() {

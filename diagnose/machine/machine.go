@@ -82,6 +82,7 @@ func (m *machine) Examine(ctx context.Context, q host.Query) *host.Facts {
 	wg.Go(x.readKernel)
 	wg.Go(x.readFolders)
 	wg.Go(x.readJournal)
+	wg.Go(x.askHealth)
 	wg.Go(x.askRuntime)
 	return f
 }

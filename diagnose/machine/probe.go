@@ -1,11 +1,13 @@
 package machine
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/release"
@@ -21,6 +23,17 @@ var (
 	fatalLine = regexp.MustCompile(`(?s)"command failed" err=(?:<\s*(.*?)\n\s*>|("(?:[^"\\]|\\.)*"))|` +
 		`"msg":"command failed".*?"err":("(?:[^"\\]|\\.)*")|(?:\A|\n)(?:panic|Error): ([^\n]*)`)
 )
+
+// askHealth asks the kubelet that runs, as kubeadm does.
+func (x *examination) askHealth() {
+	if e := &x.facts.Earlier; e.Running && !x.predicts() {
+		port, _ := strconv.Atoi(x.facts.Settings.Get("healthzPort", "10248"))
+		healthz := "http://127.0.0.1:" + strconv.Itoa(port) + "/healthz"
+		resp, _, err := transport.Send(x.ctx, &http.Transport{DisableKeepAlives: true}, //nolint:bodyclose // Send does
+			transport.Request{URL: healthz, Timeout: x.Timeout})
+		e.Unhealthy = transport.Silent(err) || err == nil && resp.StatusCode == http.StatusInternalServerError
+	}
+}
 
 // askKubelet has the installed kubelet validate the very words and the configuration that it would get.
 func (x *examination) askKubelet(config []byte) {

@@ -67,7 +67,8 @@ func (x *examination) askRuntime() {
 	client := runtimeapi.NewRuntimeServiceClient(conn)
 	version, err := client.Version(ctx, &runtimeapi.VersionRequest{})
 	r.Name = fact.Of(version.GetRuntimeName()+" "+version.GetRuntimeVersion(), err)
-	if r.Listens = status.Code(err) != codes.DeadlineExceeded; err != nil {
+	r.Hangs = status.Code(err) == codes.DeadlineExceeded
+	if r.Listens = !r.Hangs; err != nil {
 		return
 	}
 	if config, err := client.RuntimeConfig(ctx, &runtimeapi.RuntimeConfigRequest{}); err == nil &&

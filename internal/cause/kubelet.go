@@ -102,7 +102,8 @@ var (
 		}})
 	ResolvConfMissing = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
 		Means: "the kubelet's resolvConf file is not there, so no Pod starts",
-		Fix:   "Create that file, or give the kubelet --resolv-conf=/etc/resolv.conf.", Note: "A warning before a join.",
+		Fix:   "Create that file, or give the kubelet one that is there, with --resolv-conf.",
+		Note:  "A warning before a join.",
 		Lines: []Line{
 			{From: Kubelet, Kind: Retried, Names: `(/\S*resolv\.conf)`, Has: Phrases{"create pod sandbox", "sandbox config",
 				"CreatePodSandbox"}, And: Phrases{"resolv.conf: no such file"},
@@ -146,6 +147,9 @@ var (
 				"Kubelet never posted node status"},
 				Sample: "Ready   Unknown   NodeStatusUnknown   Kubelet stopped posting node status."},
 		}})
+	KubeletSilent = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Heals: true,
+		Means: "the kubelet runs, and does not report to the cluster",
+		Fix:   "Correct what its last lines name, if anything, and start it again:\nsystemctl restart kubelet"})
 	KubeletStopped = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Means: "the kubelet exits",
 		Explains: Codes{k.CodeKubeletNotRunning, k.CodeEndpointUnreachable},
 		Fix: "Correct what its line names, on that machine. To judge all of the kubelet's settings there, as root:\n" +

@@ -94,6 +94,9 @@ var (
 		}})
 	RuntimeExits = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Means: "the container runtime exits at start",
 		Fix: "Correct what its line names, and start it again:\nsystemctl restart {name}"})
+	RuntimeHangs = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Heals: true,
+		Means: "the container runtime takes a connection, and does not answer",
+		Fix:   "Start it again:\nsystemctl restart {name}"})
 	RuntimeConfigInvalid = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: Codes{k.CodeRuntimeUnreachable},
 		Means: "containerd refuses its configuration",
 		Fix: "Correct what its line names, in /etc/containerd/config.toml, and start it again:\n" +

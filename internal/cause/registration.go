@@ -103,10 +103,20 @@ var (
 				Has:    Phrases{"The currently active client certificate has expired", "Current certificate is expired"},
 				Sample: "The currently active client certificate has expired, but the server is not responsive."},
 		}})
-	KubeconfigUnusable = registration.add(Cause{Code: k.CodeKubeletNotRunning,
-		Means: "the kubelet's own kubeconfig is absent or damaged",
-		Fix: "Put it back from a backup. Or copy that of another worker, which names only the cluster and the " +
-			"certificate's path. Then, on this machine:\nsystemctl restart kubelet"})
+	NodeCertificateLost = registration.add(Cause{Code: k.CodeNodeCertificateMissing,
+		Means: "the kubelet's client certificate is gone or damaged", Fix: renewKubelet})
+	NodeFileLost = registration.add(Cause{Code: k.CodeKubeletNotRunning,
+		Means: "the kubelet's kubeconfig or configuration is gone or damaged",
+		Fix: "Put it back from a backup. Or copy that of a like worker: kubeadm writes the same on each, and no secret. " +
+			"Then, on this machine:\nsystemctl restart kubelet"})
+	NodeOfOtherCluster = registration.add(Cause{Code: k.CodeClusterInfoCAStale,
+		Means: "the CA in the kubelet's kubeconfig did not issue the API server's certificate",
+		Fix: "If a load balancer ends TLS, make it pass TCP through. If the cluster was set up anew, this machine is still " +
+			"of the old one: move its files aside, and join again."})
+	NodeRenamed = registration.add(Cause{Code: k.CodeNodeNameMismatch,
+		Means: "the kubelet has another name than when it joined",
+		Fix: "Give it the old one again, as the host name or with --hostname-override={name} among its flags. Then:\n" +
+			"systemctl restart kubelet"})
 	ClientCertificateExpired = registration.add(Cause{Code: k.CodeNodeCertificateRejected,
 		Means: "a client presents a certificate that has expired, as the kubelet of a NotReady node may",
 		Fix: "Run kubejoin diagnose on each node that is NotReady. For the control plane's own certificates, on each of " +

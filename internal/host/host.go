@@ -140,6 +140,8 @@ type Earlier struct {
 	Age time.Duration
 	// Restarted says that systemd has restarted it a moment ago, after it ended.
 	Restarted bool
+	// Unhealthy says that its /healthz takes a connection, and fails or does not answer.
+	Unhealthy bool `json:",omitzero"`
 	// Certificate is the kubelet's client certificate, with its key, in CertificateFile.
 	Certificate     fact.Fact[Certificate]
 	CertificateFile string

@@ -12,10 +12,11 @@ type Runtime struct {
 	// Candidates are the usual sockets on which something listens.
 	Candidates []string
 	// Socket is the one that the kubelet would use. Name fails if it does not serve CRI v1.
-	// Listens says whether anything answers there.
+	// Listens says whether anything answers there, and Hangs that it only takes a connection.
 	Socket  string
 	Name    fact.Fact[string]
 	Listens bool
+	Hangs   bool `json:",omitzero"`
 	// NoImageService says why a separate image service of the kubelet does not answer.
 	NoImageService string
 	// Service is its usual unit, and Said its own fatal line, if it does not work.

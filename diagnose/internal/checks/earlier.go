@@ -79,22 +79,30 @@ func leftovers(s *seen) outcome {
 
 // ownCertificate judges a certificate that the kubelet would use in place of a new one.
 func ownCertificate(s *seen) outcome {
-	m := s.Host.Value
-	own, file := m.Earlier.Certificate.Value, m.Earlier.CertificateFile
-	switch name := strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname)); {
-	case !s.Now.Before(own.Expires):
+	e := s.Host.Value.Earlier
+	switch f, isMisnamed := misnamed(s, cause.NodeNameMismatch.FixedBy("Move the certificate aside, so that the kubelet "+
+		"asks for a new one, and join again:\n"+moveAside(path.Dir(e.CertificateFile)))); {
+	case !s.Now.Before(e.Certificate.Value.Expires):
 	case s.Own.Value.Failure.Is(fact.Rejected) || !s.Own.Asked && s.OwnIssued.OK() && !s.OwnIssued.Value:
 		return found(rejected(s))
-	case own.Node != name && m.Settings.Get("--cloud-provider", "external") == "external":
-		return found(
-			cause.NodeNameMismatch.FixedBy("Move the certificate aside, so that the kubelet asks for a new one, and join "+
-				"again:\n"+moveAside(path.Dir(file))).At(cmp.Or(m.Settings["--hostname-override"].Source, quote.Text(file)),
-				"the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
-				quote.Value(own.Node), quote.Value(name)))
+	case isMisnamed:
+		return found(f)
 	case s.Own.Asked && notIssued(s):
 		return registers(s.Own.Value, "a dry run with the kubelet's certificate")
 	}
 	return outcome{}
+}
+
+// misnamed holds the name in the kubelet's certificate against the one that it takes, unless a cloud provider gives
+// that.
+func misnamed(s *seen, c cause.Cause) (finding, bool) {
+	m := s.Host.Value
+	own, name := m.Earlier.Certificate, strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))
+	isKnown := own.OK() && m.Settings.Get("--cloud-provider", "external") == "external" &&
+		(toJoin(s) || m.Unit.OK() && !m.Unit.Value.Wrapped)
+	return c.At(cmp.Or(m.Settings["--hostname-override"].Source, quote.Text(m.Earlier.CertificateFile)),
+		"the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
+		quote.Value(own.Value.Node), quote.Value(name)), isKnown && own.Value.Node != name
 }
 
 // journal says why the earlier join failed. Once its files are moved aside, that is a warning, since the cause may have
@@ -129,8 +137,10 @@ var ofRegistration = regexp.MustCompile(
 	`"(?:Unable to register node|Failed while requesting a signed certificate).*|certificate_manager\.go.*Failed while.*`)
 
 // lastError quotes what the kubelet last said of its certificate request or its registration.
-func lastError(s *seen) string {
-	if all := ofRegistration.FindAllString(s.Host.Value.Earlier.Journal.Value, -1); len(all) > 0 {
+func lastError(s *seen) string { return lastSaid(s, ofRegistration) }
+
+func lastSaid(s *seen, lines *regexp.Regexp) string {
+	if all := lines.FindAllString(s.Host.Value.Earlier.Journal.Value, -1); len(all) > 0 {
 		return ". It last said: " + quote.Text(all[len(all)-1])
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -37,6 +38,9 @@ var kubeletChecks = []check{
 func unit(s *seen) outcome {
 	m := s.Host.Value
 	switch u := m.Unit.Value; {
+	case u.Masked && isNode(s):
+		return found(cause.UnitMasked.FixedBy(cause.UnitMasked.Fix+"\nsystemctl enable --now kubelet").
+			At(quote.Text(u.Source), "the kubelet's unit is masked, so it does not start"))
 	case u.Masked:
 		return found(cause.UnitMasked.At(quote.Text(u.Source), "the kubelet's unit is masked, so kubeadm cannot start it"))
 	case u.Flaw.Place != "" && m.Kubelet.Absent(): // its package brings the unit
@@ -110,6 +114,9 @@ func kubeletFiles(s *seen) outcome {
 		case field == "resolvConf":
 			o.findings = append(o.findings, cause.ResolvConfMissing.ErrorIf(isNode(s) && s.Given.Bare).At(set.Source,
 				"%s is not on this machine, so the node joins, and no Pod starts", quote.Value(set.Value)))
+		case isNode(s) && set.Value == host.CACert && s.Subject.Value.Node.OK():
+			o.findings = append(o.findings, cause.KubeletFileMissing.FixedBy("Copy it from any other node. Then:\n"+
+				"systemctl restart kubelet").At(host.CACert, "it is not there, so the kubelet exits at start"))
 		case set.Value != cmp.Or(s.Given.CACertPath, host.CACert): // kubeadm writes that one
 			o.findings = append(o.findings, causeOf(set).FixedBy(cause.KubeletFileMissing.Fix).At(set.Source,
 				"%s is not on this machine, so the kubelet exits at start", quote.Value(set.Value)))
@@ -134,15 +141,21 @@ func kubeletState(s *seen) outcome {
 		return outcome{echoes: []finding{f}}
 	case e.Running:
 		return outcome{saw: "its unit is active", lacks: needs{"the kubelet's journal": e.Journal}}
+	case !e.Configured && s.Subject.Value.Node.OK():
+		return found(cause.NodeFileLost.At(host.ConfigFile, "it is not there, so the kubelet exits at start"))
 	case !e.Configured:
 		return found(cause.JoinFailed.FixedBy("Diagnose again with the arguments of the join, or explain kubeadm's output: "+
 			"kubejoin explain FILE").At(host.ConfigFile, "it is not there, so kubeadm stopped before it started the kubelet"))
 	case (e.Joining || named) && e.Age < startUp: // at a boot, its first start may come before the runtime's
 		return waiting("the kubelet to start")
+	case s.Subject.Failure != nil && e.Has(host.KubeletConf) && !e.Has(host.BootstrapConf) &&
+		(e.Certificate.Absent() || e.Certificate.Failure.Is(fact.Unseen)):
+		return found(cause.NodeCertificateLost.At(quote.Text(e.CertificateFile), "%s: %s", cause.NodeCertificateLost.Means,
+			e.Certificate.Failure.Text))
 	case named:
 		return outcome{last: []finding{cause.KubeletStopped.FixedBy(correctAndRestart).At(f.Subject, "%s", f.Message)}}
 	case s.Subject.Failure != nil && e.Certificate.OK():
-		return found(cause.KubeconfigUnusable.At(s.Host.Value.Settings.Get("--kubeconfig", host.KubeletConf), "%s",
+		return found(cause.NodeFileLost.At(s.Host.Value.Settings.Get("--kubeconfig", host.KubeletConf), "%s",
 			s.Subject.Failure.Text))
 	case s.Host.Value.Unit.Value.Disabled:
 		return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is neither running nor enabled")}}

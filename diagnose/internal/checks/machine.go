@@ -140,6 +140,8 @@ func runtime(s *seen) outcome {
 		return saw("%s serves CRI v1 at %s", quote.Text(r.Name.Value), socket)
 	case failure.Is(fact.Forbidden), !strings.HasPrefix(strings.TrimPrefix(r.Socket, "unix://"), "/"):
 		return lacking("the socket "+socket, failure)
+	case r.Hangs:
+		return found(cause.RuntimeHangs.Naming(r.Service).At(socket, "%s: %s", cause.RuntimeHangs.Means, failure.Text))
 	case r.Said != "" && r.Listens:
 		return found(cause.RuntimePluginFailed.At(socket, "the runtime serves no CRI, and says: %s", quote.Text(r.Said)))
 	case r.Said != "":

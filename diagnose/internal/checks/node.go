@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -27,7 +30,7 @@ func isReady(s *seen) bool { return s.Subject.Value.Node.Value.Ready == corev1.C
 
 func hasExpired(s *seen) bool {
 	own := s.Host.Value.Earlier.Certificate
-	return own.OK() && !s.Now.Before(own.Value.Expires)
+	return own.OK() && !s.Now.Before(own.Value.Expires) && !s.Subject.Value.Failure.Has(kubejoin.CodeClockSkew)
 }
 
 func nodeCertificate(s *seen) outcome {
@@ -40,7 +43,34 @@ func nodeCertificate(s *seen) outcome {
 	if e.Certificate.OK() && s.Subject.Value.Node.Failure.Is(fact.Rejected) {
 		return outcome{findings: []finding{rejected(s)}}
 	}
+	if f, ok := misnamed(
+		s,
+		cause.NodeRenamed.Naming(quote.Text(e.Certificate.Value.Node)),
+	); ok &&
+		s.Subject.Value.Node.OK() {
+		f.Cause = f.ErrorIf(!isReady(s) || isSilent(s)) // a kubelet keeps its name until it starts again
+		return found(f)
+	}
 	return outcome{}
+}
+
+// isSilent reports whether the kubelet has missed a heartbeat, or has sent none since it started. Its Node stays Ready
+// for most of a minute after that, and for good if the controller manager is down.
+func isSilent(s *seen) bool {
+	lease := s.Subject.Value.Lease
+	return lease.OK() && lease.Value.Idle > min(lease.Value.Term/2, s.Host.Value.Earlier.Age+time.Second)
+}
+
+var ofLease = regexp.MustCompile(`"Failed to (?:ensure|update) lease.*`)
+
+func silent(s *seen) outcome {
+	e, lease := s.Host.Value.Earlier, s.Subject.Value.Lease.Value
+	if !isSilent(s) || lease.Idle < lease.Term {
+		return waiting("the kubelet to answer, and to renew its Lease")
+	}
+	return overdue(e.Age, startUp, "the kubelet to renew its Lease", cause.KubeletSilent.At("journalctl -u kubelet",
+		"%s: it last renewed its Lease at %s%s", cause.KubeletSilent.Means, lease.Renewed.UTC().Format(time.RFC3339),
+		lastSaid(s, ofLease)))
 }
 
 // subject says how far the node in question has come, and why no further.
@@ -71,6 +101,10 @@ func subject(s *seen) outcome {
 		return waiting("the API server at " + n.Server)
 	case n.Failure != nil && e.LocalServer != "":
 		return outcome{last: []finding{failed(n.Server, n.Failure)}}
+	case n.Failure.Has(kubejoin.CodeClusterInfoCAStale) && e.Has(host.KubeletConf) && !e.Joining:
+		c := cause.NodeOfOtherCluster
+		return found(c.FixedBy(c.Fix+"\n"+moveAside(host.KubeletConf, host.CACert, path.Dir(e.CertificateFile))).
+			At(n.Server, "%s: %s", c.Means, n.Failure.Text))
 	case n.Failure != nil && hasExpired(s):
 		return outcome{}
 	case n.Failure.Has(kubejoin.CodeEndpointUnreachable) && age < startUp: // after a boot, the network may be late
@@ -202,6 +236,9 @@ func registered(s *seen, n snapshot.Node) outcome {
 		o := ofNetwork(s, f)
 		o.saw = "the Node " + quote.Text(n.Name) + " has registered"
 		return o
+	case m.Earlier.Running && (isSilent(s) || m.Earlier.Unhealthy) && !s.Given.UntilRegistered &&
+		n.Ready != corev1.ConditionFalse:
+		return silent(s)
 	case isWrong && s.Given.UntilRegistered && n.Ready != corev1.ConditionUnknown && !n.DiskPressure:
 		return saw("the Node %s has registered", quote.Text(n.Name))
 	case isWrong && (n.DiskPressure || n.Pressure != ""):

@@ -124,7 +124,8 @@ func sandboxes(s *seen) outcome {
 	for _, line := range r.Failures {
 		f, ok := explain(line, kubejoin.CodePodSandboxFailed)
 		if _, said, _ := strings.Cut(line, "rpc error: "); f.Code == kubejoin.CodePodSandboxFailed {
-			f.Message = cause.PodSandboxFailed.Means + ": " + quote.Text(strings.ReplaceAll(cmp.Or(said, line), `\`, ""))
+			said, _, _ = strings.Cut(strings.ReplaceAll(cmp.Or(said, line), `\`, ""), `"" pod=`)
+			f.Message = cause.PodSandboxFailed.Means + ": " + quote.Text(said)
 		} else if !ok && strings.Contains(line, "Image") {
 			f = cause.ImageUnavailable.At("", "%s", quote.Text(line))
 		} else if !ok {

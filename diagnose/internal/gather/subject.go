@@ -14,11 +14,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/internal/conn/apiclient"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/kube/clusterinfo"
 )
 
 // Node asks the admin about the node that should be Ready.
@@ -56,6 +59,8 @@ func (l *Look) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) 
 	}
 }
 
+const nodeLeases = "/apis/coordination.k8s.io/v1/namespaces/" + corev1.NamespaceNodeLease + "/leases/"
+
 // ownNode asks with the kubelet's own credentials.
 func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Subject] {
 	subject := snapshot.Subject{
@@ -75,7 +80,10 @@ func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Su
 		var c *apiclient.Client
 		if c, subject.Server, subject.Failure, err = l.connect(ctx, config); c != nil {
 			defer c.Close()
-			l.readSubject(ctx, c, subject)
+			if l.readSubject(ctx, c, subject); subject.Node.OK() {
+				subject.Lease = get(ctx, c, nodeLeases+url.PathEscape(subject.Name), leaseOf)
+				subject.Lease.Value.Idle = l.Now().Sub(subject.Lease.Value.Renewed)
+			}
 		}
 		return err
 	}
@@ -110,6 +118,10 @@ func (l *Look) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot
 		s.Pods, err = troubledPods(ctx, c, "/api/v1/pods", url.Values{"fieldSelector": {"spec.nodeName=" + s.Name}})
 		s.PodsFailure = fact.FailureOf(err)
 	case errors.As(err, &failure):
+		if failure.Code == kubejoin.CodeServingCertExpired { // or our clock is ahead, which only the server's can show
+			clocks := trust.Clocks{Local: l.Now(), Server: l.fetchUnverified(ctx, l.Route, c.Server).Date}
+			failure = cmp.Or(clusterinfo.Fetch(ctx, c.Transport, c.Server, l.Timeout, clocks).Failure, failure)
+		}
 		s.Failure = fact.FailureOf(failure)
 	case !s.Node.Failure.Is(fact.Rejected):
 		s.Requests = slices.DeleteFunc(listRequests(ctx, c, nil).Value.Items,

@@ -49,12 +49,12 @@ type Pod struct {
 	Ready   bool
 }
 
-// A Lease is the controller manager's.
+// A Lease is the controller manager's or a kubelet's.
 type Lease struct {
 	Holder            string
 	Acquired, Renewed time.Time
 	Term              time.Duration
-	// Idle is how long it was watched without being renewed.
+	// Idle is for how long it is known not to have been renewed.
 	Idle time.Duration
 }
 

@@ -78,6 +78,8 @@ type Subject struct {
 	Failure     *fact.Failure `json:",omitzero"`
 	LocalServer string
 	Node        fact.Fact[Node]
+	// Lease is read only on its machine, by whose clock it is renewed.
+	Lease fact.Fact[Lease] `json:",omitzero"`
 	// Pods are those that do not run. PodsFailure says why they could not be listed.
 	Pods        []NodePod
 	PodsFailure *fact.Failure `json:",omitzero"`

@@ -196,6 +196,8 @@ func rarestMachines() []machineRow {
 		{name: "a bad drop-in of the configuration", code: config, arrange: with(confDir+"-1", "--config-dir=/etc/kubelet.d"),
 			mend: dropLine},
 		{name: "no folder of drop-ins", code: flag, arrange: withFlags("--config-dir=/etc/kubelet.d"), mend: dropLine},
+		{name: "a drop-in in a folder of its own", code: config, mend: dropLine,
+			arrange: with(confDir+"-1; cd /etc/kubelet.d; mkdir a; mv a.conf a", "--config-dir=/etc/kubelet.d")},
 		{name: "another file of configuration", code: flag, arrange: withFlags("--config=/etc/kubelet.yaml"), mend: dropLine},
 		{name: "a typographic dash", code: flag, arrange: withFlags("\u2013max-pods=50"), mend: dropLine},
 		{name: "a file for a folder", code: folder, arrange: withShell("mkdir /var/lib/kubelet; touch /var/lib/kubelet/pki"),
