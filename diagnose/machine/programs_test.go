@@ -5,11 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,6 +21,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
+	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 )
 
 // withPrograms examines files, with scripts as the only programs.
@@ -227,4 +231,23 @@ func TestOnlyTheLatestContainersOfANodesOwnPodsCount(t *testing.T) {
 	assert.Equal(t, []int{2, 1}, []int{containers[0].Attempt, containers[0].Exit})
 	assert.Regexp(t, `\A(oops\n){100,300}\z`, containers[0].Log)
 	assert.Equal(t, []string{ofSandbox}, x.facts.Runtime.Failures)
+}
+
+func TestTheKubeletsHealth(t *testing.T) {
+	for name, c := range map[string]struct {
+		handler   http.HandlerFunc
+		timeout   time.Duration
+		unhealthy bool
+	}{
+		"it answers": {func(http.ResponseWriter, *http.Request) {}, time.Minute, false},
+		"it fails":   {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "syncloop", 500) }, time.Minute, true},
+		"it hangs":   {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, time.Millisecond, true},
+	} {
+		server, x := httptest.NewServer(c.handler), withPrograms(t, nil)
+		x.Scope, x.Timeout, x.facts.Earlier.Running = host.AsItRuns, c.timeout, true
+		x.facts.Settings = kubelet.Settings{"healthzPort": {Value: server.URL[strings.LastIndex(server.URL, ":")+1:]}}
+		x.askHealth()
+		server.Close()
+		assert.Equal(t, c.unhealthy, x.facts.Earlier.Unhealthy, name)
+	}
 }
