@@ -143,6 +143,10 @@ func TestStatesOfANode(t *testing.T) {
 		"a cluster that was set up anew": {change: func(s state) {
 			s.subject.Failure = &fact.Failure{Code: k.CodeClusterInfoCAStale}
 		}, want: k.CodeClusterInfoCAStale, says: "kubelet.conf.old"},
+		"a control plane that is a year old": {change: func(s state) {
+			s.noNode().exits("kube-apiserver", 9, "F0102 context deadline exceeded")
+			s.machine.Earlier.Expiries = map[string]time.Time{"/a": s.Now.Add(time.Hour), "/b": s.Now.Add(-time.Hour)}
+		}, want: k.CodeServingCertExpired, says: "renew all"},
 		"a torn certificate": {change: func(s state) {
 			s.ended("bootstrap-kubelet.conf: no such file").Subject = fact.Without[snapshot.Subject]("it has no key")
 			s.machine.Earlier.Certificate = fact.Without[host.Certificate]("it is empty")

@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
@@ -60,10 +61,23 @@ func (x *examination) readEarlier(shown properties) {
 		if admin, err := kubeconfig.Open(host.AdminConf, ""); err == nil {
 			e.Endpoint = admin.Host
 		}
+		etcd, _ := x.read(host.Manifest("etcd"))
+		e.Expiries = x.expiries(manifest + etcd)
 	}
 	if e.Joining = isJoining; x.predicts() && x.ControlPlane && x.IsOfCluster != nil {
 		x.readForeign()
 	}
+}
+
+func (x *examination) expiries(manifests string) map[string]time.Time {
+	all := map[string]time.Time{}
+	for _, m := range ownCertificate.FindAllStringSubmatch(manifests, -1) {
+		text, _ := x.read(m[1])
+		if chain, err := trust.Certificates([]byte(text)); err == nil { // of any other, its container's log tells
+			all[m[1]] = chain[0].NotAfter
+		}
+	}
+	return all
 }
 
 // readForeign finds files that kubeadm's preflight passes over, and at which a later phase stops.
@@ -88,8 +102,9 @@ func (x *examination) readForeign() {
 }
 
 var (
-	localServer = regexp.MustCompile(`kube-apiserver\.advertise-address\.endpoint: ['"]?([^\s'"]+)`)
-	runsKubeadm = regexp.MustCompile(`\A(?:[^\x00]*/)?kubeadm\x00(?:.*\x00)?(?:join|init)\x00`)
+	localServer    = regexp.MustCompile(`kube-apiserver\.advertise-address\.endpoint: ['"]?([^\s'"]+)`)
+	ownCertificate = regexp.MustCompile(`(?m)^[^#\n]*--(?:tls-cert-file|etcd-certfile|cert-file)=([^\s'"]+)`)
+	runsKubeadm    = regexp.MustCompile(`\A(?:[^\x00]*/)?kubeadm\x00(?:.*\x00)?(?:join|init)\x00`)
 )
 
 // kubeadmBegan returns when, after the boot, a kubeadm that is still running a whole join or init began.

@@ -22,6 +22,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/testcluster/pki"
 )
 
 // withPrograms examines files, with scripts as the only programs.
@@ -160,6 +161,13 @@ func TestWhatKubeadmHasLeft(t *testing.T) {
 	x.readEarlier(properties{"ActiveState": {"active"}, "NRestarts": {"3"},
 		"ExecMainStartTimestampMonotonic": {"899000000"}})
 	assert.True(t, x.facts.Earlier.Running && x.facts.Earlier.Joining && x.facts.Earlier.Restarted)
+}
+
+func TestTheCertificatesThatManifestsName(t *testing.T) {
+	ca := pki.New("", time.Now())
+	x := examine(map[string]string{"/a.crt": string(ca.PEM()), "/b.crt": string(ca.PEM()), "/c.crt": ""})
+	assert.Equal(t, map[string]time.Time{"/a.crt": ca.Certificate.NotAfter},
+		x.expiries("- '--tls-cert-file=/a.crt'\n# - --cert-file=/b.crt\n- --etcd-certfile=/c.crt\n- --client-ca-file=/b.crt"))
 }
 
 func TestTheKernelsTables(t *testing.T) {

@@ -149,6 +149,8 @@ type Earlier struct {
 	Kubeconfig func() (*rest.Config, error) `json:"-"`
 	// LocalServer is the address of this machine's own API server, if it has one. Endpoint is then the URL in admin.conf.
 	LocalServer, Endpoint string
+	// Expiries has the end of each certificate with which its API server and its etcd present themselves, by file.
+	Expiries map[string]time.Time `json:",omitzero"`
 	// Journal is the log of the kubelet's latest start.
 	Journal fact.Fact[string]
 }

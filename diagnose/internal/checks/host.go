@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -39,6 +40,7 @@ var hostChecks = []check{
 	{part: "loopback", when: func(s *seen) bool { return s.Host.Value.LoopbackDown }, judge: func(*seen) outcome {
 		return found(cause.LoopbackDown.At("this machine", "%s", cause.LoopbackDown.Means))
 	}},
+	{part: "certificates", when: isNode, judge: expiries},
 	{part: "preflight", when: func(s *seen) bool { return s.Host.Value.Preflight.Asked }, judge: preflight},
 }
 
@@ -170,6 +172,19 @@ func ports(s *seen) (o outcome) {
 		}
 	}
 	return o
+}
+
+// expiries finds the certificates of a control plane that has not been upgraded for a year. Its components then say
+// only that they time out.
+func expiries(s *seen) outcome {
+	ends := s.Host.Value.Earlier.Expiries
+	for _, file := range slices.Sorted(maps.Keys(ends)) {
+		if s.Now.After(ends[file]) {
+			return found(cause.ServingCertExpired.ErrorIf(!isReady(s)).At(quote.Text(file),
+				"this certificate of the control plane expired at %s, by this machine's clock", ends[file].UTC().Format(time.RFC3339)))
+		}
+	}
+	return outcome{}
 }
 
 // advertiseAddress looks at the address that a control-plane node would advertise.
