@@ -212,7 +212,7 @@ func faultsAfter() []machineFault {
 		machineFault{name: "another cluster's CA", code: k.CodeClusterInfoCAStale, joinsAgain: true, stage: func(l *lab) {
 			other := base64.StdEncoding.EncodeToString(pki.New("", time.Now()).PEM())
 			l.Shell(l.T, "sed -i 's,authority-data: .*,authority-data: "+other+",' "+host.KubeletConf)
-		}, mend: deleteNode},
+		}},
 	)
 }
 

@@ -112,9 +112,9 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Settings["evictionHard.nodefs.available"] = kubelet.Setting{Value: "1Mi"}
 		}},
 		"a unit that is not enabled": {change: func(s state) { s.machine.Unit.Value.Disabled = true }, says: "reboot"},
-		"no configuration": {change: func(s state) { s.ended("").noNode().machine.Earlier = host.Earlier{Age: time.Hour} },
+		"no configuration": {change: func(s state) { s.ended("").machine.Earlier = host.Earlier{Age: time.Hour} },
 			want: k.CodeJoinFailed},
-		"none any more": {change: func(s state) { s.ended("").machine.Earlier = host.Earlier{Age: time.Hour} },
+		"none any more": {change: func(s state) { s.ended("config.yaml: no such file").machine.Earlier.Configured = false },
 			want: k.CodeKubeletNotRunning, says: "backup"},
 		"no CA any more": {change: func(s state) {
 			s.machine.MissingFiles, s.machine.Settings["a"] = []string{"a"}, kubelet.Setting{Value: host.CACert}
@@ -137,7 +137,7 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Hostname, s.machine.Unit.Value.Wrapped = "other", true
 		}},
 		"a clock that is ahead": {change: func(s state) {
-			s.machine.Earlier.Certificate.Value.Expires = s.Now
+			s.ended("bootstrap-kubelet.conf: no such file").machine.Earlier.Certificate.Value.Expires = s.Now
 			s.subject.Failure = &fact.Failure{Code: k.CodeClockSkew, Text: "the clocks differ"}
 		}, want: k.CodeClockSkew},
 		"a cluster that was set up anew": {change: func(s state) {
@@ -148,7 +148,7 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Earlier.Expiries = map[string]time.Time{"/a": s.Now.Add(time.Hour), "/b": s.Now.Add(-time.Hour)}
 		}, want: k.CodeServingCertExpired, says: "renew all"},
 		"a torn certificate": {change: func(s state) {
-			s.ended("bootstrap-kubelet.conf: no such file").Subject = fact.Without[snapshot.Subject]("it has no key")
+			s.ended("unable to read client-cert in existing bootstrap client config; bootstrap-kubelet.conf: no such file")
 			s.machine.Earlier.Certificate = fact.Without[host.Certificate]("it is empty")
 		}, want: k.CodeNodeCertificateMissing, says: "kubeadm kubeconfig user"},
 		"a runtime that hangs": {change: func(s state) {

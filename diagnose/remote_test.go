@@ -64,6 +64,9 @@ func TestRemoteNeverPassesWithoutItsCommand(t *testing.T) {
 		"an earlier release": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
 			return []byte("{}"), nil, 0, nil
 		},
+		"exit status, 1": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
+			return []byte(`{"release": "` + version.Release + `", "checked": [{"check": "host"}]}`), nil, 1, nil
+		},
 		"closed pipe": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
 			return nil, nil, 0, io.ErrClosedPipe
 		},

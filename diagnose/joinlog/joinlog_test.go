@@ -284,6 +284,9 @@ func TestOnlyItsOwnMachineHealsAnError(t *testing.T) {
 			registeredLine)}, ""},
 		"it came back": {[]string{swapLine + registeredLine + strings.Replace(swapLine, "03:04", "05:04", 1)},
 			k.CodeSwapEnabled},
+		"another host's first errors": {[]string{onHost("a", "Jan 02 03:04:05",
+			`E0102 03:04:05.000000 70 reflector.go:1] User "system:anonymous" cannot list resource "nodes"`+"\n") +
+			onHost("b", "Jan 02 03:05:05", registeredLine)}, k.CodeNodeCertificateMissing},
 		"after many hosts": {[]string{crowd.String() + onHost("z", "Jan 02 03:04:05", swapLine)}, k.CodeSwapEnabled},
 		"a warning of kubeadm": {[]string{"W0102 03:04:01.000000 8 common.go:1] WARNING: no default routes " +
 			"found in a\n" + good}, ""},

@@ -139,7 +139,8 @@ func TestFoldersThatCannotBeMade(t *testing.T) {
 	x := &examination{files: fstest.MapFS{"a/link": {Mode: fs.ModeSymlink, Data: []byte("absent")}, "a/file": {}}}
 	for name, place := range map[string]string{"/a/link/pki": "/a/link", "/a/file": "/a/file", "/new/pki": ""} {
 		flaw := x.folder(name).Flaw
-		assert.True(t, flaw.Place == place || flaw.Place == "/", "%s: %v", name, flaw) // this machine's may be read-only
+		assert.True(t, flaw.Place == place || place == "" && flaw.Place == "/", "%s: %v", name, flaw) // / may be read-only
+		assert.Equal(t, name == "/a/file", flaw.Problem == "it is a file", flaw)
 	}
 }
 

@@ -104,7 +104,12 @@ var (
 				Sample: "The currently active client certificate has expired, but the server is not responsive."},
 		}})
 	NodeCertificateLost = registration.add(Cause{Code: k.CodeNodeCertificateMissing,
-		Means: "the kubelet's client certificate is gone or damaged", Fix: renewKubelet})
+		Means: "the kubelet's client certificate is gone or damaged", Fix: renewKubelet,
+		Lines: []Line{
+			{From: Kubelet, Until: Connected | Certified | Registered, Has: Phrases{"existing bootstrap client config"},
+				And:    Phrases{"unable to load TLS certificates", "unable to read client-cert"},
+				Sample: "unable to load TLS certificates from existing bootstrap client config read from kubelet.conf"},
+		}})
 	NodeFileLost = registration.add(Cause{Code: k.CodeKubeletNotRunning,
 		Means: "the kubelet's kubeconfig or configuration is gone or damaged",
 		Fix: "Put it back from a backup. Or copy that of a like worker: kubeadm writes the same on each, and no secret. " +
@@ -115,8 +120,8 @@ var (
 			"of the old one: move its files aside, and join again."})
 	NodeRenamed = registration.add(Cause{Code: k.CodeNodeNameMismatch,
 		Means: "the kubelet has another name than when it joined",
-		Fix: "Give it the old one again, as the host name or with --hostname-override={name} among its flags. Then:\n" +
-			"systemctl restart kubelet"})
+		Fix: "For a new name it must join again, with /var/lib/kubelet/pki moved aside. Else give it the old one, as the " +
+			"host name or with --hostname-override={name} among its flags, and then:\nsystemctl restart kubelet"})
 	ClientCertificateExpired = registration.add(Cause{Code: k.CodeNodeCertificateRejected,
 		Means: "a client presents a certificate that has expired, as the kubelet of a NotReady node may",
 		Fix: "Run kubejoin diagnose on each node that is NotReady. For the control plane's own certificates, on each of " +

@@ -179,9 +179,9 @@ func ports(s *seen) (o outcome) {
 func expiries(s *seen) outcome {
 	ends := s.Host.Value.Earlier.Expiries
 	for _, file := range slices.Sorted(maps.Keys(ends)) {
-		if s.Now.After(ends[file]) {
+		if end := ends[file].UTC(); s.Now.After(end) {
 			return found(cause.ServingCertExpired.ErrorIf(!isReady(s)).At(quote.Text(file),
-				"this certificate of the control plane expired at %s, by this machine's clock", ends[file].UTC().Format(time.RFC3339)))
+				"this certificate of the control plane expired at %s, by this machine's clock", end.Format(time.RFC3339)))
 		}
 	}
 	return outcome{}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
-	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -114,7 +113,7 @@ func kubeletFiles(s *seen) outcome {
 		case field == "resolvConf":
 			o.findings = append(o.findings, cause.ResolvConfMissing.ErrorIf(isNode(s) && s.Given.Bare).At(set.Source,
 				"%s is not on this machine, so the node joins, and no Pod starts", quote.Value(set.Value)))
-		case isNode(s) && set.Value == host.CACert && s.Subject.Value.Node.OK():
+		case isNode(s) && set.Value == host.CACert && m.Earlier.Has(host.KubeletConf):
 			o.findings = append(o.findings, cause.KubeletFileMissing.FixedBy("Copy it from any other node. Then:\n"+
 				"systemctl restart kubelet").At(host.CACert, "it is not there, so the kubelet exits at start"))
 		case set.Value != cmp.Or(s.Given.CACertPath, host.CACert): // kubeadm writes that one
@@ -141,15 +140,14 @@ func kubeletState(s *seen) outcome {
 		return outcome{echoes: []finding{f}}
 	case e.Running:
 		return outcome{saw: "its unit is active", lacks: needs{"the kubelet's journal": e.Journal}}
-	case !e.Configured && s.Subject.Value.Node.OK():
+	case !e.Configured && e.Has(host.KubeletConf) && e.Certificate.OK():
 		return found(cause.NodeFileLost.At(host.ConfigFile, "it is not there, so the kubelet exits at start"))
 	case !e.Configured:
 		return found(cause.JoinFailed.FixedBy("Diagnose again with the arguments of the join, or explain kubeadm's output: "+
 			"kubejoin explain FILE").At(host.ConfigFile, "it is not there, so kubeadm stopped before it started the kubelet"))
 	case (e.Joining || named) && e.Age < startUp: // at a boot, its first start may come before the runtime's
 		return waiting("the kubelet to start")
-	case s.Subject.Failure != nil && e.Has(host.KubeletConf) && !e.Has(host.BootstrapConf) &&
-		(e.Certificate.Absent() || e.Certificate.Failure.Is(fact.Unseen)):
+	case e.Certificate.Failure != nil && strings.Contains(e.Journal.Value, "existing bootstrap client config"):
 		return found(cause.NodeCertificateLost.At(quote.Text(e.CertificateFile), "%s: %s", cause.NodeCertificateLost.Means,
 			e.Certificate.Failure.Text))
 	case named:

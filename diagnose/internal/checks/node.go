@@ -43,11 +43,7 @@ func nodeCertificate(s *seen) outcome {
 	if e.Certificate.OK() && s.Subject.Value.Node.Failure.Is(fact.Rejected) {
 		return outcome{findings: []finding{rejected(s)}}
 	}
-	if f, ok := misnamed(
-		s,
-		cause.NodeRenamed.Naming(quote.Text(e.Certificate.Value.Node)),
-	); ok &&
-		s.Subject.Value.Node.OK() {
+	if f, ok := misnamed(s, cause.NodeRenamed.Naming(quote.Text(e.Certificate.Value.Node))); ok {
 		f.Cause = f.ErrorIf(!isReady(s) || isSilent(s)) // a kubelet keeps its name until it starts again
 		return found(f)
 	}
@@ -105,6 +101,8 @@ func subject(s *seen) outcome {
 		c := cause.NodeOfOtherCluster
 		return found(c.FixedBy(c.Fix+"\n"+moveAside(host.KubeletConf, host.CACert, path.Dir(e.CertificateFile))).
 			At(n.Server, "%s: %s", c.Means, n.Failure.Text))
+	case n.Failure.Has(kubejoin.CodeClockSkew): // which stops the kubelet too
+		return found(failed(n.Server, n.Failure))
 	case n.Failure != nil && hasExpired(s):
 		return outcome{}
 	case n.Failure.Has(kubejoin.CodeEndpointUnreachable) && age < startUp: // after a boot, the network may be late
