@@ -106,6 +106,15 @@ func TestCondition(t *testing.T) {
 	}
 }
 
+func TestAConditionHoldsNoTime(t *testing.T) {
+	of := func(message string) metav1.Condition {
+		return ctrlclient.Condition("Joinable", kubejoin.Report{Findings: []kubejoin.Finding{
+			{Code: kubejoin.CodeTokenExpired, Severity: kubejoin.Error, Message: message}}})
+	}
+	assert.Equal(t, of("since 2030-01-02T03:04:05Z, 1m5s ago"), of("since 2031-02-03T04:05:06Z, 70ms ago"))
+	assert.NotEqual(t, of("token abcdef"), of("token abcdeg"))
+}
+
 func TestFieldErrors(t *testing.T) {
 	report := kubejoin.Report{Findings: []kubejoin.Finding{
 		{Severity: kubejoin.Error, Subject: "hosts[0].nodeIP", Message: "bad"},

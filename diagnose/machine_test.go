@@ -3,9 +3,11 @@ package diagnose_test
 import (
 	"context"
 	"io/fs"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,6 +22,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/testcluster/pki"
 )
 
 // recorded is a machine of plain facts.
@@ -152,6 +155,43 @@ func TestFactsOfAMachine(t *testing.T) {
 		"another system": {
 			change: func(m *recorded) { m.Unsupported = "not Linux" }, skipped: "programs",
 		},
+		"not root": {change: func(m *recorded) { m.Preflight.Value["IsPrivilegedUser"] = "user is not running as root" },
+			want: kubejoin.CodePreflightFailed},
+		"no forwarding": {change: func(m *recorded) {
+			m.Preflight.Value["FileContent--a"] = "/proc/sys/net/ipv4/ip_forward contents are not set to 1"
+		}, want: kubejoin.CodeKernelSettingMissing},
+		"no kubeadm": {change: func(m *recorded) { m.Kubeadm = fact.Of("", fs.ErrNotExist) },
+			want: kubejoin.CodeProgramMissing},
+		"a runtime without CRI": {change: func(m *recorded) {
+			m.Runtime.Name, m.Runtime.Listens = fact.Without[string]("unknown service"), true
+		}, want: kubejoin.CodeRuntimeCRIUnavailable},
+		"a refusal of a field": {change: func(m *recorded) {
+			m.set("maxPods", "-1")
+			m.Refusal.Value = "invalid configuration: maxPods must not be negative"
+		}, want: kubejoin.CodeKubeletConfigInvalid},
+		"a kubelet that could not be asked": {change: func(m *recorded) { m.Refusal = fact.Without[string]("a") },
+			skipped: "kubelet"},
+		"a file that is not there": {change: func(m *recorded) {
+			m.set("tlsCertFile", "/a")
+			m.MissingFiles = []string{"tlsCertFile"}
+		}, want: kubejoin.CodeKubeletConfigInvalid},
+		"the CA that kubeadm will write": {change: func(m *recorded) {
+			m.set("clientCAFile", host.CACert)
+			m.MissingFiles = []string{"clientCAFile"}
+		}},
+		"a certificate for another name": {change: func(m *recorded) {
+			m.Earlier.Certificate = fact.Known(host.Certificate{Node: "other", Expires: time.Now().Add(time.Hour)})
+		}, want: kubejoin.CodeNodeNameMismatch},
+		"a certificate of another cluster": {change: func(m *recorded) {
+			other := pki.New("system:node:worker-1", time.Now())
+			m.Earlier.Certificate = fact.Known(host.Certificate{Node: "worker-1", Expires: time.Now().Add(time.Hour),
+				PEM: func() []byte { return append(other.PEM(), other.KeyPEM()...) }})
+		}, want: kubejoin.CodeNodeCertificateRejected},
+		"a proxy that leads nowhere": {change: func(m *recorded) {
+			m.Unit.Value.ProxySource, m.Unit.Value.ProxyFor = "/a", func(*url.URL) (*url.URL, error) {
+				return url.Parse("http://127.0.0.1:1")
+			}
+		}, want: kubejoin.CodeProxyRefused},
 		"another cluster's admin.conf": {
 			change: func(m *recorded) { m.Earlier.Foreign = []string{host.AdminConf} }, want: kubejoin.CodeLeftoverFiles,
 		},

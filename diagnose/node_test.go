@@ -147,6 +147,25 @@ func TestStatesOfANode(t *testing.T) {
 			s.noNode().exits("kube-apiserver", 9, "F0102 context deadline exceeded")
 			s.machine.Earlier.Expiries = map[string]time.Time{"/a": s.Now.Add(time.Hour), "/b": s.Now.Add(-time.Hour)}
 		}, want: k.CodeServingCertExpired, says: "renew all"},
+		"its own API server is down": {change: func(s state) {
+			s.subject.Failure, s.machine.Earlier.LocalServer = unreachable, "192.0.2.20:6443"
+		}, want: k.CodeEndpointUnreachable, heals: true},
+		"a Node that cannot be read": {change: func(s state) { s.subject.Node = fact.Without[snapshot.Node]("a") },
+			want: noVerdict},
+		"a network that has just come": {change: func(s state) { s.noNetwork().machine.Runtime.NoNetwork = "" },
+			want: noVerdict},
+		"NotReady, where registered is enough": {change: func(s state) {
+			s.node.Ready, s.Given.UntilRegistered = corev1.ConditionFalse, true
+		}},
+		"a foreign node IP": {change: func(s state) {
+			s.machine.Settings["--node-ip"] = kubelet.Setting{Value: "192.0.2.7", Source: "/a"}
+		}, says: "no address"},
+		"an image that cannot be pulled": {change: func(s state) { s.machine.Runtime.Failures = []string{"ErrImageMoon"} },
+			want: k.CodeImageUnavailable},
+		"a node without kubeadm": {change: func(s state) { s.machine.Kubeadm = fact.Of("", fs.ErrNotExist) }},
+		"from afar, rejected": {change: func(s state) {
+			s.fromAfar().subject.Node.Failure = &fact.Failure{Kind: fact.Rejected}
+		}, want: k.CodeKubeconfigRejected},
 		"a torn certificate": {change: func(s state) {
 			s.ended("unable to read client-cert in existing bootstrap client config; bootstrap-kubelet.conf: no such file")
 			s.machine.Earlier.Certificate = fact.Without[host.Certificate]("it is empty")

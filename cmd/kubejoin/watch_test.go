@@ -2,14 +2,18 @@ package main
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 )
 
 func TestWatch(t *testing.T) {
@@ -38,6 +42,21 @@ func TestWatch(t *testing.T) {
 		assert.Equal(t, c.want, w.run(cmd, []string{"/bin/sh", "-c", "PATH=/bin:/usr/bin; " + c.script}), name)
 		assert.Equal(t, "passed through", stdout.String(), name)
 		assert.Contains(t, stderr.String(), c.stderr, name)
+	}
+}
+
+func TestWatchKnowsTheJoinOfItsCommand(t *testing.T) {
+	params := discoverytest.New(t).Params()
+	config, err := params.JoinConfiguration(joinconfig.V1beta4)
+	require.NoError(t, err)
+	file := filepath.Join(t.TempDir(), "join.yaml")
+	require.NoError(t, os.WriteFile(file, config, 0o600))
+	for line, want := range map[string]string{
+		"kubeadm join --config " + file: params.Endpoint, "kubeadm init --config " + file: "",
+		"sudo kubeadm join cp:6443 --discovery-token-unsafe-skip-ca-verification --token " + params.Token.Reveal(): "cp:6443",
+		"kubeadm join --config /dev/stdin": "", "kubeadm join cp:6443 --token malformed": "",
+	} {
+		assert.Equal(t, want, joinOf(t.Context(), strings.Fields(line)).Endpoint)
 	}
 }
 

@@ -367,3 +367,12 @@ func TestAFatalLineIsQuotedAsItsOwnProgramsAndComesFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestATokenDriftsOnlyIfTheOneThatIsRefreshedIsAnother(t *testing.T) {
+	data, err := os.ReadFile("testdata/join-token-drift.controller-refreshes-another.txt")
+	require.NoError(t, err)
+	log, refreshed := string(data), secretClue.FindStringSubmatch(string(data))[1]
+	report, err := ExplainFiles(File{"log", strings.NewReader(strings.ReplaceAll(log, refreshed, find(tokenClue, log)))})
+	require.NoError(t, err)
+	assert.Equal(t, k.CodeSignatureMissing, report.Findings[0].Code)
+}

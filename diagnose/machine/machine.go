@@ -32,7 +32,10 @@ import (
 )
 
 // Local returns this machine, for diagnose.Config.
-func Local() diagnose.Machine { return &machine{files: os.DirFS("/")} }
+func Local() diagnose.Machine {
+	sockets := []string{defaultSocket, "unix:///var/run/crio/crio.sock", "unix:///var/run/cri-dockerd.sock"}
+	return &machine{os.DirFS("/"), sockets}
+}
 
 // Installed reports whether kubeadm or a kubelet is on the PATH.
 func Installed() bool {
@@ -42,7 +45,11 @@ func Installed() bool {
 	})
 }
 
-type machine struct{ files fs.FS }
+type machine struct {
+	files fs.FS
+	// sockets are those that kubeadm tries.
+	sockets []string
+}
 
 // An examination is one look at a machine.
 type examination struct {
@@ -68,7 +75,7 @@ func (m *machine) Examine(ctx context.Context, q host.Query) *host.Facts {
 	if q.Scope < host.Briefly {
 		wg.Go(x.askKubeadm)
 	}
-	f.Runtime.Candidates = x.listeningSockets()
+	f.Runtime.Candidates = slices.DeleteFunc(slices.Clone(m.sockets), func(s string) bool { return x.connect(s) != nil })
 	shown := x.show(unitName)
 	x.readEarlier(shown[0])
 	f.Unit = x.readUnit(shown[0], x.kubeadmFlags(f.Hostname))

@@ -22,16 +22,6 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 )
 
-// listeningSockets returns those of the usual sockets that take a connection, as kubeadm tries them.
-func (x *examination) listeningSockets() (sockets []string) {
-	for _, socket := range []string{defaultSocket, "unix:///var/run/crio/crio.sock", "unix:///var/run/cri-dockerd.sock"} {
-		if x.connect(socket) == nil {
-			sockets = append(sockets, socket)
-		}
-	}
-	return sockets
-}
-
 func (x *examination) connect(socket string) error {
 	name, isUnix := strings.CutPrefix(socket, "unix://")
 	if !isUnix && !strings.HasPrefix(socket, "/") {

@@ -53,6 +53,20 @@ func TestUploadCertificates(t *testing.T) {
 	}
 }
 
+func TestAnUploadDeletesNoOtherOwner(t *testing.T) {
+	meta := func(name string, owners ...metav1.OwnerReference) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: "kube-system", Name: name, OwnerReferences: owners}
+	}
+	secrets := fake.NewClientset(&corev1.Secret{ObjectMeta: meta("kubeadm-certs", metav1.OwnerReference{Name: "theirs"})},
+		&corev1.Secret{ObjectMeta: meta("theirs"), Data: map[string][]byte{"description": []byte("for workers")}},
+	).CoreV1().Secrets("kube-system")
+	key, err := joinconfig.GenerateCertificateKey()
+	require.NoError(t, err)
+	require.NoError(t, joinconfig.UploadCertificates(t.Context(), secrets, folder(), key, 0))
+	_, err = secrets.Get(t.Context(), "theirs", metav1.GetOptions{})
+	assert.NoError(t, err)
+}
+
 func ExampleUploadCertificates() {
 	secrets, pki := fake.NewClientset().CoreV1().Secrets("kube-system"), folder("etcd/ca.crt", "etcd/ca.key")
 
