@@ -166,6 +166,20 @@ func TestStatesOfANode(t *testing.T) {
 		"from afar, rejected": {change: func(s state) {
 			s.fromAfar().subject.Node.Failure = &fact.Failure{Kind: fact.Rejected}
 		}, want: k.CodeKubeconfigRejected},
+		"a manifest that does not parse, and what needs it": {change: func(s state) {
+			s.young().exits("kube-scheduler", 3, "leaderelection lost")
+			s.machine.Earlier.Files.Value = []string{host.Manifest("kube-apiserver")}
+			s.machine.Earlier.Journal.Value = `E0102 file.go:187] "Could not process manifest file" path="` +
+				host.Manifest("kube-apiserver")
+		}, want: k.CodeSystemPodFailed, says: "Correct that file"},
+		"a static Pod whose volume is not there": {change: func(s state) {
+			s.machine.Earlier.Files.Value = []string{host.Manifest("etcd")}
+			s.machine.Earlier.Journal.Value = `E0102 a.go:1] "Unable to mount volumes" pod="kube-system/etcd-worker-1"`
+		}, want: k.CodeControlPlaneNotRunning, says: "Unable to mount", heals: true},
+		"a refusal is placed at the setting that it names": {change: func(s state) {
+			s.machine.Settings["maxPods"] = kubelet.Setting{Value: "-1", Flag: "max-pods", Source: "/a"}
+			s.machine.Refusal.Value = "maxPods (--max-pods) must not be negative"
+		}, want: k.CodeKubeletFlagInvalid},
 		"a torn certificate": {change: func(s state) {
 			s.ended("unable to read client-cert in existing bootstrap client config; bootstrap-kubelet.conf: no such file")
 			s.machine.Earlier.Certificate = fact.Without[host.Certificate]("it is empty")

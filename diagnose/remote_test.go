@@ -8,6 +8,7 @@ import (
 	"log"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -74,6 +75,20 @@ func TestRemoteNeverPassesWithoutItsCommand(t *testing.T) {
 		_, err := diagnose.Remote(t.Context(), run, diagnose.Config{Join: cluster.Params()})
 		require.ErrorContains(t, err, says)
 		assert.NotContains(t, err.Error(), secret)
+	}
+}
+
+func TestRemotePassesItsOptionsOn(t *testing.T) {
+	for want, config := range map[string]diagnose.Config{
+		"--machine": {},
+		"--machine --until-registered --grace=0ms": {UntilRegistered: true, Grace: -1},
+		"--without-kubeadm --request-timeout=9ms":  {WithoutKubeadm: true, RequestTimeout: 9 * time.Millisecond},
+	} {
+		_, err := diagnose.Remote(t.Context(), func(_ context.Context, argv []string, _ []byte) ([]byte, []byte, int, error) {
+			assert.Equal(t, "kubejoin diagnose --output=json "+want, strings.Join(argv, " "))
+			return nil, nil, 0, io.ErrClosedPipe
+		}, config)
+		require.ErrorContains(t, err, "closed pipe")
 	}
 }
 

@@ -22,13 +22,13 @@ const (
 )
 
 var podChecks = []check{
+	{part: "control-plane", judge: staticPods},
 	{
 		part:  "containers",
 		needs: func(s *seen) needs { return needs{"the runtime's containers": s.Host.Value.Runtime.Containers} },
 		judge: containers,
 	},
 	{part: "sandboxes", judge: sandboxes},
-	{part: "control-plane", judge: staticPods},
 }
 
 // isVital reports whether a node does not work without a system Pod.
@@ -61,6 +61,9 @@ func lastWords(log string) string {
 	return said
 }
 
+// killed is the status after SIGKILL.
+const killed = 137
+
 // containers names those that exit. The control plane's need each other, so only the first counts.
 func containers(s *seen) (o outcome) {
 	all := slices.Clone(s.Host.Value.Runtime.Containers.Value)
@@ -81,6 +84,9 @@ func containers(s *seen) (o outcome) {
 			why := cause.SystemPodFailed.Naming(c.Name)
 			if known, ok := explain(said); ok && isOfControlPlane && slices.Contains(ofArguments, known.Code) {
 				why = known.Cause
+			}
+			if c.Exit == killed {
+				said = "it was killed, as for want of memory or after a failed probe. Its last line: " + said
 			}
 			o.findings = append(o.findings, why.ErrorIf(isVital(c.Pod)).At(subject, "its container %s exits with status %d: %s",
 				quote.Text(c.Name), c.Exit, quote.Text(said)))
@@ -166,9 +172,13 @@ func staticPods(s *seen) outcome {
 				func(c host.Container) bool { return c.Name == name && (c.Running || c.Exit != 0) }) {
 			continue
 		}
+		said := lastSaid(s, regexp.MustCompile(`E\d{4} .*(?:manifests/|kube-system/|pod \\?")`+name+`\b.*`))
+		if strings.Contains(said, "Could not process manifest") {
+			return found(cause.ManifestInvalid.At(host.Manifest(name), "%s%s", cause.ManifestInvalid.Means, said))
+		}
 		return overdue(m.Earlier.Age, 2*startUp, "the static Pod "+name,
 			cause.ControlPlaneNotRunning.FixedBy(cause.KubeletNotRunning.Fix).At(
-				host.Manifest(name), "the kubelet has started no container of it"))
+				host.Manifest(name), "the kubelet has started no container of it%s", said))
 	}
 	return outcome{}
 }
