@@ -19,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -217,6 +218,13 @@ func TestWaitsOnlyForAnUnexplainedSignature(t *testing.T) {
 	assert.Equal(t, 1, waits)
 	assert.False(t, report.Has(k.CodeSignatureMissing))
 	assert.True(t, report.Has(k.CodeAdvertisedServerUnreachable), "the steps after the signature are looked at")
+}
+
+func TestAServerThatDoesNotSayWhoTheTokenIs(t *testing.T) {
+	cluster := discoverytest.New(t)
+	refuse(cluster, "create", "selfsubjectreviews", apierrors.NewNotFound(schema.GroupResource{}, ""))
+	config := cluster.DiagnoseConfig()
+	assert.Contains(t, diagnose.Steps(config, run(t, config)), diagnose.Step{Name: "token", State: diagnose.Passed})
 }
 
 func TestServerTextIsQuotedAndScrubbed(t *testing.T) {

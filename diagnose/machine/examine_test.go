@@ -137,3 +137,9 @@ ExecStart={ path=kubelet ; argv[]=kubelet $A --b=${B} ; ignore_errors=no ; code=
 	m.files.(fstest.MapFS)[relative(unitPath)].Mode = fs.ModeCharDevice
 	assert.True(t, m.Examine(t.Context(), host.Query{Scope: host.Glance}).Unit.Value.Masked)
 }
+
+func TestAFlawIsPlacedAtItsLine(t *testing.T) {
+	const own = dropIns + "20-own.conf"
+	x := examine(map[string]string{own: "[Service]\nExecStartPre=/absent\nExecStartPre=/bin/sh\nEnvironment=A=/absent"})
+	assert.Equal(t, own+":2", x.facts.Unit.Value.Flaw.Place)
+}
