@@ -209,10 +209,11 @@ func faultsAfter() []machineFault {
 		machineFault{name: "a clock that is ahead", code: k.CodeClockSkew, arrange: "date -s '+2 years'",
 			prose: "date -s '-2 years'; systemctl restart kubelet", withoutCommand: true},
 		machineFault{name: "a masked unit", code: k.CodeProgramMissing, arrange: "systemctl mask kubelet"},
-		machineFault{name: "the CA of another cluster", code: k.CodeClusterInfoCAStale, joinsAgain: true, stage: func(l *lab) {
-			other := base64.StdEncoding.EncodeToString(pki.New("", time.Now()).PEM())
-			l.Shell(l.T, "sed -i 's,authority-data: .*,authority-data: "+other+",' "+host.KubeletConf)
-		}},
+		machineFault{name: "the CA of another cluster", code: k.CodeClusterInfoCAStale, joinsAgain: true,
+			stage: func(l *lab) {
+				other := base64.StdEncoding.EncodeToString(pki.New("", time.Now()).PEM())
+				l.Shell(l.T, "sed -i 's,authority-data: .*,authority-data: "+other+",' "+host.KubeletConf)
+			}},
 	)
 }
 

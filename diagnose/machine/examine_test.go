@@ -44,7 +44,9 @@ func (bareRuntime) Status(context.Context, *runtimeapi.StatusRequest) (*runtimea
 	}, nil
 }
 
-func (bareRuntime) ImageStatus(context.Context, *runtimeapi.ImageStatusRequest) (*runtimeapi.ImageStatusResponse, error) {
+func (bareRuntime) ImageStatus(
+	context.Context, *runtimeapi.ImageStatusRequest,
+) (*runtimeapi.ImageStatusResponse, error) {
 	return &runtimeapi.ImageStatusResponse{}, nil
 }
 
