@@ -174,8 +174,9 @@ func TestStatesOfANode(t *testing.T) {
 		}, want: k.CodeSystemPodFailed, says: "Correct that file"},
 		"a static Pod whose volume is not there": {change: func(s state) {
 			s.machine.Earlier.Files.Value = []string{host.Manifest("etcd")}
-			s.machine.Earlier.Journal.Value = `E0102 a.go:1] "Unable to mount volumes" pod="kube-system/etcd-worker-1"`
-		}, want: k.CodeControlPlaneNotRunning, says: "Unable to mount", heals: true},
+			s.machine.Earlier.Journal.Value = `MountVolume.SetUp failed for volume "a" pod "etcd-worker-1": not a file
+				E0102 a.go:1] "Failed to get status for pod" pod="kube-system/etcd-worker-1"`
+		}, want: k.CodeControlPlaneNotRunning, says: "not a file", heals: true},
 		"a refusal is placed at the setting that it names": {change: func(s state) {
 			s.machine.Settings["maxPods"] = kubelet.Setting{Value: "-1", Flag: "max-pods", Source: "/a"}
 			s.machine.Refusal.Value = "maxPods (--max-pods) must not be negative"

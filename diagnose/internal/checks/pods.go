@@ -172,7 +172,8 @@ func staticPods(s *seen) outcome {
 				func(c host.Container) bool { return c.Name == name && (c.Running || c.Exit != 0) }) {
 			continue
 		}
-		said := lastSaid(s, regexp.MustCompile(`E\d{4} .*(?:manifests/|kube-system/|pod \\?")`+name+`\b.*`))
+		said := lastSaid(s, regexp.MustCompile(`(?:"Could not process manifest|MountVolume\.SetUp failed|"Error syncing pod)`+
+			`.*(?:manifests/|kube-system/|pod ")`+name+`\b.*`))
 		if strings.Contains(said, "Could not process manifest") {
 			return found(cause.ManifestInvalid.At(host.Manifest(name), "%s%s", cause.ManifestInvalid.Means, said))
 		}
