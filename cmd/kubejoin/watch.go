@@ -127,9 +127,9 @@ func joinOf(ctx context.Context, args []string) (none joinconfig.Params) {
 	return none
 }
 
-// follow prints each cause that appears while the command runs.
+// follow prints each cause that appears while the command runs. Its first second is left to the command.
 func (w *watcher) follow(ctx context.Context, config diagnose.Config) {
-	for pause := time.Second / 2; apicall.Sleep(ctx, pause) == nil; pause = min(2*pause, 15*time.Second) {
+	for pause := time.Second; apicall.Sleep(ctx, pause) == nil; pause = min(2*pause, 15*time.Second) {
 		if report, err := diagnose.Wait(ctx, config); err == nil && report.Err() != nil {
 			w.say(report)
 		}
