@@ -76,8 +76,8 @@ fuzz:
 	done; done
 
 figures:
-	go test -p 1 -run '^$$' -bench . -benchmem -count 5 ./token ./jws ./rbac ./check ./diagnose/joinlog
-	@$(kubernetes); $(node); go test -tags conformance -run '^$$' -bench . -benchtime 5x -timeout 30m ./internal/testing/conformance
+	go test -p 1 -run '^$$' -bench . -benchmem -count 5 ./token ./jws ./rbac ./check ./diagnose ./diagnose/joinlog ./discovery/discoverytest
+	@$(kubernetes); $(node); go test -tags conformance -v -run TestSooner -bench . -benchtime 5x -timeout 30m ./internal/testing/conformance -wait-out
 
 dist:
 	for arch in amd64 arm64; do \
