@@ -119,7 +119,7 @@ type Config struct {
 	Grace time.Duration
 	// OnProgress, if set, is called by [Wait] after each look that ends with more waiting.
 	OnProgress func(waitingFor string)
-	// OnWait, if set, is called when that wait begins.
+	// OnWait, if set, is called when the wait of Grace begins.
 	OnWait func(atMost time.Duration)
 
 	// LookupHost finds the addresses of the endpoint's name, so that each is tried.
