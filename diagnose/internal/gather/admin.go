@@ -172,8 +172,11 @@ func (l *Look) compareClusters() {
 func leasePath(args dualstack.Args) string {
 	namespace, _ := args.Get("leader-elect-resource-namespace")
 	name, _ := args.Get("leader-elect-resource-name")
-	return "/apis/coordination.k8s.io/v1/namespaces/" + url.PathEscape(cmp.Or(namespace, metav1.NamespaceSystem)) +
-		"/leases/" + url.PathEscape(cmp.Or(name, snapshot.Manager))
+	return leaseIn(cmp.Or(namespace, metav1.NamespaceSystem), cmp.Or(name, snapshot.Manager))
+}
+
+func leaseIn(namespace, name string) string {
+	return "/apis/coordination.k8s.io/v1/namespaces/" + url.PathEscape(namespace) + "/leases/" + url.PathEscape(name)
 }
 
 func (l *Look) readLease(ctx context.Context) fact.Fact[snapshot.Lease] {

@@ -59,8 +59,6 @@ func (l *Look) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) 
 	}
 }
 
-const nodeLeases = "/apis/coordination.k8s.io/v1/namespaces/" + corev1.NamespaceNodeLease + "/leases/"
-
 // ownNode asks with the kubelet's own credentials.
 func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Subject] {
 	subject := snapshot.Subject{
@@ -80,8 +78,8 @@ func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Su
 		var c *apiclient.Client
 		if c, subject.Server, subject.Failure, err = l.connect(ctx, config); c != nil {
 			defer c.Close()
-			if l.readSubject(ctx, c, subject); subject.Node.OK() {
-				subject.Lease = get(ctx, c, nodeLeases+url.PathEscape(subject.Name), leaseOf)
+			if l.readSubject(ctx, c, subject); subject.Node.OK() && server == "" { // a second server is only tried
+				subject.Lease = get(ctx, c, leaseIn(corev1.NamespaceNodeLease, subject.Name), leaseOf)
 				subject.Lease.Value.Idle = l.Now().Sub(subject.Lease.Value.Renewed)
 			}
 		}
