@@ -94,7 +94,7 @@ func TestCredentialPlugin(t *testing.T) {
 			plugin.Command = "no-such-plugin"
 		}
 		if says == "did not finish" {
-			config.RequestTimeout = time.Second
+			config.Join, config.RequestTimeout = joinconfig.Params{}, time.Second // nothing else may run into it
 		}
 		config.Admin.BearerToken, config.Admin.ExecProvider = "", plugin
 		report, want := run(t, config), cases.Want{}

@@ -49,7 +49,6 @@ func TestRulesHoldForEveryFault(t *testing.T) {
 			t.Parallel()
 			cluster := discoverytest.New(t, discoverytest.Fault(name))
 			for _, config := range []diagnose.Config{cluster.DiagnoseConfig(), asAdmin(cluster)} {
-				config.Grace, config.RequestTimeout = -1, 2*time.Second
 				s, err := diagnose.Snapshot(config, t.Context())
 				require.NoError(t, err)
 				saved, err := json.Marshal(s)

@@ -197,14 +197,14 @@ func (c *Cluster) DiscoveryConfig() discovery.Config { return c.stage.Discovery(
 
 // DiagnoseConfig returns the same for package diagnose. For the admin's view,
 // set its Admin to [Cluster.AdminConfig]. It waits for no signature, since this signer
-// is done at once, and only briefly where a fault keeps an answer from coming.
+// is done at once, and a request that a fault holds times out without the wait.
 func (c *Cluster) DiagnoseConfig() diagnose.Config {
 	config := c.stage.Diagnose()
 	config.Grace = -1
 	for _, f := range c.faults {
 		switch {
-		case f == EndpointSilent, f == WebhookSlow:
-			config.RequestTimeout = 400 * time.Millisecond
+		case f == EndpointSilent:
+			config.Dial = c.dialImpatiently
 		case f == NodeNeverComes, f == NodeStaysNotReady:
 			config.Node, config.Admin = NodeName, c.AdminConfig()
 		case machineFaults()[f] != nil:
@@ -215,7 +215,13 @@ func (c *Cluster) DiagnoseConfig() diagnose.Config {
 }
 
 // AdminConfig returns the client configuration of a member of system:masters.
-func (c *Cluster) AdminConfig() *rest.Config { return rest.CopyConfig(c.stage.Admin) }
+func (c *Cluster) AdminConfig() *rest.Config {
+	config := rest.CopyConfig(c.stage.Admin)
+	if slices.Contains(c.faults, WebhookSlow) {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return impatient{next, c.components} })
+	}
+	return config
+}
 
 // AdminKubeconfig returns the same as a file's content, for a program under test.
 func (c *Cluster) AdminKubeconfig() ([]byte, error) {
