@@ -46,10 +46,9 @@ var (
 			{From: Kubeadm, Names: `(kubelet-config-1\.\d+)`, Has: Phrases{"configmaps kubelet-config-1"},
 				And: Phrases{"not found", "is forbidden"}, Sample: `configmaps "kubelet-config-1.23" not found`},
 		}})
-	RuntimeUnreachable = machine.add(Cause{Code: k.CodeRuntimeUnreachable,
-		Explains: Codes{k.CodeEndpointUnreachable, k.CodeNodeNotReady},
-		Means:    "the container runtime does not answer on its socket",
-		Fix:      "Start the container runtime, or give its socket with --cri-socket.", Confirm: "`crictl info`",
+	RuntimeUnreachable = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+		Means: "the container runtime does not answer on its socket",
+		Fix:   "Start the container runtime, or give its socket with --cri-socket.", Confirm: "`crictl info`",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Names: socket, Has: Phrases{"container runtime is not running",
 				"validate service connection", "failed to create new CRI runtime service", "connect to the container runtime",
@@ -61,9 +60,8 @@ var (
 				"unable to determine image API version"}, Not: Phrases{"unknown service"},
 				Sample: `"command failed" err="failed to run Kubelet: failed to get docker version"`},
 		}})
-	RuntimeFails = machine.add(Cause{Code: k.CodeRuntimeUnreachable,
-		Explains: Codes{k.CodeEndpointUnreachable, k.CodeNodeNotReady},
-		Means:    "the container runtime is down, or fails the kubelet's requests", Fix: askMachine,
+	RuntimeFails = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+		Means: "the container runtime is down, or fails the kubelet's requests", Fix: askMachine,
 		Lines: []Line{
 			{From: Kubelet, Kind: Retried, Until: Ready | PodStarted, Repeats: true,
 				Has: Phrases{"container runtime is down", "Container runtime sanity check failed",
@@ -92,9 +90,10 @@ var (
 				Sample: `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="failed to find ` +
 					`snapshotter zfs"`},
 		}})
-	RuntimeExits = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Means: "the container runtime exits at start",
-		Fix: "Correct what its line names, and start it again:\nsystemctl restart {name}"})
-	RuntimeHangs = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Heals: true,
+	RuntimeExits = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+		Means: "the container runtime exits at start",
+		Fix:   "Correct what its line names, and start it again:\nsystemctl restart {name}"})
+	RuntimeHangs = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, Heals: true,
 		Means: "the container runtime takes a connection, and does not answer",
 		Fix:   "Start it again:\nsystemctl restart {name}"})
 	RuntimeConfigInvalid = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: Codes{k.CodeRuntimeUnreachable},

@@ -9,6 +9,7 @@ var (
 	signer    = append(Codes{k.CodeSignerNotSigning}, signature...)
 	idle      = append(Codes{k.CodeCSRNotAutoApproved, k.CodeCSRNotIssued}, signer...)
 	manager   = append(Codes{k.CodeControllerManagerDown}, idle...)
+	ofRuntime = Codes{k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodeKubeletNotRunning}
 )
 
 // Parts of fixes that checks build on.

@@ -49,7 +49,7 @@ var (
 				Sample: "error execution phase preflight: couldn't validate the identity of the API Server: the second " +
 					"response from the cluster-info ConfigMap differs"},
 		}})
-	ClusterInfoFull = trust.add(Cause{Code: k.CodeClusterInfoFull, Explains: signature,
+	ClusterInfoFull = trust.add(Cause{Code: k.CodeClusterInfoFull, Explains: signer,
 		Means: "cluster-info is at the 1 MiB limit of a ConfigMap, so no signature can be added",
 		Fix: "Delete the bootstrap tokens that are no longer needed, and give new ones a TTL. To list them, on a " +
 			"control-plane node:\nkubeadm token list",

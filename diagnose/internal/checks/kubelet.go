@@ -183,7 +183,7 @@ func ofJournal(s *seen) (f finding, named, mayBeMended bool) {
 	// A kubelet logs that symptom only with its cause, which is a denial.
 	f, named = explain(e.Journal.Value, kubejoin.CodeCSRNotAutoApproved)
 	if f.Subject = "journalctl -u kubelet"; f.Code == kubejoin.CodeKubeletNotRunning { // a log's fix leads here
-		f.Fix = correctAndRestart
+		f.Fix, f.Symptom = correctAndRestart, true
 	}
 	isStillSo := isNode(s) && strings.Contains(e.Journal.Value, "is not allowed to set")
 	mayBeMended = slices.Contains(seenNow, f.Code) || asked(s) && slices.Contains(askedNow, f.Code) && !isStillSo

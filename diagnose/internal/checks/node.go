@@ -203,13 +203,20 @@ func conditionOf(n snapshot.Node) (finding, bool) {
 	}
 }
 
+func podName(p snapshot.NodePod) string { return "Pod " + quote.Text(p.Namespace+"/"+p.Name) }
+
+// hasRegistered adds the pass without which a warning would leave no verdict.
+func hasRegistered(n snapshot.Node, o outcome) outcome {
+	o.saw = "the Node " + quote.Text(n.Name) + " has registered"
+	return o
+}
+
 func registered(s *seen, n snapshot.Node) outcome {
 	m, age := s.Host.Value, s.Now.Sub(n.Created)
 	for _, p := range s.Subject.Value.Pods {
 		if c := troubleOf(p); c != nil && p.System && isVital(p.Name) && !isNode(s) {
-			return found(
-				c.ErrorIf(!s.Given.UntilRegistered).At("Pod "+quote.Text(p.Namespace+"/"+p.Name), "its container %s is in %s: %s",
-					quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message)))
+			return hasRegistered(n, found(c.ErrorIf(!s.Given.UntilRegistered).At(podName(p), "its container %s is in %s: %s",
+				quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message))))
 		}
 	}
 	f, isWrong := conditionOf(n)
@@ -231,14 +238,12 @@ func registered(s *seen, n snapshot.Node) outcome {
 		return overdue(age, startUp, "the cloud provider",
 			cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means))
 	case f.Code == kubejoin.CodeCNIConfigMissing && (age > 5*time.Second || s.Given.UntilRegistered):
-		o := ofNetwork(s, f)
-		o.saw = "the Node " + quote.Text(n.Name) + " has registered"
-		return o
+		return hasRegistered(n, ofNetwork(s, f))
 	case m.Earlier.Running && (isSilent(s) || m.Earlier.Unhealthy) && !s.Given.UntilRegistered &&
 		n.Ready != corev1.ConditionFalse:
 		return silent(s)
 	case isWrong && s.Given.UntilRegistered && n.Ready != corev1.ConditionUnknown && !n.DiskPressure:
-		return saw("the Node %s has registered", quote.Text(n.Name))
+		return hasRegistered(n, outcome{})
 	case isWrong && (n.DiskPressure || n.Pressure != ""):
 		return outcome{echoes: []finding{f}}
 	case isWrong:
@@ -250,15 +255,13 @@ func registered(s *seen, n snapshot.Node) outcome {
 			if !isKnown {
 				f = cause.PodSandboxFailed.At("", "%s", quote.Text(p.SandboxFailure))
 			}
-			f.Subject = "Pod " + quote.Text(p.Namespace+"/"+p.Name)
+			f.Subject = podName(p)
 			return ofNetwork(s, f)
 		}
 		isUnstarted := p.Waiting == "ContainerCreating" && p.System && isVital(p.Name)
 		if isUnstarted && !s.Given.UntilRegistered && s.Now.Sub(p.Created) > podsStartUp {
-			return outcome{
-				last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).At("Pod "+quote.Text(p.Namespace+"/"+p.Name),
-					"the Node is Ready, and this Pod has not started in five minutes")},
-			}
+			return outcome{last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).At(podName(p),
+				"the Node is Ready, and this Pod has not started in five minutes")}}
 		}
 	}
 	if failure := s.Subject.Value.PodsFailure; failure != nil && !s.Given.UntilRegistered {
