@@ -6,9 +6,7 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"net"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -16,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
@@ -52,15 +49,7 @@ func (bareRuntime) ImageStatus(
 
 // wholeMachine has the kubelet's unit, that runtime, further files, and a systemd that shows properties.
 func wholeMachine(t *testing.T, shown string, files map[string]string) (m *machine, socket string) {
-	dir, err := os.MkdirTemp("", "") //nolint:usetesting // the path of a socket must be short
-	require.NoError(t, err)
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/s")
-	require.NoError(t, err)
-	server, socket := grpc.NewServer(), "unix://"+dir+"/s"
-	runtimeapi.RegisterRuntimeServiceServer(server, bareRuntime{})
-	runtimeapi.RegisterImageServiceServer(server, bareRuntime{})
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { server.Stop(); _ = os.RemoveAll(dir) })
+	socket = "unix://" + serve(t, bareRuntime{})
 	withPrograms(t, map[string]string{
 		"kubeadm": "echo v1.34.3", "journalctl": `echo "$2"`,
 		"kubelet": `[ $1 = --version ] && echo v1.34.3 || echo "Error: $*" >&2`,

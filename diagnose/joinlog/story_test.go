@@ -1,0 +1,284 @@
+package joinlog
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	k "github.com/kubejoin/kubejoin"
+)
+
+var update = flag.Bool("update", false, "write testdata/reports.golden")
+
+func inFull(report k.Report) (text string) {
+	for _, f := range report.Findings {
+		text += fmt.Sprintf("%s\n  %s\n", f, strings.ReplaceAll(f.Fix, "\n", "\n    "))
+	}
+	for _, s := range report.Skipped {
+		text += "skip " + s.Check + ": " + s.Reason + "\n"
+	}
+	for _, seen := range report.Checked {
+		text += "saw " + seen.Saw + "\n"
+	}
+	return text
+}
+
+// Whoever changes a line of the catalogue sees what each whole log is told from then on.
+func TestWhatWholeLogsAreTold(t *testing.T) {
+	const file = "testdata/reports.golden"
+	logs, all := samples(t), ""
+	for _, name := range slices.Sorted(maps.Keys(logs)) {
+		all += "== " + name + "\n" + inFull(explain(t, logs[name]))
+	}
+	if *update {
+		require.NoError(t, os.WriteFile(file, []byte(all), 0o600))
+	}
+	want, err := os.ReadFile(file)
+	require.NoError(t, err)
+	assert.Equal(t, string(want), all, "if this is meant: go test ./diagnose/joinlog -update")
+}
+
+// A tale is a log, and its findings in order. says has parts of the report's text, between " | ". One that begins
+// with ! must not be in it.
+type tale struct{ name, log, want, says string }
+
+func tell(t *testing.T, rows []tale) {
+	for _, r := range rows {
+		report := explain(t, r.log)
+		var got []string
+		for _, f := range report.Findings {
+			got = append(got, strings.TrimPrefix(f.Severity.String()+" "+string(f.Code), "error "))
+		}
+		if !assert.Equal(t, r.want, strings.Join(got, ", "), "%s\n%s", r.name, inFull(report)) {
+			continue
+		}
+		for part := range strings.SplitSeq(r.says, " | ") {
+			part, isAbsent := strings.CutPrefix(part, "!")
+			assert.Equal(t, !isAbsent, strings.Contains(inFull(report), part), "%s: %q in\n%s", r.name, part, inFull(report))
+		}
+	}
+}
+
+const (
+	swap      = "running with swap on is not supported\n"
+	anonymous = `User "system:anonymous" cannot list resource "nodes"` + "\n"
+	arrived   = "Successfully registered node\n"
+	// These two are one cause, if they are of one message.
+	request, timedOut = "Get https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info:\n", "i/o timeout\n"
+)
+
+func klog(clock, text string) string { return "E0102 " + clock + ".000000 70 a.go:1] " + text }
+
+func TestWhereAMessageEnds(t *testing.T) {
+	const both, filler = "endpoint-unreachable", "and so on\n"
+	rows := []tale{
+		{"it is wrapped", request + timedOut, both, "cluster-info: i/o timeout"},
+		{"within a word", "running with sw\nap on is not supported\n", "swap-enabled", ""},
+		{"over five lines", request + strings.Repeat(filler, 3) + timedOut, both, ""},
+		{"with empty ones between", request + strings.Repeat("\n", 9) + timedOut, both, ""},
+		{"over six", request + strings.Repeat(filler, 4) + timedOut, "", "no line of a known failure"},
+		{"not over two messages", "running with sw\n{ap on is not supported\n", "", ""},
+		{"a warning", "[WARNING CRI]: " + swap, "warning swap-enabled", "!skip"},
+		{"of a phase", "[preflight] Warning: " + swap, "warning swap-enabled", ""},
+		{"ends after some lines", "[WARNING A]: b\n" + strings.Repeat(filler, 4) + swap, "swap-enabled", ""},
+		{"but not at once", "[WARNING A]: b\n" + swap, "warning swap-enabled", ""},
+		{"an error that quotes one", "[ERROR CRI]: WARNING: " + swap, "swap-enabled", ""},
+		{"a warning of a symptom", "[WARNING A]: " + anonymous, "", ""},
+		{"a fatal level", "F0102 03:04:05.000000 70 kubelet.go:1] the moon is full\n", "kubelet-not-running", ""},
+		{"a word that begins with F", "Fine, and the moon is 1 full circle tonight\n", "", ""},
+		{"a note of a container", `I0102 03:04:05.000000       1 a.go:1] "Error registering network"` + "\n", "", ""},
+		{"an error of no check of kubeadm", "[ERROR 404 not found] a\n", "", ""},
+	}
+	for _, opening := range []string{
+		"[preflight] ", "[kubelet-start] ", "[WARNING A]: ", `{"ts":1} `, `{"level":1} `, "I0102 03:04:05 ", "error: ", "{",
+	} {
+		rows = append(rows, tale{opening + "begins one", request + opening + timedOut, "", ""})
+		want := map[bool]string{true: both}[opening == "error: " || opening == "{"]
+		rows = append(rows, tale{opening + "within a line", request + "a " + opening + timedOut, want, ""})
+	}
+	for _, other := range []string{"[a] ", "else ", "Ix102 03:", "I010x 03:", "I/102 03:", "I0102-03:", "I0102 033"} {
+		rows = append(rows, tale{other + "begins none", request + other + timedOut, both, ""})
+	}
+	tell(t, rows)
+
+	report, err := ExplainFiles(File{"a", strings.NewReader("[WARNING A]: running with sw")},
+		File{"b", strings.NewReader("ap on is not supported\n" + `"command failed" err="a"`)})
+	require.NoError(t, err)
+	assert.Equal(t, "error kubelet-not-running: b:2", inFull(report)[:30], "nor over two files")
+}
+
+func TestWhatHeals(t *testing.T) {
+	const swapWarning = "[WARNING Swap]: swap is supported for cgroup v2 only\n"
+	const nodeIP = `failed to validate nodeIP: node IP: "192.0.2.9" not found in the host's network interfaces` + "\n"
+	record := func(key, at, line string) string {
+		text, _ := json.Marshal(map[string]string{key: at, "MESSAGE": line})
+		return string(text) + "\n"
+	}
+	down := `"Skipping pod synchronization" err="container runtime is down"` + "\n"
+	tell(t, []tale{
+		{"a later line", swap + arrived, "", "saw a kubelet registered | !skip"},
+		{"not an earlier one", arrived + swap, "swap-enabled", ""},
+		{"in one second", klog("03:04:05", swap) + klog("03:04:05", arrived), "", ""},
+		{"with no time", klog("03:04:05", swap) + arrived, "", ""},
+		{"after none", swap + "E0702 03:04:05.000000 7 a.go:1] " + arrived, "", ""},
+		{"by the fraction of a second", "Jan 02 03:04:05 a kubelet[1]: E0102 03:04:05.200000 70 a.go:1] " + swap +
+			"Jan 02 03:04:05 a kubelet[1]: I0102 03:04:05.100000 70 a.go:1] " + arrived, "swap-enabled", ""},
+		{"by a journal's own time", record("__REALTIME_TIMESTAMP", "1767323046000000", swap) +
+			record("__REALTIME_TIMESTAMP", "1767323045000000", arrived), "swap-enabled", ""},
+		{"the latest repeat counts", klog("03:04:09", swap) + klog("03:04:07", arrived) + klog("03:04:05", swap),
+			"swap-enabled", ""},
+		{"wherever it stands", klog("03:04:05", swap) + klog("03:04:09", swap) + klog("03:04:06", swap) +
+			klog("03:04:07", arrived), "swap-enabled", ""},
+		{"kubeadm's last words never do", "error execution phase a: " + swap + klog("03:04:07", arrived), "swap-enabled", ""},
+		{"nor its checks", "[ERROR Swap]: " + swap + klog("03:04:07", arrived), "swap-enabled", ""},
+		{"a join heals a warning", "[WARNING CRI]: " + swap + "This node has joined the cluster\n", "", ""},
+		{"and no error of the kubelet", swap + "This node has joined the cluster\n", "swap-enabled", ""},
+		{"advice", nodeIP, "warning node-ip-invalid", "192.0.2.9."},
+		{"however often", strings.Repeat(swapWarning, 3), "warning swap-enabled", ""},
+		{"is healed on any host", swapWarning + onHost("a", "Jan 02 03:04:05", arrived), "", ""},
+		{"or from none", onHost("a", "Jan 02 03:04:05", anonymous) + arrived, "", ""},
+		{"twice is harmless", anonymous + anonymous, "warning node-certificate-missing", ""},
+		{"three times is not", strings.Repeat(anonymous, 3), "node-certificate-missing", ""},
+		{"unless that is in a moment", strings.Repeat(klog("03:04:05", anonymous), 3), "warning node-certificate-missing",
+			""},
+		{"it lasts, newest first", klog("03:05:05", anonymous) + klog("03:04:05", anonymous), "node-certificate-missing", ""},
+		{"another's time does not count", klog("03:04:05", "cni plugin not initialized\n") + klog("03:05:05", anonymous),
+			"warning cni-config-missing, warning node-certificate-missing", ""},
+		{"after it was over", arrived + strings.Repeat(anonymous, 3), "", ""},
+		{"what ends a program never lapses", klog("03:04:05", swap) + klog("09:04:05", "a\n"), "swap-enabled", ""},
+		{"what repeats does", klog("03:04:05", down) + "a\nb\n" + klog("09:04:05", "a\n"), "", ""},
+		{"but not without a time", down + "E0102 09:04:05.000000 7 a.go:1] a\n", "runtime-unreachable", ""},
+	})
+}
+
+func TestWhoseLineItIs(t *testing.T) {
+	var rows []tale
+	for _, prefix := range []string{
+		"fatal: [n-1]: FAILED! => ", "failed to join on host(n-1): ", "root@n-1:~# a\n", "Jan 02 03:04:05 n-1 kubelet: ",
+		`{"_HOSTNAME":"n-1","MESSAGE":"`,
+	} {
+		rows = append(rows, tale{prefix, prefix + swap, "swap-enabled", "(host n-1)"})
+	}
+	tell(t, append(rows,
+		tale{"sealos", "192.0.2.7:22 " + swap, "swap-enabled", "(host 192.0.2.7)"},
+		tale{"each host once", "fatal: [a]: " + swap + "fatal: [b]: " + swap + "fatal: [a]: " + swap,
+			"swap-enabled, swap-enabled", ""},
+	))
+}
+
+func TestWhatComesFirstAndWhatIsLeftOut(t *testing.T) {
+	const (
+		moon, tide = `"command failed" err="the moon is full"` + "\n", `"command failed" err="the tide is high"` + "\n"
+		heading    = "error execution phase preflight: some fatal errors occurred:\n"
+		port       = "[ERROR Port-10250]: Port 10250 is in use\n"
+		exited     = "kubelet.service: Main process exited, code=exited, status=1/FAILURE\n"
+		badFlag    = "failed to parse kubelet flag: unknown flag"
+	)
+	line := func(text string) string { return klog("03:04:05", text) }
+	tell(t, []tale{
+		{"two unknown lines", line(moon) + line(tide), "kubelet-not-running, kubelet-not-running", "moon | tide"},
+		{"one, with other numbers", line(`"command failed" err="1 moon"`+"\n") + line(`"command failed" err="2 moon"`+"\n"),
+			"kubelet-not-running", ""},
+		{"one whose cause follows", line(moon) + swap, "swap-enabled", ""},
+		{"each time", strings.Repeat(line(moon)+swap, 2), "swap-enabled", ""},
+		{"but for the last", line(moon) + swap + line(moon), "swap-enabled, kubelet-not-running", ""},
+		{"in another message", line(moon) + line(swap), "swap-enabled, kubelet-not-running", ""},
+		{"or far below", line(moon) + strings.Repeat("a b\n", 6) + swap, "swap-enabled, kubelet-not-running", ""},
+		{"or only progress", line(moon) + "Client rotation is on\n", "kubelet-not-running", ""},
+		{"or a harmless line", line(moon) + anonymous, "kubelet-not-running, warning node-certificate-missing", ""},
+		{"a heading", heading + port, "port-in-use", ""},
+		{"over another message", heading + line(swap), "swap-enabled, join-failed", ""},
+		{"no heading", line(moon) + port, "kubelet-not-running, port-in-use", ""},
+		{"kubeadm's unknown line is the last", heading + symptomLine, "kubelet-not-running, join-failed", ""},
+		{"what is in the way", leftoverLine + port + line(swap), "swap-enabled, leftover-files, port-in-use", ""},
+		{"before a later symptom", port + leftoverLine + symptomLine, "leftover-files, port-in-use, kubelet-not-running", ""},
+		{"after a warning", line(anonymous) + leftoverLine + symptomLine,
+			"leftover-files, kubelet-not-running, warning node-certificate-missing", ""},
+		{"after another check", "[ERROR Swap]: " + swap + leftoverLine + symptomLine,
+			"swap-enabled, leftover-files, kubelet-not-running", ""},
+		{"systemd's line alone", exited, "kubelet-not-running", ""},
+		{"beside a warning", line(anonymous) + exited, "kubelet-not-running, warning node-certificate-missing", ""},
+		{"beside an error", line(swap) + exited, "swap-enabled", ""},
+		{"a line that names the flag", line(badFlag+"\n") + line(badFlag+": --moon\n"), "kubelet-flag-invalid", "--moon."},
+		{"two flags", line(badFlag+": --tide\n") + line(badFlag+": --moon\n"), "kubelet-flag-invalid, kubelet-flag-invalid",
+			""},
+		{"on another host", onHost("a", "Jan 02 03:04:05", badFlag+"\n") + badFlag + ": --moon\n",
+			"kubelet-flag-invalid, kubelet-flag-invalid", ""},
+		{"in a mere warning", line(badFlag+"\n") + "[WARNING A]: " + badFlag + ": --moon\n",
+			"kubelet-flag-invalid, warning kubelet-flag-invalid", ""},
+		{"an error after a warning", "[WARNING A]: " + swap + line(swap), "swap-enabled", "line 2:"},
+		{"or before one", line(swap) + "[WARNING A]: " + swap, "swap-enabled", "line 1:"},
+	})
+}
+
+func TestWhatIsQuoted(t *testing.T) {
+	long := func(word string, n int) string { return strings.Repeat(word+" ", n) }
+	tell(t, []tale{
+		{"a short line", "a line\nof " + swap, "swap-enabled", ": of running | !a line | !..."},
+		{"a long start", "first " + long("a", 150) + swap, "swap-enabled", ": ... a a | !first"},
+		{"a long end", swap[:len(swap)-1] + long(" b", 300) + "last", "swap-enabled", "...\n | !last"},
+		{"without colours", "\x1b[31m" + swap + "\x1b[0m", "swap-enabled", "!31m"},
+		{"or no-break spaces", strings.ReplaceAll(swap, " ", "\u00a0"), "swap-enabled", "with swap on"},
+		{"or the zeros of UTF-16", strings.Join(strings.Split("a\r\n"+swap, ""), "\x00"), "swap-enabled",
+			"line 2: | with swap on"},
+		{"a line of any length", long("word", 40_000) + swap, "swap-enabled", "line 1:"},
+		{"lines of a Mac", "a\rb\r" + swap, "swap-enabled", "line 3:"},
+		{"of Windows", "a\r\n\r\nb\r\n" + swap, "swap-enabled", "line 4:"},
+	})
+	report, err := Explain(iotest.OneByteReader(strings.NewReader("a\r\nb\r\n" + swap)))
+	require.NoError(t, err)
+	assert.Equal(t, "line 3", report.Findings[0].Subject)
+}
+
+func TestTheNextStep(t *testing.T) {
+	pin, symptom := " --discovery-token-ca-cert-hash sha256:"+strings.Repeat("a", 64), strings.Repeat(anonymous, 3)
+	const code, asAdmin = "node-certificate-missing", "admin.conf --rehearse"
+	tell(t, []tale{
+		{"with nothing known", symptom, code, asAdmin},
+		{"with a file", "kubeadm join --config /a.yaml\n" + symptom, code, "diagnose --config /a.yaml --rehearse"},
+		{"with a command", "kubeadm join cp:6443 --node-name n" + pin + "\n" + symptom, code,
+			`diagnose cp:6443 --token "$TOKEN"` + pin + " --node-name n --rehearse"},
+		{"without a pin", "kubeadm join cp:6443\n" + symptom, code, asAdmin},
+		{"or an endpoint", "kubeadm join" + pin + "\n" + symptom, code, asAdmin},
+		{"of another host", "root@a:~# kubeadm join --config /a.yaml\nroot@b:~# b\n" + symptom, code, asAdmin},
+		{"a cause has its own fix", swap, "swap-enabled", "swapoff"},
+	})
+}
+
+func TestLimitsAreSaid(t *testing.T) {
+	hosts := func(n int, line string) string {
+		var log strings.Builder
+		for i := range n {
+			log.WriteString(onHost(fmt.Sprint("n", i), "Jan 02 03:04:05", line))
+		}
+		return log.String()
+	}
+	assert.Contains(t, inFull(explain(t, hosts(510, swap))), "10 more findings are left out")
+	assert.False(t, explain(t, hosts(maxHits+1, arrived)).Conclusive())
+
+	_, err := Explain(strings.NewReader("\x1f\x8bdamaged"))
+	require.ErrorContains(t, err, "gzip data is damaged")
+	assert.True(t, strings.HasPrefix(err.Error(), "the gzip"), "it has no name")
+
+	var packed bytes.Buffer
+	w, random := gzip.NewWriter(&packed), rand.New(rand.NewPCG(1, 2))
+	for range 50_000 {
+		_, _ = io.WriteString(w, fmt.Sprint(random.Int64(), " ", swap))
+	}
+	require.NoError(t, w.Close())
+	_, err = Explain(&packed)
+	require.NoError(t, err, "a large archive may take long")
+}
