@@ -183,7 +183,8 @@ func TestTheFoldersThatAreWritten(t *testing.T) {
 
 func TestRoutesAndWhatTheKernelIsAsked(t *testing.T) {
 	x := examine(map[string]string{
-		"/proc/net/route":        "Iface\n\neth0 00000000 0A 3 0 0 0 00000080\neth0 0000000A 0A 3 0 0 0 00000000\neth0 00000000 0 0\n",
+		"/proc/net/route": "Iface\n\neth0 00000000 0A 3 0 0 0 00000080\n" +
+			"eth0 0000000A 0A 3 0 0 0 00000000\neth0 00000000 0 0\n",
 		"/proc/net/ipv6_route":   "fe80 40 00 00 eth0\n",
 		"/proc/sys/kernel/panic": "10\n",
 	})
