@@ -259,10 +259,18 @@ func TestServersThatNeverAnswer(t *testing.T) {
 
 func TestUnusableCalls(t *testing.T) {
 	for says, config := range map[string]diagnose.Config{
-		"no endpoint":     {},
-		"both":            {Join: joinconfig.Params{Endpoint: "127.0.0.1:1", DiscoveryFile: "f"}},
-		"names no server": {Admin: &rest.Config{}},
-		"CA bundle":       {Join: joinconfig.Params{Endpoint: "127.0.0.1:1"}, CAData: []byte("x")},
+		"no endpoint":        {},
+		"both":               {Join: joinconfig.Params{Endpoint: "127.0.0.1:1", DiscoveryFile: "f"}},
+		"names no server":    {Admin: &rest.Config{}},
+		"only with an admin": {Node: "a", Machine: discoverytest.Machine()},
+		"by a valid name":    {Node: "a/b", Admin: &rest.Config{}},
+		"ID needs an admin":  {TokenID: "abcdef", Machine: discoverytest.Machine()},
+		"no whole token":     {TokenID: "abcdef", Admin: &rest.Config{}, Join: discoverytest.New(t).Params()},
+		"six characters":     {TokenID: "abc", Admin: &rest.Config{}},
+		"a machine and":      {WithoutDiscovery: true, Machine: discoverytest.Machine()},
+		"only for kubeadm":   {WithoutKubeadm: true, Admin: &rest.Config{}, Join: joinconfig.Params{ControlPlane: true}},
+		"is negative":        {RequestTimeout: -1, Admin: &rest.Config{}},
+		"CA bundle":          {Join: joinconfig.Params{Endpoint: "127.0.0.1:1"}, CAData: []byte("x")},
 	} {
 		_, err := diagnose.Run(t.Context(), config)
 		assert.ErrorContains(t, err, says)

@@ -81,8 +81,9 @@ func TestRemoteNeverPassesWithoutItsCommand(t *testing.T) {
 func TestRemotePassesItsOptionsOn(t *testing.T) {
 	for want, config := range map[string]diagnose.Config{
 		"--machine": {},
-		"--machine --until-registered --grace=0ms": {UntilRegistered: true, Grace: -1},
-		"--without-kubeadm --request-timeout=9ms":  {WithoutKubeadm: true, RequestTimeout: 9 * time.Millisecond},
+		"--without-kubeadm --without-discovery --rehearse": {WithoutDiscovery: true, Rehearse: true},
+		"--machine --until-registered --grace=0ms":         {UntilRegistered: true, Grace: -1},
+		"--without-kubeadm --request-timeout=9ms":          {WithoutKubeadm: true, RequestTimeout: 9 * time.Millisecond},
 	} {
 		_, err := diagnose.Remote(t.Context(), func(_ context.Context, argv []string, _ []byte) ([]byte, []byte, int, error) {
 			assert.Equal(t, "kubejoin diagnose --output=json "+want, strings.Join(argv, " "))
@@ -131,4 +132,30 @@ func TestWhatIsOutOfReachOrAbsentOnPurpose(t *testing.T) {
 	report, err := diagnose.Run(t.Context(), config)
 	require.NoError(t, err)
 	assert.False(t, report.Conclusive(), "nothing was reached")
+}
+
+func TestWhatRemoteAsksOfEachSide(t *testing.T) {
+	cluster, joins := discoverytest.New(t), 0
+	passes := func(_ context.Context, _ []string, stdin []byte) ([]byte, []byte, int, error) {
+		joins += min(len(stdin), 1)
+		return []byte(`Welcome! {"release": "` + version.Release + `", "checked": [{"check": "host"}]}`), nil, 0, nil
+	}
+	for want, config := range map[kubejoin.Code]diagnose.Config{
+		"":                             {Join: joinconfig.Params{DiscoveryFile: "/a"}},
+		kubejoin.CodeEndpointMalformed: {Join: joinconfig.Params{Endpoint: "a b"}},
+		kubejoin.CodeNodeNotRegistered: {Admin: cluster.AdminConfig(), Node: "a"},
+	} {
+		report, err := diagnose.Remote(t.Context(), passes, config)
+		require.NoError(t, err)
+		assert.Equal(t, want, firstError(report))
+	}
+	assert.Equal(t, 1, joins)
+	for says, config := range map[string]diagnose.Config{
+		"no Machine": {Machine: discoverytest.Machine()}, "valid name": {Admin: cluster.AdminConfig(), Node: "a/b"},
+	} {
+		_, err := diagnose.Remote(t.Context(), passes, config)
+		require.ErrorContains(t, err, says)
+	}
+	_, err := diagnose.Remote(t.Context(), nil, diagnose.Config{})
+	require.ErrorContains(t, err, "needs a Runner")
 }

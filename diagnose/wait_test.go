@@ -7,6 +7,7 @@ import (
 	"log"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -110,4 +111,56 @@ func BenchmarkFiveThousandNodes(b *testing.B) {
 		require.NoError(b, err)
 		require.True(b, report.Has(kubejoin.CodeKubeletNotRunning))
 	}
+}
+
+func TestWhatOfAJoinEndsAWait(t *testing.T) {
+	for fault, c := range map[discoverytest.Fault]struct {
+		found int
+		lasts bool
+	}{
+		discoverytest.NodeNameTaken: {}, discoverytest.CSRNotApproved: {}, discoverytest.EndpointRefuses: {1, false},
+		discoverytest.PinMismatch: {1, true},
+	} {
+		report, lasts := diagnose.CausesOfJoin(discoverytest.New(t, fault).DiagnoseConfig(), t.Context())
+		assert.Len(t, report.Findings, c.found, fault)
+		assert.Equal(t, c.lasts, lasts, fault)
+	}
+}
+
+func TestWaitEndsAtOnceWithWhatLasts(t *testing.T) {
+	cluster := discoverytest.New(t)
+	for says, config := range map[string]diagnose.Config{
+		"to wait for": {Join: cluster.Params()}, "valid name": {Admin: cluster.AdminConfig(), Node: "a/b"},
+	} {
+		_, err := diagnose.Wait(t.Context(), config)
+		require.ErrorContains(t, err, says)
+	}
+	config := diagnose.Config{Admin: cluster.AdminConfig(), OnProgress: func(what string) {
+		t.Error("it waits for", what)
+	}}
+	config.Join.NodeName, config.Admin.BearerToken = "a", "another"
+	report, err := diagnose.Wait(t.Context(), config)
+	require.NoError(t, err)
+	assert.Equal(t, kubejoin.CodeKubeconfigRejected, firstError(report))
+}
+
+func TestRepeatRehearsesOnlyWhenAllElseIsClean(t *testing.T) {
+	cluster := discoverytest.New(t, discoverytest.NodeNameTaken)
+	config, retries := cluster.DiagnoseConfig(), 0
+	config.Rehearse = true
+	report, err := diagnose.Repeat(t.Context(), config, diagnose.Repetition{For: time.Hour,
+		OnRetry: func(report kubejoin.Report, _ time.Duration) {
+			retries++
+			assert.NotContains(t, fmt.Sprint(report.Skipped), "rehearsal was left out")
+			assert.NoError(t, cluster.Clientset().CoreV1().Nodes().Delete(t.Context(), config.Join.NodeName,
+				metav1.DeleteOptions{}))
+		}})
+	require.NoError(t, errors.Join(err, report.Err()))
+	assert.Equal(t, 1, retries)
+	assert.Contains(t, fmt.Sprint(report.Checked), "a real request")
+
+	config.Join.Endpoint = "a b"
+	report, err = diagnose.Repeat(t.Context(), config, diagnose.Repetition{For: time.Hour})
+	require.NoError(t, err)
+	assert.Equal(t, kubejoin.CodeEndpointMalformed, firstError(report), "no wait mends that")
 }

@@ -173,7 +173,6 @@ const (
 	AdminConf     = "/etc/kubernetes/admin.conf"
 	CACert        = "/etc/kubernetes/pki/ca.crt"
 	Manifests     = "/etc/kubernetes/manifests"
-	EtcdData      = "/var/lib/etcd"
 	ConfigFile    = "/var/lib/kubelet/config.yaml"
 	FlagsFile     = "/var/lib/kubelet/kubeadm-flags.env"
 )

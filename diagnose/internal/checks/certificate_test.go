@@ -1,6 +1,7 @@
 package checks_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -102,6 +103,24 @@ func TestCertificateRequests(t *testing.T) {
 			w.Reviews.Approver.Failure = failure(fact.Forbidden)
 		},
 			stuck + ", skip certificate-issuance/approval", ""},
+		{"a token in another group is not told of approval too", func(w world) {
+			w.Reviews.Identity.Groups, w.Reviews.Approval.Value = []string{"a"}, denied
+			w.Reviews.Join.Value = slices.Repeat(unmet(k.CodeJoinPermissionMissing, k.Error), 3)
+		}, "join-permission-missing", open},
+		{"approval was not reviewed", func(w world) { w.Reviews.Approval.Failure = failure(fact.Forbidden) },
+			"skip certificate-issuance/approval", open},
+		{"the signer of requests is forbidden", func(w world) {
+			w.request("a", time.Minute)
+			w.Reviews.Approver.Value = unmet(k.CodeCSRNotIssued, k.Warning)
+		}, "warning csr-not-issued, warning " + stuck, "!Pending now"},
+		{"given arguments that name no key", func(w world) { w.Given.ManagerArgs = args("--v=2") }, "", open},
+		{"or an empty one", func(w world) { w.Given.ManagerArgs = args("--cluster-signing-key-file=") }, "csr-not-issued",
+			""},
+		{"a key that only kubeadm-config names", func(w world) {
+			w.hosted().Cluster.Value.Network.ControllerManagerArgs = args("--cluster-signing-key-file=k")
+		}, "", open},
+		{"a key of one that may have ended", func(w world) { w.Admin.Lease.Value.Renewed = w.ago(10 * time.Second) },
+			"skip controller-manager", open},
 		{"the approver is forbidden", func(w world) { w.Reviews.Approver.Value = denied }, "warning " + stuck, open},
 		{"or off", func(w world) { w.managerWith("--controllers=*,bootstrapsigner,-csrapproving") }, "warning " + stuck,
 			"csrapproving"},
@@ -177,6 +196,13 @@ func TestAControlPlaneJoin(t *testing.T) {
 		}, "join-permission-missing, skip control-plane/certificates", ""},
 		{"only the admin may read it", func(w world) { w.Reviews.Certs.Value = unmet(k.CodeJoinPermissionMissing, k.Error) },
 			"join-permission-missing", "[control-plane/certificates]"},
+		{"nor for a token that is not accepted", func(w world) {
+			w.Upload.Failure, w.Session.Value.Accepted = failure(fact.Forbidden), false
+		},
+			"skip token, skip control-plane/certificates", ""},
+		{"an upload for etcd of another kind", func(w world) { w.uploaded(true).Cluster.Value.ExternalEtcd = false },
+			incomplete, "etcd-ca.crt"},
+		{"an empty one", func(w world) { clear(w.Upload.Value) }, incomplete, ""},
 		{"it was not read", func(w world) { w.Upload.Failure = failure(fact.Unseen) }, "skip control-plane/certificates", ""},
 		{"another key", func(w world) { w.Upload.Value = map[string]snapshot.Sealed{"ca.crt": snapshot.Closed} },
 			"certificate-key-mismatch", ""},
@@ -218,6 +244,8 @@ func TestAControlPlaneJoin(t *testing.T) {
 			w.member("192.0.2.20").IsLearner, w.Cluster.Value.Network.KubernetesVersion = true, "v1.36.1"
 			w.member("192.0.2.11").Health = failure(fact.Broken)
 		}, unhealthy, ""},
+		{"both on loopback", func(w world) { w.member("127.0.0.1"); w.Given.AdvertiseAddress = "127.0.0.2" },
+			"", ""},
 		{"one on loopback", func(w world) { w.member("127.0.0.1") }, unhealthy, "member update ab"},
 	})
 }

@@ -114,7 +114,7 @@ func TestTheAdminsKubeconfig(t *testing.T) {
 		return func(w world) {
 			w.Admin = snapshot.Admin{Address: address, Answer: snapshot.Answer{Status: status, Failure: broken(code)}}
 			if address == "" {
-				w.Admin.Address = w.Given.Endpoint
+				w.Admin.Address = w.Endpoint.Value.Address
 			}
 		}
 	}
@@ -171,6 +171,7 @@ func TestClusterInfoAndTrust(t *testing.T) {
 			"", ""},
 		{"nothing to verify with", func(w world) { w.Given.Pinned, w.Trust.Verified = false, "" },
 			"skip server-identity/pins", "!a trusted CA"},
+		{"no CA there issued it", func(w world) { w.Trust.ByPinned, w.Trust.ByBundle = false, false }, "", ""},
 		{"no CA for its certificate", func(w world) { w.Endpoint.Value.Certificate.Failure = failure(fact.Unseen) },
 			"skip server-identity", "the moon"},
 		{"by file", func(w world) { byFile(w).info.Flaw, w.Trust.Verified = "a", "" }, "",
@@ -302,6 +303,8 @@ func TestTheSignature(t *testing.T) {
 		{"that came later", func(w world) { held(w, failure(fact.TimedOut), false) }, "warning admission-slow", "hook"},
 		{"that fails open", func(w world) { held(w.unsigned(), failure(fact.TimedOut), true) },
 			"signer-not-signing, signature-missing, warning admission-slow", ""},
+		{"whose name was not seen", func(w world) { w.Admin.Signer.Value.Webhooks.Failure = failure(fact.Forbidden) },
+			"skip signature/dry-run", ""},
 		{"a slow one", func(w world) { held(w.unsigned(), nil, false) },
 			"signer-not-signing, signature-missing, warning admission-slow", ""},
 	})
@@ -385,6 +388,24 @@ func TestTheControllerManager(t *testing.T) {
 			"info node-mask-flag-conflict", ""},
 		{"and no signature", func(w world) { w.unsigned().hosted().Cluster.Value.Network.ControllerManagerArgs = conflict },
 			"node-mask-flag-conflict, signature-missing", "!can differ"},
+		{"a mask that is too short", func(w world) {
+			allocating(w).manager().Args = slices.Concat(w.manager().Args, args("--node-cidr-mask-size=16"))
+		},
+			"node-mask-out-of-range", "flags by --node-cidr-mask-size-ipv4=24 | !--cluster-cidr= | !--allocate"},
+		{"two faults in two places", func(w world) {
+			w.managerWith("--controllers=*").Cluster.Value.Network.ControllerManagerArgs = conflict
+		},
+			"warning signer-disabled, info node-mask-flag-conflict", ""},
+		{"Pods outrank kubeadm-config", func(w world) { w.unsigned().Cluster.Value.Network.ControllerManagerArgs = conflict },
+			"signer-not-signing, signature-missing, info node-mask-flag-conflict", ""},
+		{"Pods that were not listed", func(w world) { w.hosted().Admin.Pods.Failure = failure(fact.Forbidden) },
+			"skip controller-manager", ""},
+		{"a block outside kubeadm-config's", func(w world) { allocating(w, "10.2.0.0/24").hosted() },
+			"warning pod-range-exhausted", "10.244.0.0/16"},
+		{"a block of a second family", func(w world) {
+			n := &allocating(w, "10.1.0.0/24").Admin.Nodes.Value[0]
+			n.CIDRs = append(n.CIDRs, netip.MustParsePrefix("fd00::/64"))
+		}, "warning pod-range-exhausted", "fd00::/64"},
 		{"a free block", func(w world) { allocating(w, "10.1.0.0/24") }, "", ""},
 		{"none", func(w world) { allocating(w, "10.1.0.0/24", "10.1.1.0/24") }, "pod-range-exhausted", "all 2 block"},
 		{"which this network does not need", func(w world) {
@@ -448,6 +469,7 @@ func TestWhatAJoinReads(t *testing.T) {
 		{"a bad field", func(w world) { w.Kubelet.Value.Settings["maxPods"] = kubelet.Setting{Value: "-1", Source: "there"} },
 			"kubelet-config-invalid", "!in that file"},
 		{"a bad flag", argument("max-pods", "-1"), "kubelet-flag-invalid", "remove --max-pods there"},
+		{"a bad reservation", argument("kube-reserved", "moon=1"), "kubelet-flag-invalid", "kubeReserved.moon"},
 		{"a bad node IP", argument("node-ip", "192.0.2.1,192.0.2.2"), "node-ip-invalid", ""},
 		{"no registration", argument("register-node", "false"), "node-not-registered", "not to register"},
 		{"for a Node that is there", func(w world) { argument("register-node", "false")(w); w.Node.Failure = nil }, "", ""},

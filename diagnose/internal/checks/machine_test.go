@@ -55,6 +55,13 @@ func TestProgramsAndTheRuntime(t *testing.T) {
 		{"no kubelet", func(w world) { gone(&w.m.Kubelet); w.m.Unit.Value.Flaw.Place = "kubelet.service" },
 			"program-missing", "/usr/bin/kubelet: it is not installed"},
 		{"one that hangs", func(w world) { w.m.Kubelet.Failure = failure(fact.TimedOut) }, "skip programs, no verdict", ""},
+		{"no kubeadm", func(w world) { gone(&w.m.Kubeadm) }, "program-missing", "kubeadm: it is not"},
+		{"one that cannot run", func(w world) { w.m.Kubeadm.Failure = failure(fact.Refused) }, "program-missing",
+			"cannot be run"},
+		{"a machine that boots", func(w world) { w.m.Scope, w.earlier.Booting, w.Given.Cluster = host.Glance, true, false },
+			"skip programs, skip container-runtime, skip host, skip kubelet, no verdict", "to boot"},
+		{"or joins", func(w world) { w.m.Scope, w.earlier.Joining, w.Given.Cluster = host.Glance, true, false },
+			"skip programs, skip container-runtime, skip host, skip kubelet, no verdict", "to start the kubelet"},
 		{"a kubeadm that is one ahead", versions("33", "34", "33"), "", ""},
 		{"two", versions("32", "34", "32"), "version-skew", "1.33 or later | of version 1.32"},
 		{"one that is behind", versions("34", "33", "33"), "warning version-skew", "it is older"},
@@ -77,6 +84,13 @@ func TestProgramsAndTheRuntime(t *testing.T) {
 		{"one that says why", func(w world) { dead(w).Said = "bad TOML" }, "runtime-unreachable", "and says: bad TOML"},
 		{"and listens", func(w world) { dead(w).Said, w.m.Runtime.Listens = "no snapshotter", true },
 			"runtime-cri-unavailable", "and says: no snapshotter"},
+		{"and says nothing", func(w world) { dead(w).Listens = true }, "runtime-cri-unavailable", "something listens"},
+		{"one that only root sees", func(w world) { dead(w).Name.Failure.Kind = fact.Forbidden }, "skip container-runtime",
+			""},
+		{"one that names no cgroup driver", func(w world) { w.m.Runtime.CgroupDriver = "" },
+			"skip container-runtime/cgroup-driver", ""},
+		{"one that tells the kubelet", func(w world) { w.set("cgroupDriver", "cgroupfs").m.Runtime.TellsKubelet = true }, "",
+			""},
 		{"one on TCP", func(w world) { dead(w).Socket = "tcp://a:1" }, "skip container-runtime", ""},
 		{"kubeadm's cgroup driver", func(w world) { delete(w.m.Settings, "cgroupDriver") }, "", ""},
 		{"which may be set where it is not seen", func(w world) {
@@ -92,6 +106,8 @@ func TestProgramsAndTheRuntime(t *testing.T) {
 	judge(t, asNode, []row{
 		{"healthy", func(world) {}, "", "its unit is active | is Ready | system containers"},
 		{"two runtimes", func(w world) { w.m.Runtime.Candidates = []string{"a", "b"} }, "", ""},
+		{"no kubeadm", func(w world) { gone(&w.m.Kubeadm) }, "", "the kubelet is v1"},
+		{"no kubelet", func(w world) { gone(&w.m.Kubelet) }, "program-missing", ""},
 		{"an old kubeadm", versions("34", "30", "34"), "", ""},
 		{"the kubelet's own cgroup driver", func(w world) { delete(w.m.Settings, "cgroupDriver") },
 			"cgroup-driver-mismatch", `is "cgroupfs"`},
@@ -112,6 +128,16 @@ func TestTheHost(t *testing.T) {
 	}
 	judge(t, beforeJoin, []row{
 		{"swap", func(w world) { swapOn(w) }, "swap-enabled", "/proc/swaps: swap is on (/swap)"},
+		{"which is allowed", func(w world) { swapOn(w).set("failSwapOn", "false") }, "", "allows swap"},
+		{"or may be", func(w world) { swapOn(w).m.Unit.Value.Wrapped = true }, "skip host/swap, skip kubelet/unit", ""},
+		{"cgroup v1", func(w world) { w.m.Cgroups.Value.V2 = false }, "", ""},
+		{"a port of the kubelet", func(w world) { w.set("port", "1").m.Ports.Value = []int{1, 10250} }, "port-in-use",
+			"port 1:"},
+		{"files that another check names", func(w world) {
+			w.stopsAt("FileAvailable--a", "a").stopsAt("DirAvailable--a", "a")
+		}, "", ""},
+		{"an error that only looks like one", func(w world) { w.stopsAt("Moon", "/a already exists") }, "preflight-failed",
+			""},
 		{"under an old kubelet", func(w world) { swapOn(w).running() }, "swap-enabled", ""},
 		{"with settings that are not seen", func(w world) { swapOn(w).Kubelet.Failure = failure(fact.Forbidden) },
 			"skip configuration/kubelet, skip host/swap, skip kubelet/configuration", ""},
@@ -210,6 +236,13 @@ func TestTheKubelet(t *testing.T) {
 	}
 	judge(t, beforeJoin, []row{
 		{"a masked unit", func(w world) { w.m.Unit.Value.Masked = true }, "program-missing", "!enable --now"},
+		{"a bad patch", func(w world) { w.m.BadPatch.Place = "/a" }, "argument-invalid", ""},
+		{"a dead proxy", func(w world) { w.ViaProxy, w.m.Unit.Value.ProxySource = failure(fact.Broken), "/a" },
+			"proxy-refused", "NO_PROXY"},
+		{"what it finds only later", func(w world) { w.set("kubeReserved.moon", "1").set("registerNode", "false") }, field +
+			", node-not-registered", ""},
+		{"a file that is not there", func(w world) { w.set("tlsCertFile", "/a").m.MissingFiles = []string{"tlsCertFile"} },
+			field, "/set/tlsCertFile"},
 		{"a flaw of no file", func(w world) { w.m.Unit.Value.Flaw.Place = "kubelet.service" }, "kubelet-unit-invalid", ""},
 		{"of a unit with no command", func(w world) { w.m.Unit.Value = host.Unit{Flaw: host.Flaw{Place: "/a:1"}} },
 			"kubelet-unit-invalid", ""},
@@ -253,6 +286,12 @@ func TestTheKubelet(t *testing.T) {
 			"warning " + field, ""},
 	})
 	judge(t, asNode, []row{
+		{"a file that is not there", func(w world) { w.set("tlsCertFile", "/a").m.MissingFiles = []string{"tlsCertFile"} },
+			field, "!other node"},
+		{"a label that the server refuses", func(w world) {
+			w.notReady("a").earlier.Journal.Value = `"Unable to register node" err="nodes a is forbidden: ` +
+				`is not allowed to set the following labels: a"`
+		}, flag, ""},
 		{"another kubeconfig", func(w world) { w.set("--kubeconfig", "/a") }, "", ""},
 		{"a flag", func(w world) { refuses(w.set("--moon", ""), "--moon is full") }, flag, "remove --moon"},
 		{"with another gate than its field's", func(w world) { refuses(w, "cgroupDriver is full") }, field,

@@ -100,6 +100,7 @@ func TestANodeFromAfar(t *testing.T) {
 			w.subject.PodsFailure = failure(fact.Broken)
 		}, "", ""},
 		{"one that initializes", func(w world) { w.pod("kube-proxy-a", "PodInitializing", time.Hour) }, "", ""},
+		{"one that fails, and is not vital", func(w world) { w.pod("exporter-a", "CrashLoopBackOff", 0) }, "", ""},
 		{"one that is not vital", func(w world) { w.pod("exporter-a", "ContainerCreating", time.Hour) }, "", ""},
 		{"a workload", func(w world) { w.pod("etcd-a", "ContainerCreating", time.Hour).System = false }, "", ""},
 		{"a known failure of a sandbox", func(w world) {
@@ -175,6 +176,9 @@ func TestANodeOnItsMachine(t *testing.T) {
 		{"a name that a unit may hide", func(w world) { w.m.Hostname, w.m.Unit.Failure = "other", failure(fact.Forbidden) },
 			"skip kubelet/unit", ""},
 		{"a new kubelet of an old Node", func(w world) { w.notReady("a").earlier.Age = time.Second }, waits, ""},
+		{"a frozen one whose Lease was not read", func(w world) {
+			w.earlier.Unhealthy, w.subject.Lease = true, fact.Fact[snapshot.Lease]{}
+		}, waits, ""},
 		{"a silent one that says why", func(w world) { w.notReady("a").earlier.Unhealthy = true }, "node-not-ready",
 			"!on that node"},
 		{"or where registered is enough", func(w world) { w.registeredIsEnough().earlier.Unhealthy = true }, "", ""},
@@ -239,6 +243,10 @@ func TestContainersAndSandboxes(t *testing.T) {
 		{"a cause of the control plane", says("kube-apiserver",
 			"Error: failed to create listener: failed to listen on a: "+taken),
 			"port-in-use", ""},
+		{"one that is not of its arguments", says("kube-apiserver", "Error: running with swap on is not supported"), failed,
+			""},
+		{"what needs one that exits", func(w world) { w.container("kube-apiserver", 1, 3, 0); w.container("etcd", 1, 3, 0) },
+			failed, "etcd"},
 		{"that is another's", says("kube-proxy", "Error: failed to create listener: failed to listen on a: "+taken), failed,
 			""},
 		{"a fatal line, and its stack", says("etcd", `{"level":"fatal","msg":"moon","stacktrace":"deep"}`+"\nlater"), failed,

@@ -119,7 +119,7 @@ func asAdmin(t *testing.T) world { return asToken(t).withAdmin() }
 func (w world) withAdmin() world {
 	none, id := fact.Known[[]k.Finding](nil), w.Given.TokenID
 	w.Given.Admin, w.Admin = true, snapshot.Admin{
-		Address: w.Given.Endpoint, Answer: snapshot.Answer{Status: 200}, Usable: true,
+		Address: w.Endpoint.Value.Address, Answer: snapshot.Answer{Status: 200}, Usable: true,
 		Pods: fact.Known([]snapshot.Pod{
 			{Name: "manager-a", Component: snapshot.Manager, Node: "a", Ready: true, Created: w.ago(time.Hour)},
 			{Name: "server-a", Component: snapshot.APIServer, Args: args("--enable-bootstrap-token-auth")},

@@ -136,16 +136,13 @@ func nodeOf(node *corev1.Node) snapshot.Node {
 	n.AwaitsProvider = node.Spec.ProviderID == "" && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == "node.cloudprovider.kubernetes.io/uninitialized"
 	})
-	for _, address := range node.Status.Addresses {
-		n.Addresses = append(n.Addresses, address.Address)
-	}
 	for key := range node.Annotations {
 		n.OwnIPAM = n.OwnIPAM || strings.HasPrefix(key, "projectcalico.org/IPv") ||
 			strings.HasPrefix(key, "ovn.kubernetes.io/")
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			if n.Ready, n.Since = condition.Status, condition.LastTransitionTime.Time; n.Ready != corev1.ConditionTrue {
+			if n.Ready = condition.Status; n.Ready != corev1.ConditionTrue {
 				n.Why = condition.Message
 			}
 		}

@@ -58,14 +58,13 @@ const (
 type Node struct {
 	Name  string
 	Ready corev1.ConditionStatus
-	// Why is the message of a Ready condition that is not true, and Since when that last changed.
-	Why            string `json:",omitzero"`
-	Created, Since time.Time
-	DiskPressure   bool `json:",omitzero"`
+	// Why is the message of a Ready condition that is not true.
+	Why          string `json:",omitzero"`
+	Created      time.Time
+	DiskPressure bool `json:",omitzero"`
 	// Pressure is MemoryPressure or PIDPressure, if it has one.
-	Pressure  corev1.NodeConditionType `json:",omitzero"`
-	Addresses []string                 `json:",omitzero"`
-	CIDRs     []netip.Prefix           `json:",omitzero"`
+	Pressure corev1.NodeConditionType `json:",omitzero"`
+	CIDRs    []netip.Prefix           `json:",omitzero"`
 	// OwnIPAM says that its network plug-in assigns addresses by itself, and AwaitsProvider
 	// that it has the cloud provider's taint and no providerID.
 	OwnIPAM, AwaitsProvider bool `json:",omitzero"`

@@ -67,9 +67,8 @@ type Given struct {
 	TokenID  string
 	OneToken bool
 
-	Endpoint, NodeName, AdvertiseAddress    string
+	NodeName, AdvertiseAddress              string
 	CRISocket, PatchesDirectory, CACertPath string
-	BindPort                                int
 	KubeletArgs                             []kubelet.Arg
 	ManagerArgs                             dualstack.Args
 }

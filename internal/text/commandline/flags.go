@@ -9,12 +9,11 @@ import (
 
 // A Flag is one flag of a program of Kubernetes.
 type Flag struct {
-	// Name has no leading dashes, and - for each _, as those programs read it.
+	// Name has no leading dashes, and - for each _, as those programs read it. Value is "true" if none
+	// was written.
 	Name, Value string
 	// Index is that of its word.
 	Index int
-	// Bare says that no value was written. Value is then "true".
-	Bare bool
 }
 
 // Flags reads --name=value, --name value and --name. A flag takes the next word as its
@@ -38,7 +37,7 @@ func Flags(words []string, booleans ...string) (flags []Flag, others []int) {
 			i++
 			f.Value = words[i]
 		default:
-			f.Value, f.Bare = "true", true
+			f.Value = "true"
 		}
 		flags = append(flags, f)
 	}

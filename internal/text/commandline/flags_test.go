@@ -12,11 +12,11 @@ func TestFlags(t *testing.T) {
 		flags  []Flag
 		others []int
 	}{
-		"run --a_b=c=d":  {[]Flag{{"a-b", "c=d", 1, false}}, []int{0}},
-		"--a b c":        {[]Flag{{"a", "b", 0, false}}, []int{2}},
-		"--a -1":         {[]Flag{{"a", "-1", 0, false}}, nil},
-		"--a -v 2":       {[]Flag{{"a", "true", 0, true}, {"v", "2", 1, false}}, nil},
-		"--switch false": {[]Flag{{"switch", "true", 0, true}}, []int{1}},
+		"run --a_b=c=d":  {[]Flag{{"a-b", "c=d", 1}}, []int{0}},
+		"--a b c":        {[]Flag{{"a", "b", 0}}, []int{2}},
+		"--a -1":         {[]Flag{{"a", "-1", 0}}, nil},
+		"--a -v 2":       {[]Flag{{"a", "true", 0}, {"v", "2", 1}}, nil},
+		"--switch false": {[]Flag{{"switch", "true", 0}}, []int{1}},
 	} {
 		flags, others := Flags(strings.Fields(line), "switch")
 		assert.Equal(t, want.flags, flags, line)
