@@ -238,11 +238,10 @@ func (k *kubeKey3) checkKeys(network document.Value) {
 		k.spec.GetFold("hosts").Items()...)
 	// A role group may have any name, so only what looks like a slip of a known one is named.
 	for _, group := range k.spec.GetFold("roleGroups").Entries() {
-		if !roleName.MatchString(group.Key) {
-			continue
+		if roleName.MatchString(group.Key) {
+			k.Own.Found(cause.UnknownField.FixedBy("Write etcd, control-plane, worker or registry."), group.Value.Subject(),
+				"KubeKey has no role "+quote.Value(group.Key)+", so these hosts get none")
 		}
-		check("etcd master control-plane worker registry", nil, k.spec.GetFold("roleGroups"))
-		break
 	}
 	check("internalLoadbalancer domain externalDNS address port kubevip", nil, k.spec.GetFold("controlPlaneEndpoint"))
 	check(`type version clusterName dnsDomain disableKubeProxy masqueradeAll
