@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -18,41 +16,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	k "github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/internal/testing/golden"
 )
-
-var update = flag.Bool("update", false, "write testdata/reports.golden")
-
-func inFull(report k.Report) (text string) {
-	for _, f := range report.Findings {
-		text += fmt.Sprintf("%s\n  %s\n", f, strings.ReplaceAll(f.Fix, "\n", "\n    "))
-	}
-	for _, s := range report.Skipped {
-		text += "skip " + s.Check + ": " + s.Reason + "\n"
-	}
-	for _, seen := range report.Checked {
-		text += "saw " + seen.Saw + "\n"
-	}
-	return text
-}
 
 // Whoever changes a line of the catalogue sees what each whole log is told from then on.
 func TestWhatWholeLogsAreTold(t *testing.T) {
-	const file = "testdata/reports.golden"
 	logs, all := samples(t), ""
 	for _, name := range slices.Sorted(maps.Keys(logs)) {
-		all += "== " + name + "\n" + inFull(explain(t, logs[name]))
+		all += "== " + name + "\n" + golden.Whole(explain(t, logs[name]))
 	}
-	if *update {
-		require.NoError(t, os.WriteFile(file, []byte(all), 0o600))
-	}
-	want, err := os.ReadFile(file)
-	require.NoError(t, err)
-	assert.Equal(t, string(want), all, "if this is meant: go test ./diagnose/joinlog -update")
+	golden.Equal(t, "testdata/reports.golden", all)
 }
 
-// A tale is a log, and its findings in order. says has parts of the report's text, between " | ". One that begins
-// with ! must not be in it.
+// A tale is a log, and its findings in order. says is for golden.Says.
 type tale struct{ name, log, want, says string }
 
 func tell(t *testing.T, rows []tale) {
@@ -62,13 +38,10 @@ func tell(t *testing.T, rows []tale) {
 		for _, f := range report.Findings {
 			got = append(got, strings.TrimPrefix(f.Severity.String()+" "+string(f.Code), "error "))
 		}
-		if !assert.Equal(t, r.want, strings.Join(got, ", "), "%s\n%s", r.name, inFull(report)) {
+		if !assert.Equal(t, r.want, strings.Join(got, ", "), "%s\n%s", r.name, golden.Whole(report)) {
 			continue
 		}
-		for part := range strings.SplitSeq(r.says, " | ") {
-			part, isAbsent := strings.CutPrefix(part, "!")
-			assert.Equal(t, !isAbsent, strings.Contains(inFull(report), part), "%s: %q in\n%s", r.name, part, inFull(report))
-		}
+		golden.Says(t, golden.Whole(report), r.says, r.name)
 	}
 }
 
@@ -117,7 +90,7 @@ func TestWhereAMessageEnds(t *testing.T) {
 	report, err := ExplainFiles(File{"a", strings.NewReader("[WARNING A]: running with sw")},
 		File{"b", strings.NewReader("ap on is not supported\n" + `"command failed" err="a"`)})
 	require.NoError(t, err)
-	assert.Equal(t, "error kubelet-not-running: b:2", inFull(report)[:30], "nor over two files")
+	assert.Equal(t, "error kubelet-not-running: b:2", golden.Whole(report)[:30], "nor over two files")
 }
 
 func TestWhatHeals(t *testing.T) {
@@ -266,7 +239,7 @@ func TestLimitsAreSaid(t *testing.T) {
 		}
 		return log.String()
 	}
-	assert.Contains(t, inFull(explain(t, hosts(510, swap))), "10 more findings are left out")
+	assert.Contains(t, golden.Whole(explain(t, hosts(510, swap))), "10 more findings are left out")
 	assert.False(t, explain(t, hosts(maxHits+1, arrived)).Conclusive())
 
 	_, err := Explain(strings.NewReader("\x1f\x8bdamaged"))

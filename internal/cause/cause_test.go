@@ -1,7 +1,6 @@
 package cause_test
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -14,10 +13,9 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/testing/golden"
 	"github.com/kubejoin/kubejoin/internal/testing/rules"
 )
-
-var update = flag.Bool("update", false, "write docs/findings.md")
 
 func TestEveryCodeHasOneGeneralEntry(t *testing.T) {
 	source, err := os.ReadFile("../../code.go")
@@ -91,11 +89,5 @@ func TestTheManualIsOfTheCatalogue(t *testing.T) {
 		}
 		page += fmt.Sprintf("| %s |\n", strings.Join(cells, " | "))
 	}
-	const name = "../../docs/findings.md"
-	if *update {
-		require.NoError(t, os.WriteFile(name, []byte(page), 0o644))
-	}
-	written, err := os.ReadFile(name)
-	require.NoError(t, err)
-	assert.True(t, page == strings.ReplaceAll(string(written), "\r\n", "\n"), "run: go test ./internal/cause -update")
+	golden.Equal(t, "../../docs/findings.md", page)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
+	"github.com/kubejoin/kubejoin/internal/testing/golden"
 	"github.com/kubejoin/kubejoin/internal/testing/rules"
 	"github.com/kubejoin/kubejoin/token"
 )
@@ -44,8 +45,7 @@ func load(t *testing.T, name string) world {
 	return world{s, &s.Host.Value, &s.Host.Value.Earlier, &s.Info.Value, &s.Subject.Value, &s.Subject.Value.Node.Value}
 }
 
-// A row is a change, and all that the report then has to say, as outline writes it. says has parts of the report's
-// text, between " | ". One that begins with ! must not be in it.
+// A row is a change, and all that the report then has to say, as outline writes it. says is for golden.Says.
 type row struct {
 	name       string
 	change     func(world)
@@ -69,30 +69,16 @@ func outline(report k.Report) string {
 	return strings.Join(parts, ", ")
 }
 
-func inFull(report k.Report) (text string) {
-	for _, f := range report.Findings {
-		text += fmt.Sprintf("%s [%s]\n  %s\n", f, f.Check, strings.ReplaceAll(f.Fix, "\n", "\n    "))
-	}
-	for _, s := range report.Skipped {
-		text += "skip " + s.Check + ": " + s.Reason + "\n"
-	}
-	return text
-}
-
 func judge(t *testing.T, base func(*testing.T) world, rows []row) {
 	for _, r := range rows {
 		w := base(t)
 		r.change(w)
 		report := checks.Judge(w.Snapshot, cause.Options(t.Context()))
 		rules.Report(t, report)
-		if !assert.Equal(t, r.want, outline(report), "%s\n%s", r.name, inFull(report)) {
+		if !assert.Equal(t, r.want, outline(report), "%s\n%s", r.name, golden.Report(report)) {
 			continue
 		}
-		text := inFull(report) + fmt.Sprint(report.Checked, report.NotCovered)
-		for part := range strings.SplitSeq(r.says, " | ") {
-			part, isAbsent := strings.CutPrefix(part, "!")
-			assert.Equal(t, !isAbsent, strings.Contains(text, part), "%s: %q in\n%s", r.name, part, text)
-		}
+		golden.Says(t, golden.Whole(report)+fmt.Sprint(report.NotCovered), r.says, r.name)
 	}
 }
 
