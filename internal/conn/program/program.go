@@ -32,7 +32,7 @@ func (c Call) Run(ctx context.Context) (Output, error) {
 	stdout, stderr := &capped{limit: c.Limit}, &capped{limit: c.Limit}
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.Env...), strings.NewReader(c.Stdin), stdout, stderr
-	cmd.WaitDelay = 100 * time.Millisecond // a daemon that it started may hold the pipes
+	cmd.WaitDelay = time.Second // a daemon that it started may hold the pipes; with less, a busy machine loses output
 	killChildrenToo(cmd)
 	err := cmd.Run()
 	if errors.Is(err, exec.ErrWaitDelay) {
