@@ -26,11 +26,7 @@ func ForCluster(config *rest.Config, t token.Token) (Params, error) {
 	if config == nil || t.IsZero() {
 		return Params{}, errors.New("join parameters need a client configuration and a token")
 	}
-	host := config.Host
-	if !strings.Contains(host, "://") {
-		host = "https://" + host
-	}
-	server, err := endpoint.URL(host)
+	server, err := endpoint.URL(config.Host)
 	if err == nil && strings.Trim(server.Path, "/") != "" {
 		err = errors.New("it has a path, which a join's endpoint cannot have")
 	}
