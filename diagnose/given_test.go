@@ -83,8 +83,8 @@ func TestTheAdminsHalfOfARemoteDiagnosisDialsOnlyItsServer(t *testing.T) {
 func TestWhatAWaitSaysItWaitsFor(t *testing.T) {
 	for want, report := range map[string]kubejoin.Report{
 		"an end of a (b)": {Findings: []kubejoin.Finding{{Code: "a", Message: "b", Severity: kubejoin.Error}}},
-		"its Node": {Skipped: []kubejoin.Skip{{Check: "host", Reason: "a"},
-			{Check: "diagnosis", Reason: "waiting for its Node"}}},
+		"its Node": {Findings: []kubejoin.Finding{{Code: "a", Severity: kubejoin.Warning}},
+			Skipped: []kubejoin.Skip{{Check: "host", Reason: "a"}, {Check: "diagnosis", Reason: "waiting for its Node"}}},
 		"a verdict": {},
 	} {
 		assert.Equal(t, want, waitingFor(report))

@@ -53,6 +53,36 @@ func TestEnsureAddsAndNeverRemoves(t *testing.T) {
 	}
 }
 
+func TestEnsureFillsObjectsThatWereEmptied(t *testing.T) {
+	clientset := fake.NewClientset()
+	require.NoError(t, rbac.Ensure(t.Context(), clientset.RbacV1(), rbac.Objects(everything()...)))
+	whole, err := rbac.Load(t.Context(), clientset.RbacV1())
+	require.NoError(t, err)
+	var emptied []runtime.Object
+	for _, object := range whole.Objects() {
+		switch o := object.(type) {
+		case *rbacv1.ClusterRole:
+			o.Rules = nil
+		case *rbacv1.Role:
+			o.Rules = nil
+		case *rbacv1.ClusterRoleBinding:
+			o.Subjects = nil
+		case *rbacv1.RoleBinding:
+			o.Subjects = nil
+		}
+		emptied = append(emptied, object)
+	}
+	for _, want := range []bool{false, true} {
+		client := fake.NewClientset(emptied...).RbacV1()
+		if want {
+			require.NoError(t, rbac.Ensure(t.Context(), client, rbac.Objects(everything()...)))
+		}
+		policy, err := rbac.Load(t.Context(), client)
+		require.NoError(t, err)
+		assert.Equal(t, want, len(check(t, rbac.Offline(policy), everything()...).Findings) == 0)
+	}
+}
+
 func TestUnmetGivesOnlyTheGaps(t *testing.T) {
 	gaps, err := rbac.Unmet(t.Context(), rbac.Offline(edited(t, "  - kubelet-config\n", "  - other\n")), everything()...)
 	require.NoError(t, err)

@@ -255,3 +255,13 @@ func TestLimitsAreSaid(t *testing.T) {
 	_, err = Explain(&packed)
 	require.NoError(t, err, "a large archive may take long")
 }
+
+func TestSomeMessagesOpenOnlyAtTheStartOfALine(t *testing.T) {
+	var opened []string
+	for piece, opens := range pieces("an error: a {b}\nerror: c\nwrapped\n{d}") {
+		if opens {
+			opened = append(opened, piece)
+		}
+	}
+	assert.Equal(t, []string{"error: c", "{d}"}, opened)
+}

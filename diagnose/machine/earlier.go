@@ -58,8 +58,11 @@ func (x *examination) readEarlier(shown properties) {
 	manifest, _ := x.read(host.Manifest("kube-apiserver"))
 	if m := localServer.FindStringSubmatch(manifest); m != nil {
 		e.LocalServer = m[1]
-		if admin, err := kubeconfig.Open(host.AdminConf, ""); err == nil {
-			e.Endpoint = admin.Host
+		text, _ := x.read(host.AdminConf)
+		if admin, err := kubeconfig.Load([]byte(text)); err == nil {
+			if cluster, err := kubeconfig.Cluster(admin); err == nil {
+				e.Endpoint = cluster.Server
+			}
 		}
 		etcd, _ := x.read(host.Manifest("etcd"))
 		e.Expiries = x.expiries(manifest + etcd)

@@ -164,6 +164,19 @@ func TestWhatKubeadmHasLeft(t *testing.T) {
 	assert.True(t, x.facts.Earlier.Running && x.facts.Earlier.Joining && x.facts.Earlier.Restarted)
 }
 
+func TestAControlPlanesOwnAddresses(t *testing.T) {
+	ca, server := pki.New("", time.Now()), func(url string) string {
+		return "clusters: [{cluster: {server: " + url + "}}]"
+	}
+	x := examine(map[string]string{host.AdminConf: server("https://lb"), host.KubeletConf: server("https://other"),
+		host.Manifest("kube-apiserver"): "kube-apiserver.advertise-address.endpoint: '192.0.2.1:6443'",
+		host.Manifest("etcd"):           "- --cert-file=/a.crt", "/a.crt": string(ca.PEM())})
+	x.readEarlier(nil)
+	assert.Equal(t, "https://lb", x.facts.Earlier.Endpoint)
+	assert.Equal(t, "192.0.2.1:6443", x.facts.Earlier.LocalServer)
+	assert.Contains(t, x.facts.Earlier.Expiries, "/a.crt")
+}
+
 func TestTheCertificatesThatManifestsName(t *testing.T) {
 	ca := pki.New("", time.Now())
 	x := examine(map[string]string{"/a.crt": string(ca.PEM()), "/b.crt": string(ca.PEM()), "/c.crt": ""})

@@ -24,9 +24,10 @@ func TestHowAUnitIsRead(t *testing.T) {
 		// words are joined by spaces, and have their own as underscores.
 		words, flaw string
 	}{
-		"a continued line":     {dropIn: start + "kubelet --a \\\n# --b\n  --c \\\n\n--d", words: "--a --c"},
-		"quotation marks":      {dropIn: start + `kubelet "a 'b" '' c\ d\"`, words: `a_'b  c_d"`},
-		"a variable in braces": {dropIn: start + "-kubelet ${A} $M ${NONE}", words: "--a=1_--b=2 m "},
+		"a continued line":      {dropIn: start + "kubelet --a \\\n# --b\n  --c \\\n\n--d", words: "--a --c"},
+		"quotation marks":       {dropIn: start + `kubelet "a 'b" '' c\ d\"`, words: `a_'b  c_d"`},
+		"an escape inside them": {dropIn: start + `kubelet "a\" b" c`, words: `a"_b c`},
+		"a variable in braces":  {dropIn: start + "-kubelet ${A} $M ${NONE}", words: "--a=1_--b=2 m "},
 		"no variables": {dropIn: "[Service]\nEnvironment=\nEnvironment=A\n" + start + "kubelet $A $M",
 			words: "m"},
 		"no files of them":       {dropIn: "[Service]\nEnvironmentFile=/absent\nEnvironmentFile=", words: usual},

@@ -91,7 +91,7 @@ func TestWhatTheKubeletWouldRunWith(t *testing.T) {
 			"failSwapOn", "false", "/patches/kubeletconfiguration+json.yaml",
 		},
 		"a configuration directory": {map[string]string{defaults: "EXTRA=--config-dir=/k",
-			"/k/a.conf": "\nmaxPods: 30"}, "maxPods", "30", "/k/a.conf:2"},
+			"/k/a.conf": "\nmaxPods: 30", "/k/a.conf.bak": "maxPods: 31"}, "maxPods", "30", "/k/a.conf:2"},
 	} {
 		set := examine(c.files).facts.Settings[c.field]
 		assert.Equal(t, c.value, set.Value, name)
