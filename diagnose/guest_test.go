@@ -63,6 +63,8 @@ type lab struct {
 	*fault.Stage
 	cp   *controlplane.ControlPlane
 	pods int
+	// sidecar gives each Pod an init container.
+	sidecar bool
 	// patience is for how long a diagnosis is repeated.
 	patience time.Duration
 }
@@ -144,15 +146,13 @@ func (l *lab) startsPod(within time.Duration) bool {
 	image := strings.Split(l.Shell(l.T, "grep sandbox_image /etc/containerd/config.toml"), `"`)[1]
 	_, _ = l.Client.CoreV1().ServiceAccounts("default").Create(l.Context(),
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
-	_, err := pods.Create(
-		l.Context(),
-		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", l.pods)}, Spec: corev1.PodSpec{
-			NodeName:                     guest.HostName,
-			AutomountServiceAccountToken: new(bool),
-			Containers:                   []corev1.Container{{Name: "a", Image: image}},
-		}},
-		metav1.CreateOptions{},
-	)
+	spec := corev1.PodSpec{NodeName: guest.HostName, AutomountServiceAccountToken: new(bool),
+		Containers: []corev1.Container{{Name: "a", Image: image}}}
+	if always := corev1.ContainerRestartPolicyAlways; l.sidecar {
+		spec.InitContainers = []corev1.Container{{Name: "b", Image: image, RestartPolicy: &always}}
+	}
+	_, err := pods.Create(l.Context(),
+		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod-", l.pods)}, Spec: spec}, metav1.CreateOptions{})
 	require.NoError(l, err)
 	return wait.PollUntilContextTimeout(l.Context(), time.Second, within, false, func(ctx context.Context) (bool, error) {
 		pod, err := pods.Get(ctx, fmt.Sprint("pod-", l.pods), metav1.GetOptions{})

@@ -258,8 +258,7 @@ func registered(s *seen, n snapshot.Node) outcome {
 			f.Subject = podName(p)
 			return ofNetwork(s, f)
 		}
-		isUnstarted := p.Waiting == "ContainerCreating" && p.System && isVital(p.Name)
-		if isUnstarted && !s.Given.UntilRegistered && s.Now.Sub(p.Created) > podsStartUp {
+		if p.IsStarting() && p.System && isVital(p.Name) && !s.Given.UntilRegistered && p.Waited(s.Now) > podsStartUp {
 			return outcome{last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).At(podName(p),
 				"the Node is Ready, and this Pod has not started in five minutes")}}
 		}

@@ -99,7 +99,13 @@ func TestANodeFromAfar(t *testing.T) {
 			w.registeredIsEnough().pod("kube-proxy-a", "ContainerCreating", time.Hour).SandboxFailure = "a"
 			w.subject.PodsFailure = failure(fact.Broken)
 		}, "", ""},
-		{"one that initializes", func(w world) { w.pod("kube-proxy-a", "PodInitializing", time.Hour) }, "", ""},
+		{"one whose init containers never end", func(w world) { w.pod("kube-proxy-a", "PodInitializing", time.Hour) },
+			"pod-sandbox-failed", "not started in five minutes"},
+		{"one that the kubelet never took", func(w world) { w.pod("kube-proxy-a", "Pending", time.Hour) },
+			"pod-sandbox-failed", "not started in five minutes"},
+		{"an old one that starts again", func(w world) {
+			w.pod("kube-proxy-a", "PodInitializing", time.Hour).NotReadySince = w.ago(time.Minute)
+		}, "", ""},
 		{"one that fails, and is not vital", func(w world) { w.pod("exporter-a", "CrashLoopBackOff", 0) }, "", ""},
 		{"one that is not vital", func(w world) { w.pod("exporter-a", "ContainerCreating", time.Hour) }, "", ""},
 		{"a workload", func(w world) { w.pod("etcd-a", "ContainerCreating", time.Hour).System = false }, "", ""},

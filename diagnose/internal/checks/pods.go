@@ -108,7 +108,7 @@ var ofArguments = cause.Codes{
 // networkIsComing reports whether a Pod that may bring the network is starting.
 func networkIsComing(s *seen) bool {
 	return slices.ContainsFunc(s.Subject.Value.Pods, func(p snapshot.NodePod) bool {
-		return host.BringsNetwork(p.Name) && troubleOf(p) == nil && s.Now.Sub(p.Created) < podsStartUp
+		return host.BringsNetwork(p.Name) && troubleOf(p) == nil && p.Waited(s.Now) < podsStartUp
 	}) || slices.ContainsFunc(s.Host.Value.Runtime.Containers.Value, func(c host.Container) bool {
 		return host.BringsNetwork(c.Pod) && c.Exit == 0 && c.Age < startUp
 	})

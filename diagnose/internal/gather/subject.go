@@ -45,7 +45,7 @@ func (l *Look) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) 
 	const most = 3
 	asked := 0
 	for i, p := range pods {
-		if p.Waiting != "ContainerCreating" || p.HasSandbox || asked == most {
+		if !p.IsStarting() || p.HasSandbox || asked == most {
 			continue
 		}
 		asked++
@@ -137,8 +137,12 @@ type briefPod struct {
 	}
 	Spec   struct{ NodeName string }
 	Status struct {
-		Phase                                    corev1.PodPhase
-		Conditions                               []struct{ Type, Status string }
+		Phase      corev1.PodPhase
+		Conditions []struct {
+			Type               corev1.PodConditionType
+			Status             corev1.ConditionStatus
+			LastTransitionTime time.Time
+		}
 		InitContainerStatuses, ContainerStatuses []struct {
 			Name         string
 			RestartCount int
@@ -159,12 +163,16 @@ func troubledPods(ctx context.Context, c *apiclient.Client, path string, query u
 		}
 		p.UID = meta.UID
 		for _, c := range pod.Status.Conditions {
-			p.HasSandbox = p.HasSandbox || c.Type == string(corev1.PodReadyToStartContainers) && c.Status == "True"
+			p.HasSandbox = p.HasSandbox || c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionTrue
+			if c.Type == corev1.PodReady {
+				p.NotReadySince = c.LastTransitionTime
+			}
 		}
 		for _, owner := range meta.OwnerReferences {
 			p.System = host.IsSystem(meta.Namespace) && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 		}
 		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			p.HasSandbox = p.HasSandbox || status.State.Running != nil // before 1.29 no condition says so
 			if w, end := status.State.Waiting, status.State.Terminated; p.Waiting == "" && w != nil {
 				p.Container, p.Waiting, p.Message = status.Name, w.Reason, w.Message
 			} else if p.Waiting == "" && end != nil && end.ExitCode != 0 && status.RestartCount > 0 {

@@ -41,6 +41,11 @@ func TestWhichPodsShouldRunAndDoNot(t *testing.T) {
 		{"Job", "phase: Pending", pending},
 		{"", "phase: Pending, conditions: [" + sandbox + ", {}]", snapshot.NodePod{Waiting: "Pending", HasSandbox: true}},
 		{"", "phase: Pending, conditions: [{type: PodReadyToStartContainers}, {status: 'True'}]", pending},
+		{"", "phase: Pending, initContainerStatuses: [{state: {running: {}}}, {}]",
+			snapshot.NodePod{Waiting: "Pending", HasSandbox: true}},
+		{"", "phase: Pending, conditions: [{type: Ready, lastTransitionTime: '2030-01-02T00:00:00Z'}, " +
+			"{lastTransitionTime: null}]",
+			snapshot.NodePod{Waiting: "Pending", NotReadySince: time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC)}},
 	} {
 		s := serve(t, map[string]string{"pods": fmt.Sprintf("items: [{status: {phase: Pending}}, {metadata: {namespace: "+
 			"kube-system, uid: u, ownerReferences: [{kind: '%s'}]}, spec: {nodeName: a}, status: {%s}}]", c.owner, c.status)})
@@ -63,7 +68,8 @@ func TestEventsAreAskedOfFewPodsWithoutASandbox(t *testing.T) {
 	pods := []snapshot.NodePod{{UID: "pulls", Waiting: "ErrImagePull"},
 		{UID: "has", Waiting: "ContainerCreating", HasSandbox: true}}
 	for i := range 5 {
-		pods = append(pods, snapshot.NodePod{UID: fmt.Sprint(i), Waiting: "ContainerCreating"})
+		pods = append(pods, snapshot.NodePod{UID: fmt.Sprint(i), Waiting: []string{"ContainerCreating",
+			"PodInitializing"}[i%2]})
 	}
 	s := serve(t, nil)
 	s.asAdmin(t).readSandboxFailure(t.Context(), pods)

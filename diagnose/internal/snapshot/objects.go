@@ -89,7 +89,8 @@ type Subject struct {
 // A NodePod is a Pod that does not run yet, or any more.
 type NodePod struct {
 	Namespace, Name, Node string
-	Created               time.Time
+	// NotReadySince is later than Created for a Pod that ran before, as after a reboot.
+	Created, NotReadySince time.Time
 	// System says that it is a static Pod or a DaemonSet's, of a system namespace.
 	System bool
 	// Waiting is the reason of the first container that does not run, and Message goes with it.
@@ -97,6 +98,17 @@ type NodePod struct {
 	// SandboxFailure is the message of its event, which only an admin can read.
 	UID, SandboxFailure string
 	HasSandbox          bool
+}
+
+// IsStarting reports whether it waits, and names no fault. The kubelet's word depends on whether it has init
+// containers.
+func (p NodePod) IsStarting() bool {
+	return p.Waiting == "ContainerCreating" || p.Waiting == "PodInitializing" || p.Waiting == "Pending"
+}
+
+// Waited returns for how long it has not run.
+func (p NodePod) Waited(now time.Time) time.Duration {
+	return min(now.Sub(p.Created), now.Sub(p.NotReadySince))
 }
 
 // Requests are those for kubelets' client certificates.
