@@ -46,3 +46,23 @@ inner: |
 	inner[0].Get("x").Items()
 	assert.EqualError(t, file.Err(), "f:12: x must be a list")
 }
+
+func TestListsGiveTheirItems(t *testing.T) {
+	for text, want := range map[string][]string{
+		"{kind: List, items: [{apiVersion: v1, kind: Secret}, {kind: List, items: [{kind: Role}]}]}": {"v1 Secret", " Role"},
+		"{apiVersion: a/v2, kind: RoleList, items: [{}, {kind: Other}]}":                             {"v2 Role", "v2 Other"},
+		"[{kind: Role}, {}]":           {" Role", " "},
+		"[{}, {}]":                     {" "},
+		"{kind: AllowList, items: {}}": {" AllowList"},
+		"{kind: Shelf, items: [{}]}":   {" Shelf"},
+	} {
+		file, err := document.Parse("f", text)
+		require.NoError(t, err)
+		var got []string
+		for _, object := range document.Objects(file.Documents) {
+			_, version, kind := object.Type()
+			got = append(got, version+" "+kind)
+		}
+		assert.Equal(t, want, got, text)
+	}
+}
