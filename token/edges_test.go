@@ -8,7 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/token"
@@ -88,4 +91,22 @@ func TestStringDataOutranksData(t *testing.T) {
 	report := token.Check(secret, noon)
 	assert.True(t, report.Err() == nil && report.Has(kubejoin.CodeTokenUsageMissing), "no usage was asked for")
 	assert.True(t, token.Check(nil, noon).Has(kubejoin.CodeTokenNotFound))
+}
+
+func TestARefusedRequestIsNeverASuccess(t *testing.T) {
+	calls := map[string]func(*token.Store, string) error{
+		"get":    func(s *token.Store, id string) error { _, err := s.Get(t.Context(), id); return err },
+		"list":   func(s *token.Store, _ string) error { _, err := later(s, 2*time.Hour).Prune(t.Context()); return err },
+		"update": func(s *token.Store, id string) error { _, err := s.Extend(t.Context(), id, 2*time.Hour); return err },
+		"delete": func(s *token.Store, _ string) error { _, err := later(s, 2*time.Hour).Prune(t.Context()); return err },
+	}
+	for verb, call := range calls {
+		store, clientset := newStore()
+		created, err := store.Create(t.Context(), token.NodeSpec(time.Hour))
+		require.NoError(t, err)
+		clientset.PrependReactor(verb, "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, apierrors.NewForbidden(corev1.Resource("secrets"), "", nil)
+		})
+		assert.True(t, apierrors.IsForbidden(call(store, created.Token.ID())), verb)
+	}
 }

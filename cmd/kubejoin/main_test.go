@@ -83,6 +83,11 @@ func TestBadUsage(t *testing.T) {
 		"diagnose 127.0.0.1:1 --ca-file -":      "is empty",
 		"diagnose --config " + secrettest.Token: "no such file",
 		"diagnose --grace " + secrettest.Token:  "invalid argument",
+		"diagnose 127.0.0.1:1 --context a":      "--kubeconfig",
+		"diagnose 127.0.0.1:1 --node a":         "--kubeconfig",
+		"watch":                                 "give a command",
+		"watch --timeout 0 -- true":             "positive",
+		"watch -- /no/such/program":             "the command:",
 		"discover":                              "or --config",
 		"discover --config -":                   "found no kubeadm join",
 	} {

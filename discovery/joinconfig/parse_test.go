@@ -244,3 +244,11 @@ func TestOnlyTrueTurnsVerificationOff(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, params.ControlPlane)
 }
+
+func TestAJoinInAUnitOfIgnition(t *testing.T) {
+	params, _, err := joinconfig.Parse([]byte(`{"ignition": {"version": "3.3.0"}, "systemd": {"units": [{"name": "a"},
+		{"contents": "[Service]\nExecStart=/bin/kubeadm join 192.0.2.1:6443 --token ` + secrettest.Token +
+		` --discovery-token-unsafe-skip-ca-verification\n"}]}}`))
+	require.NoError(t, err)
+	assert.Equal(t, "192.0.2.1:6443", params.Endpoint)
+}

@@ -11,8 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
@@ -115,5 +118,45 @@ func TestRenderingRefusesWhatKubeadmOrTheKubeletWould(t *testing.T) {
 		require.ErrorContains(t, params.Check().Err(), says)
 		_, err := params.JoinConfiguration(joinconfig.V1beta4)
 		require.ErrorContains(t, err, says)
+	}
+}
+
+func TestWhatIsNotUploaded(t *testing.T) {
+	key, err := joinconfig.GenerateCertificateKey()
+	require.NoError(t, err)
+	clientset, damaged := fake.NewClientset(), folder()
+	secrets := clientset.CoreV1().Secrets("kube-system")
+	damaged["sa.key"].Data = nil
+	for i, err := range []error{
+		joinconfig.UploadCertificates(t.Context(), nil, folder(), key, 0),
+		joinconfig.UploadCertificates(t.Context(), secrets, nil, key, 0),
+		joinconfig.UploadCertificates(t.Context(), secrets, folder(), joinconfig.CertificateKey{}, 0),
+		joinconfig.UploadCertificates(t.Context(), secrets, folder(), key, -1),
+	} {
+		assert.ErrorContains(t, err, "needs a client", i)
+	}
+	assert.ErrorContains(t, joinconfig.UploadCertificates(t.Context(), secrets, damaged, key, 0), "sa.key holds no PEM")
+	assert.Empty(t, clientset.Actions())
+}
+
+func TestAnUploadThatMeetsAnotherIsRepeated(t *testing.T) {
+	key, err := joinconfig.GenerateCertificateKey()
+	require.NoError(t, err)
+	resource := corev1.Resource("secrets")
+	for refusal, isRace := range map[error]bool{
+		apierrors.NewConflict(resource, "", nil): true, apierrors.NewAlreadyExists(resource, ""): true,
+		apierrors.NewNotFound(resource, ""): true, apierrors.NewForbidden(resource, "", nil): false,
+	} {
+		clientset, tries := fake.NewClientset(), 0
+		secrets := clientset.CoreV1().Secrets("kube-system")
+		clientset.PrependReactor("update", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+			tries++
+			return tries == 1, nil, refusal
+		})
+		require.NoError(t, joinconfig.UploadCertificates(t.Context(), secrets, folder(), key, 0))
+		assert.Equal(t, isRace, joinconfig.UploadCertificates(t.Context(), secrets, folder(), key, 0) == nil, refusal)
+		owners, err := token.NewStore(secrets).List(t.Context(), nil)
+		require.NoError(t, err)
+		assert.Equal(t, isRace, len(owners) == 1, "after a failure both tokens stay until they expire: %v", refusal)
 	}
 }
