@@ -3,8 +3,11 @@ package diagnose
 import (
 	"context"
 	"errors"
+	"io"
+	"log/slog"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,4 +92,15 @@ func TestWhatAWaitSaysItWaitsFor(t *testing.T) {
 	} {
 		assert.Equal(t, want, waitingFor(report))
 	}
+}
+
+func TestWhatIsGivenOutranksTheDefaults(t *testing.T) {
+	logger := slog.New(slog.NewTextHandler(io.Discard, nil))
+	config := Config{RequestTimeout: time.Hour, Logger: logger, Admin: &rest.Config{}, Node: "Worker-1"}
+	require.NoError(t, config.validate())
+	got := config.forGathering()
+	assert.Equal(t, time.Hour, got.Timeout)
+	assert.Same(t, logger, got.Logger)
+	assert.Equal(t, "worker-1", got.Given.Node)
+	assert.Equal(t, defaultTimeout, Config{}.forGathering().Timeout)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -264,4 +265,17 @@ func TestSomeMessagesOpenOnlyAtTheStartOfALine(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []string{"error: c", "{d}"}, opened)
+}
+
+func TestWhereALinesHostAndTimeComeFrom(t *testing.T) {
+	assert.Equal(t, "own", hostOf(`Jan 02 03:04:05 relay kubelet[1]: {"_HOSTNAME":"own"}`))
+	const plain = "Jan 02 03:04:05 a kubelet[1]: "
+	for line, want := range map[string]time.Duration{
+		plain + "E0102 03:04:05.250000 a":                                     time.Second / 4,
+		"Jan 02 03:04:05.500000 a kubelet[1]: E0102 03:04:05.250000 a":        time.Second / 2,
+		"2030-01-02T03:04:06Z a":                                              time.Second,
+		`{"ts":1893553447.0,"__REALTIME_TIMESTAMP":"1893553448000000","a":1}`: 3 * time.Second,
+	} {
+		assert.Equal(t, want, timeOf(line)-timeOf(plain), line)
+	}
 }

@@ -127,6 +127,7 @@ func TestWhichOfARuntimesLinesIsItsCause(t *testing.T) {
 		journal, want string
 	}{
 		"the last fatal one":         {host.Runtime{}, "level=fatal a\nlevel=fatal b\n" + ofOther, "level=fatal b"},
+		"none from before a start":   {host.Runtime{Socket: "crio"}, "level=fatal a\nStarting CRI-O", ""},
 		"or else its configuration":  {host.Runtime{}, ofOther, "bad TOML"},
 		"which is only containerd's": {host.Runtime{Socket: "crio"}, "", ""},
 		"of one that listens, the first": {host.Runtime{Listens: true}, "level=fatal a\n" + ofOther + ofCRI + "1\n" + ofCRI +

@@ -70,6 +70,8 @@ func TestProgramsAndTheRuntime(t *testing.T) {
 		{"three behind", versions("34", "34", "31"), "", ""},
 		{"four", versions("34", "34", "30"), "warning version-skew", ""},
 		{"a release that is not known", versions("34", "99", "34"), "warning version-skew, info version-unknown", ""},
+		{"a kubelet of such a release", versions("34", "34", "99"), "warning version-skew, info version-unknown",
+			"1.99"},
 		{"a cluster that names none", func(w world) { w.versions("", "v1.34.0", "v1.34.0") }, "", ""},
 		{"two runtimes, and one is chosen", func(w world) {
 			w.m.Runtime.Candidates, w.Given.CRISocket = []string{"a", "b"}, "a"

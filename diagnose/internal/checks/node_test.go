@@ -108,6 +108,7 @@ func TestANodeFromAfar(t *testing.T) {
 		}, "", ""},
 		{"one that fails, and is not vital", func(w world) { w.pod("exporter-a", "CrashLoopBackOff", 0) }, "", ""},
 		{"one that is not vital", func(w world) { w.pod("exporter-a", "ContainerCreating", time.Hour) }, "", ""},
+		{"or only has such a name inside its own", func(w world) { w.pod("backup-etcd-a", "CrashLoopBackOff", 0) }, "", ""},
 		{"a workload", func(w world) { w.pod("etcd-a", "ContainerCreating", time.Hour).System = false }, "", ""},
 		{"a known failure of a sandbox", func(w world) {
 			w.pod("web", "", 0).SandboxFailure = `failed to find plugin "bridge" in path [/opt/cni/bin]`

@@ -38,7 +38,9 @@ func TestWhatIsKeptOfANode(t *testing.T) {
 		"spec: {" + taint + "}":                {AwaitsProvider: true},
 		"spec: {providerID: a, " + taint + "}": {},
 		"spec: {taints: [{key: other}]}":       {},
-		"spec: {podCIDR: 10.0.0.0/24}":         {CIDRs: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}},
+		"spec: {podCIDR: 10.0.0.0/24, podCIDRs: [10.0.0.0/24, 'fd00::/64']}": {
+			CIDRs: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("fd00::/64")}},
+		"spec: {podCIDR: 10.0.0.0/24}": {CIDRs: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24")}},
 	} {
 		if want.Ready == "" {
 			want.Ready = corev1.ConditionUnknown
@@ -124,4 +126,10 @@ func TestWhatIsKeptOfTheConfigurations(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string]snapshot.Sealed{"a": snapshot.Opens, "b": snapshot.Closed, "c": snapshot.Empty},
 		statesOf(map[string][]byte{"a": cipher.Seal([]byte("a")), "b": []byte("b"), "c": nil}, cipher))
+}
+
+func TestTheLeaseIsWhereTheFlagsPutIt(t *testing.T) {
+	assert.Equal(t, leaseIn("kube-system", "kube-controller-manager"), leasePath(nil))
+	assert.Equal(t, leaseIn("a", "b"), leasePath(dualstack.ParseArgs([]string{
+		"--leader-elect-resource-namespace=a", "--leader-elect-resource-name=b"})))
 }

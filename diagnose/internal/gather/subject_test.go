@@ -39,6 +39,8 @@ func TestWhichPodsShouldRunAndDoNot(t *testing.T) {
 			snapshot.NodePod{Container: "c", Waiting: "CrashLoopBackOff", Message: "it exited with status 3"}},
 		{"Node", "phase: Pending", snapshot.NodePod{Waiting: "Pending", System: true}},
 		{"Job", "phase: Pending", pending},
+		{"", "phase: Pending, containerStatuses: [" + waiting + "]",
+			snapshot.NodePod{Container: "a", Waiting: "First", Message: "m"}},
 		{"", "phase: Pending, conditions: [" + sandbox + ", {}]", snapshot.NodePod{Waiting: "Pending", HasSandbox: true}},
 		{"", "phase: Pending, conditions: [{type: PodReadyToStartContainers}, {status: 'True'}]", pending},
 		{"", "phase: Pending, initContainerStatuses: [{state: {running: {}}}, {}]",
