@@ -2,6 +2,7 @@ package discovery_test
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"testing"
 	"testing/synctest"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
+	"github.com/kubejoin/kubejoin/discovery/discoverytest"
 	"github.com/kubejoin/kubejoin/token"
 )
 
@@ -44,4 +46,18 @@ func TestWhatEndsAWaitForTheSignature(t *testing.T) {
 	assert.ErrorContains(t, err, "negative")
 	_, err = (&discovery.Result{Server: "a:1"}).Kubeconfig(own)
 	assert.ErrorContains(t, err, "no CA")
+}
+
+func TestAFileWithoutACATakesThatOfClusterInfo(t *testing.T) {
+	cluster, roots := discoverytest.New(t), x509.NewCertPool()
+	require.True(t, roots.AppendCertsFromPEM(cluster.CAData()))
+	config := discovery.FileConfig{RootCAs: roots, Dial: cluster.Dial,
+		Kubeconfig: []byte("clusters: [{cluster: {server: '" + cluster.Server() + "'}}]")}
+	result, err := discovery.DiscoverFile(t.Context(), config)
+	require.NoError(t, err)
+	assert.Equal(t, cluster.CAData(), result.CAData)
+
+	require.NoError(t, cluster.Break(discoverytest.ClusterInfoForbidden))
+	_, err = discovery.DiscoverFile(t.Context(), config)
+	assert.ErrorContains(t, err, "neither the discovery file nor cluster-info")
 }

@@ -246,3 +246,10 @@ func TestWaitAndFailOn(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, requests.Items, 1)
 }
+
+func TestACAFileTakesThePlaceOfAPin(t *testing.T) {
+	cluster := discoverytest.New(t)
+	args := []string{"diagnose", "-ojson", cluster.Endpoint(), "--token", cluster.Token().Reveal()}
+	assert.Equal(t, 1, invoke(t, "", args...).status)
+	assert.Empty(t, invoke(t, "", append(args, "--ca-file", writeFile(t, cluster.CAData()))...).report(t).Findings)
+}

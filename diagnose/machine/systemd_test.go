@@ -39,6 +39,7 @@ func TestHowAUnitIsRead(t *testing.T) {
 		"a unit that is there": {dropIn: "[Unit]\nRequires=loaded unknown\nWants=absent\n[Service]\nBindsTo=absent",
 			words: usual},
 		"one that is required": {dropIn: "[Unit]\nRequires=loaded absent", words: usual, flaw: "requires absent"},
+		"beside another":       {dropIn: "[Unit]\nRequires=absent\nRequires=loaded", words: usual, flaw: "requires absent"},
 		"or requisite":         {dropIn: "[Unit]\nRequisite=absent", words: usual, flaw: "requires absent"},
 		"or bound":             {dropIn: "[Unit]\nBindsTo=absent", words: usual, flaw: "requires absent"},
 		"systemd's own":        {shown: "LoadState=loaded\nRequires=system.slice sysinit.target", words: usual},

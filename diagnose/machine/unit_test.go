@@ -64,6 +64,8 @@ func TestWhatTheKubeletWouldRunWith(t *testing.T) {
 		},
 		"a file beats Environment": {map[string]string{defaults: "EXTRA=--b=4",
 			later: "[Service]\nEnvironment=EXTRA=--b=6"}, "--b", "4", defaults + ":1"},
+		"a later file beats that": {map[string]string{defaults: "EXTRA=--b=4", "/e": "EXTRA=--b=9",
+			later: "[Service]\nEnvironmentFile=/e"}, "--b", "9", "/e:1"},
 		"a later drop-in": {
 			map[string]string{later: "[Service]\n; note\nEnvironment=A=--b=7"}, "--b", "7", later + ":3",
 		},

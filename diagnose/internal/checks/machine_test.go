@@ -159,6 +159,10 @@ func TestTheHost(t *testing.T) {
 			w.set("protectKernelDefaults", "true").m.Sysctls = defaults()
 			w.m.Sysctls["kernel/panic"] = fact.Known("0")
 		}, "kernel-setting-missing", "sysctl -w kernel.panic=10 | !modprobe"},
+		{"or one that is larger", func(w world) {
+			w.set("protectKernelDefaults", "true").m.Sysctls = defaults()
+			w.m.Sysctls["kernel/panic"] = fact.Known("30")
+		}, "kernel-setting-missing", "it is 30"},
 		{"or one that is not seen", func(w world) {
 			w.set("protectKernelDefaults", "true").m.Sysctls = defaults()
 			w.m.Sysctls["kernel/panic"] = fact.Without[string]("a")

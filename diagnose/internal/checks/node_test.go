@@ -75,6 +75,8 @@ func TestANodeFromAfar(t *testing.T) {
 		{"at first", func(w world) { w.aged(50 * time.Second).notReady("") }, waits, "to become Ready"},
 		{"but for pressure", func(w world) { w.aged(0).node.Pressure = corev1.NodePIDPressure }, "host-limit-reached", "PID"},
 		{"of its disk", func(w world) { w.aged(0).registeredIsEnough().node.DiskPressure = true }, "host-limit-reached", ""},
+		{"what a lost node last said is stale", func(w world) { w.node.Ready, w.node.DiskPressure = "Unknown", true },
+			"kubelet-not-running", ""},
 		{"a lost node is not enough", func(w world) { w.registeredIsEnough().node.Ready = corev1.ConditionUnknown },
 			"kubelet-not-running", ""},
 		{"no network", func(w world) { w.aged(6 * time.Second).notReady(noNetwork) }, "cni-config-missing", ""},

@@ -24,4 +24,8 @@ func TestWhichOfTwoSourcesIsBelieved(t *testing.T) {
 			w.set("featureGates.AppArmor", "true") // 1.34 has it no more
 		}, "skip kubelet", ""},
 	})
+	judge(t, asNode, []row{{"the later of two complaints", func(w world) {
+		gone(&w.subject.Node)
+		w.earlier.Journal.Value = `"Unable to register node" err="older"` + "\n" + `"Unable to register node" err="newer"`
+	}, "node-not-registered", "newer | !older"}})
 }

@@ -66,3 +66,13 @@ func TestListsGiveTheirItems(t *testing.T) {
 		assert.Equal(t, want, got, text)
 	}
 }
+
+func TestEscapesThatOnlyJSONHas(t *testing.T) {
+	file, err := document.Parse("f", `["\/", "\ud83d\ude00", "a\\nb", "\\/"]`)
+	require.NoError(t, err)
+	var got []string
+	for _, item := range file.Documents[0].Items() {
+		got = append(got, item.Text())
+	}
+	assert.Equal(t, []string{"/", "\U0001f600", `a\nb`, `\/`}, got)
+}
