@@ -203,8 +203,6 @@ func conditionOf(n snapshot.Node) (finding, bool) {
 	}
 }
 
-func podName(p snapshot.NodePod) string { return "Pod " + quote.Text(p.Namespace+"/"+p.Name) }
-
 // hasRegistered adds the pass without which a warning would leave no verdict.
 func hasRegistered(n snapshot.Node, o outcome) outcome {
 	o.saw = "the Node " + quote.Text(n.Name) + " has registered"
@@ -215,7 +213,8 @@ func registered(s *seen, n snapshot.Node) outcome {
 	m, age := s.Host.Value, s.Now.Sub(n.Created)
 	for _, p := range s.Subject.Value.Pods {
 		if c := troubleOf(p); c != nil && p.System && isVital(p.Name) && !isNode(s) {
-			return hasRegistered(n, found(c.ErrorIf(!s.Given.UntilRegistered).At(podName(p), "its container %s is in %s: %s",
+			return hasRegistered(n, found(c.ErrorIf(!s.Given.UntilRegistered).At(podName(p.Namespace, p.Name),
+				"its container %s is in %s: %s",
 				quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message))))
 		}
 	}
@@ -255,12 +254,12 @@ func registered(s *seen, n snapshot.Node) outcome {
 			if !isKnown {
 				f = cause.PodSandboxFailed.At("", "%s", quote.Text(p.SandboxFailure))
 			}
-			f.Subject = podName(p)
+			f.Subject = podName(p.Namespace, p.Name)
 			return ofNetwork(s, f)
 		}
 		if p.IsStarting() && p.System && isVital(p.Name) && !s.Given.UntilRegistered && p.Waited(s.Now) > podsStartUp {
-			return outcome{last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).At(podName(p),
-				"the Node is Ready, and this Pod has not started in five minutes")}}
+			return outcome{last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).
+				At(podName(p.Namespace, p.Name), "the Node is Ready, and this Pod has not started in five minutes")}}
 		}
 	}
 	if failure := s.Subject.Value.PodsFailure; failure != nil && !s.Given.UntilRegistered {

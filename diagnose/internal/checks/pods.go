@@ -39,6 +39,8 @@ func isVital(pod string) bool {
 		})
 }
 
+func podName(namespace, name string) string { return "Pod " + quote.Text(namespace+"/"+name) }
+
 var fatalLine = regexp.MustCompile(
 	`(?m)^(?:Error: |panic: |F\d{4} |flag provided but not|.*"level":"(?:fatal|panic)"|.*"command ` +
 		`failed"|.*level=fatal).*`)
@@ -71,7 +73,7 @@ func containers(s *seen) (o outcome) {
 	slices.SortStableFunc(all, func(a, b host.Container) int { return cmp.Compare(rank(a), rank(b)) })
 	o.saw = fmt.Sprintf("none of %d system containers has failed", len(all))
 	for _, c := range all {
-		subject := "Pod " + quote.Text(c.Namespace+"/"+c.Pod)
+		subject := podName(c.Namespace, c.Pod)
 		said, isOfControlPlane := lastWords(c.Log), slices.Contains(host.Components(), c.Name)
 		switch {
 		case c.Exit == 0 && c.Running && c.Attempt > 1 && c.Age < 25*time.Second && isVital(c.Pod),
