@@ -2,6 +2,7 @@ package joinconfig_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,16 +30,9 @@ const (
 )
 
 func outline(report k.Report) string {
-	var parts []string
-	for _, f := range report.Findings {
-		if f.Code != k.CodeCAPinningSkipped {
-			parts = append(parts, strings.TrimPrefix(f.Severity.String()+" "+string(f.Code), "error "))
-		}
-	}
-	for _, s := range report.Skipped {
-		parts = append(parts, "skip "+s.Check)
-	}
-	return strings.Join(parts, ", ")
+	report.Findings = slices.DeleteFunc(slices.Clone(report.Findings),
+		func(f k.Finding) bool { return f.Code == k.CodeCAPinningSkipped })
+	return strings.Join(golden.Outline(report), ", ")
 }
 
 func TestWhatIsSaidOfAJoin(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,15 +55,7 @@ type row struct {
 
 // outline lists the findings and the skips.
 func outline(report k.Report) string {
-	var parts []string
-	for _, f := range report.Findings {
-		parts = append(parts, strings.TrimPrefix(f.Severity.String()+" "+string(f.Code), "error "))
-	}
-	for _, s := range report.Skipped {
-		if s.Check != checks.NoVerdict {
-			parts = append(parts, "skip "+s.Check)
-		}
-	}
+	parts := slices.DeleteFunc(golden.Outline(report), func(part string) bool { return part == "skip "+checks.NoVerdict })
 	if !report.Conclusive() {
 		parts = append(parts, "no verdict")
 	}

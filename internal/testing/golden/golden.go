@@ -49,6 +49,17 @@ func Whole(report kubejoin.Report) string {
 	return text
 }
 
+// Outline lists a report's codes, with each severity but error, and then its skips.
+func Outline(report kubejoin.Report) (parts []string) {
+	for _, f := range report.Findings {
+		parts = append(parts, strings.TrimPrefix(f.Severity.String()+" "+string(f.Code), "error "))
+	}
+	for _, s := range report.Skipped {
+		parts = append(parts, "skip "+s.Check)
+	}
+	return parts
+}
+
 // Says checks a text for parts, which stand between " | ". One that begins with ! must not be in it.
 func Says(t testing.TB, text, parts, name string) {
 	t.Helper()
