@@ -20,6 +20,7 @@ kubernetes = KUBEJOIN_K8S_BIN=$${KUBEJOIN_K8S_BIN:-$$(.ci/conda k8s-$(K8S) kuber
 node = export KUBEJOIN_RUNTIME_BIN=$${KUBEJOIN_RUNTIME_BIN:-$$(.ci/debian containerd containerd runc)}; \
 	export KUBEJOIN_K8S_OTHERS=$${KUBEJOIN_K8S_OTHERS-$$(for v in $(RELEASES); do \
 		.ci/conda k8s-$$v kubernetes-server=$$v kubernetes-client=$$v etcd; done | paste -sd:)}
+cloud_init = export KUBEJOIN_CLOUD_INIT_BIN=$${KUBEJOIN_CLOUD_INIT_BIN:-$$(.ci/cloud-init)}
 ansible = command -v ansible-playbook >/dev/null || PATH=$$PATH:$$(.ci/conda ansible-core-2.20.3 ansible-core=2.20.3 || true)
 # The linter's cache holds paths, and gives false reports when two checkouts share it.
 linter = export GOLANGCI_LINT_CACHE="$${XDG_CACHE_HOME:-$$HOME/.cache}/kubejoin/lint$(CURDIR)"; \
@@ -52,10 +53,10 @@ api:
 
 # Two runs that install the same programs at once would get in each other's way.
 programs:
-	@$(kubernetes); $(node); $(ansible)
+	@$(kubernetes); $(node); $(cloud_init); $(ansible)
 
 conformance:
-	@$(kubernetes); $(node); $(ansible); go test -tags conformance -count=1 -timeout 30m -parallel 3 -v ./internal/testing/conformance $(ARGS); \
+	@$(kubernetes); $(node); $(cloud_init); $(ansible); go test -tags conformance -count=1 -timeout 30m -parallel 3 -v ./internal/testing/conformance $(ARGS); \
 		go -C ctrlclient test -tags conformance -count=1 -run Real .
 
 # The tests whose outcome is most likely to depend on the version of Kubernetes.

@@ -257,6 +257,8 @@ const (
 	CodeFamilyMismatch Code = "family-mismatch"
 	// CodeRangesOverlap: the pod and service ranges overlap.
 	CodeRangesOverlap Code = "ranges-overlap"
+	// CodeRangeReserved: a pod or service CIDR holds loopback, multicast or link-local addresses.
+	CodeRangeReserved Code = "range-reserved"
 	// CodeHostInRange: a host's address lies in the pod or service CIDR.
 	CodeHostInRange Code = "host-in-range"
 	// CodeInstallerRefuses: the installer itself stops on this input.

@@ -39,7 +39,7 @@ func TestWhatImportersLink(t *testing.T) {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
-	order := []string{"token", "jws", "discovery", "discovery/clientcert", "discovery/joinconfig", "rbac", "dualstack",
+	order := []string{"token", "jws", "dualstack", "discovery", "discovery/clientcert", "discovery/joinconfig", "rbac",
 		"diagnose/joinlog", "diagnose", "diagnose/machine", "check",
 		"discovery/discoverytest"}
 	for i, name := range order {

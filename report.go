@@ -92,7 +92,7 @@ type Report struct {
 	// Findings are ordered by severity, then causes before their symptoms.
 	Findings []Finding `json:"findings"`
 	Skipped  []Skip    `json:"skipped"`
-	// Checked says what a diagnosis, or a check of files, did look at.
+	// Checked says what the check did look at.
 	Checked []Observation `json:"checked,omitempty"`
 	// NotCovered is what needs an option that was not given. It is no skip.
 	NotCovered []Skip `json:"notCovered,omitempty"`

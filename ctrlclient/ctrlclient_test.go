@@ -20,6 +20,7 @@ import (
 	"github.com/kubejoin/kubejoin/ctrlclient"
 	"github.com/kubejoin/kubejoin/discovery"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
+	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/rbac"
 	"github.com/kubejoin/kubejoin/token"
 )
@@ -55,7 +56,9 @@ func exercise(t *testing.T, config *rest.Config) client.Client {
 	entries, err := tokens.List(ctx, token.OwnedBy("machine"))
 	require.NoError(t, err)
 	assert.Len(t, entries, 1)
-	require.NoError(t, tokens.Delete(ctx, spec.Token.ID()))
+	for range 2 {
+		require.NoError(t, tokens.Release(ctx, "machine"))
+	}
 
 	needs := rbac.KubeadmJoin("system:bootstrappers:blue")
 	gaps, err := rbac.Unmet(ctx, ctrlclient.Authorizer(c), needs...)
@@ -80,6 +83,7 @@ func TestACacheThatLacksTheTokenMakesNoSecond(t *testing.T) {
 		require.NoError(t, err)
 		_, err = tokens.Ensure(t.Context(), "machine", token.NodeSpec(time.Hour))
 		require.ErrorContains(t, err, "cache is behind")
+		require.ErrorContains(t, tokens.Release(t.Context(), "machine"), "cache is behind")
 		entries, err := ctrlclient.Tokens(live).List(t.Context(), nil)
 		require.NoError(t, err)
 		assert.Len(t, entries, 1)
@@ -126,4 +130,20 @@ func TestFieldErrors(t *testing.T) {
 	assert.EqualError(t, errs.ToAggregate(),
 		"[spec.nodes[0].nodeIP: Invalid value: bad., spec.serviceSubnet: Invalid value: worse. Mend it.]")
 	assert.Equal(t, []string{"spec.podSubnet: small"}, warnings)
+}
+
+func TestFieldErrorsAdmitNothingUnchecked(t *testing.T) {
+	root := field.NewPath("spec")
+	paths := map[string]*field.Path{"podSubnet": root.Child("pods")}
+	network := dualstack.Network{PodSubnet: "banana{{"}
+	errs, _ := ctrlclient.FieldErrors(dualstack.Check(network), root, paths)
+	require.Len(t, errs, 1)
+	assert.Equal(t, "spec.pods", errs[0].Field)
+
+	network.AllowTemplates = true
+	errs, warnings := ctrlclient.FieldErrors(dualstack.Check(network), root, paths)
+	assert.Empty(t, errs)
+	assert.Equal(t, []string{`spec.pods was not checked: "banana{{" is still a template`}, warnings)
+
+	assert.Equal(t, metav1.ConditionTrue, ctrlclient.Condition("Valid", dualstack.Check(dualstack.Network{})).Status)
 }

@@ -44,14 +44,14 @@ func detail(f kubejoin.Finding) string { return strings.TrimSpace(f.Message + ".
 
 // FieldErrors returns a report of dualstack.Check as the errors and the warnings of an
 // admission webhook. paths says where the object has each field of dualstack.Network,
-// such as podSubnet or serviceSubnet. Any other field is taken to lie under root.
+// such as podSubnet or serviceSubnet. Any other field is taken to lie under root. A field in
+// paths that the check had to skip gets a warning.
 func FieldErrors(report kubejoin.Report, root *field.Path, paths map[string]*field.Path) (errs field.ErrorList,
 	warnings []string) {
 	for _, f := range report.Findings {
-		name := f.Subject[:strings.IndexAny(f.Subject+".", ".[")]
-		path := root.Child(f.Subject)
-		if own := paths[name]; own != nil {
-			path = field.NewPath(own.String() + f.Subject[len(name):])
+		path, isMapped := mappedPath(f.Subject, paths)
+		if !isMapped {
+			path = root.Child(f.Subject)
 		}
 		switch f.Severity {
 		case kubejoin.Error:
@@ -61,5 +61,19 @@ func FieldErrors(report kubejoin.Report, root *field.Path, paths map[string]*fie
 		case kubejoin.Info:
 		}
 	}
+	for _, skip := range report.Skipped {
+		if path, isMapped := mappedPath(skip.Check, paths); isMapped {
+			warnings = append(warnings, path.String()+" was not checked: "+skip.Reason)
+		}
+	}
 	return errs, warnings
+}
+
+// mappedPath returns where the object has a field of dualstack.Network, such as hosts[0].nodeIP.
+func mappedPath(networkField string, paths map[string]*field.Path) (*field.Path, bool) {
+	name := networkField[:strings.IndexAny(networkField+".", ".[")]
+	if paths[name] == nil {
+		return nil, false
+	}
+	return field.NewPath(paths[name].String() + networkField[len(name):]), true
 }

@@ -53,7 +53,7 @@ func (o objects[T, L]) Delete(ctx context.Context, name string, options metav1.D
 	value := object(new(T))
 	value.SetNamespace(o.namespace)
 	value.SetName(name)
-	return o.client.Delete(ctx, value, &client.DeleteOptions{Preconditions: options.Preconditions})
+	return o.client.Delete(ctx, value, &client.DeleteOptions{Preconditions: options.Preconditions, DryRun: options.DryRun})
 }
 
 // rbacClient serves rbac.Ensure and rbac.Load, which only get, list, create and update.

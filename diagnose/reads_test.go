@@ -52,7 +52,7 @@ func TestFailedReadIsNoPass(t *testing.T) {
 				report := run(t, config)
 				assert.NoError(t, report.Err())
 				assert.Equal(t, diagnose.Skipped, stateOf(config, report, row.step))
-				assert.Equal(t, apierrors.IsForbidden(failure), diagnose.Conclusive(report))
+				assert.Equal(t, apierrors.IsForbidden(failure), report.Conclusive())
 				assert.NotContains(t, fmt.Sprint(report.Skipped), "no token")
 			})
 		}

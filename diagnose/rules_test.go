@@ -129,7 +129,7 @@ func TestAQueueThatMovesIsNotStuck(t *testing.T) {
 	for moves, want := range map[bool]kubejoin.Code{true: "", false: kubejoin.CodeCSRNotIssued} {
 		cluster, queue := discoverytest.New(t), &certificatesv1.CertificateSigningRequestList{}
 		wanted := clientcert.ForNode("burst")
-		_, request, err := csr.New(wanted.Subject, wanted.SignerName)
+		_, request, err := csr.New(wanted.Subject, wanted.SignerName, nil)
 		require.NoError(t, err)
 		request.CreationTimestamp, request.Spec.Groups = metav1.NewTime(time.Now().Add(-time.Minute)),
 			[]string{"system:bootstrappers", token.NodeGroup, "system:authenticated"}

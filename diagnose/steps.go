@@ -42,6 +42,3 @@ func Steps(config Config, report kubejoin.Report) (steps []Step) {
 	}
 	return steps
 }
-
-// Conclusive reports whether a report of [Run] has a verdict, as [kubejoin.Report.Conclusive] does.
-func Conclusive(report kubejoin.Report) bool { return report.Conclusive() }

@@ -32,10 +32,19 @@ type Result struct {
 // write it with mode 0600. The bootstrap token need not be the one that
 // verified the signature. After file discovery it may be zero, which keeps the
 // file's own credentials.
+//
+// The kubeconfig has the proxy that Config.Proxy chooses for the server, and a discovery
+// file's proxy-url and tls-server-name. A proxy from the environment is not written.
 func (r *Result) Kubeconfig(bootstrap token.Token) ([]byte, error) {
 	cluster, user, err := r.entries(bootstrap)
 	if err != nil {
 		return nil, err
+	}
+	if cluster.ProxyURL == "" {
+		server, _ := endpoint.URL(cluster.Server) // entries has parsed it
+		if cluster.ProxyURL, err = kubeconfig.ProxyURL(r.route.Proxy, server); err != nil {
+			return nil, err
+		}
 	}
 	return clientcmd.Write(kubeconfig.Single(cluster, user))
 }
@@ -51,7 +60,8 @@ func (r *Result) RESTConfig(bootstrap token.Token) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Dial = r.route.Dial; config.Proxy == nil {
+	config.Dial = r.route.Dial
+	if config.Proxy == nil {
 		config.Proxy = r.route.Proxy
 	}
 	return config, nil
@@ -65,14 +75,16 @@ func (r *Result) entries(bootstrap token.Token) (*api.Cluster, *api.AuthInfo, er
 	if len(r.CAData) == 0 {
 		return nil, nil, errors.New("the result has no CA to verify the server with")
 	}
-	cluster, user := &api.Cluster{}, &api.AuthInfo{Token: bootstrap.Reveal()}
-	if bootstrap.IsZero() {
-		if user = nil; r.file != nil {
-			cluster, user = r.file()
-		}
-		if !kubeconfig.HasCredentials(user) {
-			return nil, nil, errors.New("no bootstrap token was given, and discovery brought no credentials")
-		}
+	cluster := &api.Cluster{}
+	var user *api.AuthInfo
+	if r.file != nil {
+		cluster, user = r.file()
+	}
+	if !bootstrap.IsZero() {
+		user = &api.AuthInfo{Token: bootstrap.Reveal()}
+	}
+	if !kubeconfig.HasCredentials(user) {
+		return nil, nil, errors.New("no bootstrap token was given, and discovery brought no credentials")
 	}
 	cluster.Server, cluster.CertificateAuthorityData = server.String(), r.CAData
 	return cluster, user, nil

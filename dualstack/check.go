@@ -60,15 +60,32 @@ type Unknown struct {
 
 // Result is the outcome of [Analyze].
 type Result struct {
-	// Problems are ordered by severity, then causes before their symptoms.
+	// Problems are ordered by severity, then causes before their symptoms. A value that
+	// several components refuse has one Problem for each of them.
 	Problems []Problem
 	Unknowns []Unknown
 }
 
-// Report returns the result as findings and skips.
+// Report returns the result as findings and skips. A value that several components refuse
+// for the same reason is one finding, whose message names each of them.
 func (r Result) Report() kubejoin.Report {
-	var report kubejoin.Report
+	type fault struct {
+		code     kubejoin.Code
+		severity kubejoin.Severity
+		field    string
+		cidr     netip.Prefix
+	}
+	report := kubejoin.Report{Checked: []kubejoin.Observation{
+		{Check: "network", Saw: "the CIDRs, the addresses and the network arguments of each component"},
+	}}
+	refused := map[fault]int{} // the index of each fault's finding
 	for _, p := range r.Problems {
+		key := fault{p.Code, p.Severity, p.Subject, p.Range}
+		if i, isKnown := refused[key]; isKnown && p.Component != noted {
+			report.Findings[i].Message += "; also, " + p.Message
+			continue
+		}
+		refused[key] = len(report.Findings)
 		report.Findings = append(report.Findings, p.Finding)
 	}
 	for _, u := range r.Unknowns {
@@ -139,6 +156,8 @@ func rules() []rule {
 		{Kubeadm, fatal, kubejoin.CodePodRangeSize, stagePods, kubeadmPodSize},
 		{Kubeadm, fatal, kubejoin.CodeServiceRangeSize, stageServices, kubeadmServiceSize},
 		{APIServer, fatal, kubejoin.CodeServiceRangeSize, stageServices, apiServiceSize},
+		{noted, fatal, kubejoin.CodeRangeReserved, stagePods, reservedRanges((*view).pods)},
+		{noted, fatal, kubejoin.CodeRangeReserved, stageServices, reservedRanges((*view).services)},
 
 		{Kubeadm, fatal, kubejoin.CodeAdvertiseAddressInvalid, byHand, kubeadmAdvertise},
 		{APIServer, fatal, kubejoin.CodeAdvertiseAddressInvalid, byHand, apiAdvertise},
@@ -196,6 +215,7 @@ func Analyze(n Network) (result Result) {
 			result.Problems = append(result.Problems, p)
 		}
 	}
+	result.Problems = append(result.Problems, unfilledTemplates(n, result.Problems)...)
 	slices.SortStableFunc(result.Problems, func(a, b Problem) int { return cmp.Compare(b.Severity, a.Severity) })
 	result.Unknowns = v.unknowns
 	return result

@@ -6,12 +6,18 @@ import (
 	"math"
 	"net/netip"
 	"strconv"
+	"strings"
+
+	"github.com/kubejoin/kubejoin"
 )
 
 // ControllerManagerArgs returns the network arguments that the controller
 // manager and kubeadm both accept for n's CIDRs. They take the place of n's
 // own, and never include --node-cidr-mask-size. A mask that n asks for is kept
-// if it works; otherwise one is chosen. The error says when none can.
+// if it works; otherwise one is chosen.
+//
+// With these arguments, [Check] finds no error in n's CIDRs and in the controller manager's
+// arguments. If no arguments can achieve that, the error says why.
 func ControllerManagerArgs(n Network) (Args, error) {
 	v := newView(n)
 	pods, services := v.pods(), v.services()
@@ -34,7 +40,22 @@ func ControllerManagerArgs(n Network) (Args, error) {
 		}
 		args = append(args, Arg{c.family().maskFlag, strconv.Itoa(mask)})
 	}
+	n.ControllerManagerArgs = args
+	if err := refusalOfRanges(n); err != nil {
+		return nil, err
+	}
 	return args, nil
+}
+
+// refusalOfRanges returns the first error in a network's CIDRs or in its controller manager's arguments.
+func refusalOfRanges(n Network) error {
+	for _, p := range Analyze(n).Problems {
+		field, _, _ := strings.Cut(p.Subject, "[")
+		if p.Severity == kubejoin.Error && (field == fieldPods || field == fieldServices || field == fieldManager) {
+			return &kubejoin.FindingError{Finding: p.Finding}
+		}
+	}
+	return nil
 }
 
 func notRanges(l list) error {

@@ -15,8 +15,8 @@
 //	controllerManagerArgs[NAME]  apiServerArgs[NAME]  proxyClusterCIDR
 //	hosts[I].nodeIP  hosts[I].addresses
 //
-// A value that is still a template, such as {{ x }} or ${X}, is a Skip whose
-// Check is its path. Rules that do not need the value still apply.
+// A value that is still a template, such as {{ x }} or ${X}, is an error, unless
+// [Network.AllowTemplates] is set.
 package dualstack
 
 import (
@@ -62,6 +62,10 @@ type Network struct {
 	CNIAllocates bool
 	// WithoutKubeadm drops kubeadm's own rules and defaults.
 	WithoutKubeadm bool
+	// AllowTemplates is for input that a template engine has yet to fill. A value such as
+	// {{ x }} or ${X} is then a Skip whose Check is its path, and the rules that do not
+	// need the value still apply. Without it, such a value is malformed.
+	AllowTemplates bool
 }
 
 // Host is a machine that will be a node.
@@ -102,8 +106,11 @@ func FromKubeadm(clusterConfiguration []byte) (Network, error) {
 	}, nil
 }
 
-// Arg is a component's argument. The name has no leading dashes.
-type Arg struct{ Name, Value string }
+// Arg is a component's argument, as in kubeadm's extraArgs. The name has no leading dashes.
+type Arg struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
 
 // Args is a list of arguments, in which a name may repeat.
 type Args []Arg

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/internal/kube/controllers"
-	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -105,7 +104,7 @@ func undashed(args Args) Args {
 func repairArgs(v *view) Network {
 	n := v.Network
 	n.APIServerArgs = undashed(n.APIServerArgs)
-	n.ControllerManagerArgs = slices.DeleteFunc(undashed(n.ControllerManagerArgs), unparsable)
+	n.ControllerManagerArgs = slices.DeleteFunc(undashed(n.ControllerManagerArgs), v.unparsable)
 	if v = newView(n); len(cloudAllocator(v)) > 0 {
 		n.ControllerManagerArgs = n.ControllerManagerArgs.without(flagAllocator)
 	}
@@ -152,9 +151,10 @@ func spares(texts []string) (prefixes []netip.Prefix) {
 	return prefixes
 }
 
-// clear reports whether p holds no host and overlaps none of the others.
+// clear reports whether p holds no host and no reserved address, and overlaps none of the others.
 func (v *view) clear(p netip.Prefix, others []cidr) bool {
-	return (!p.Contains(v.advertise) || v.advertise.IsUnspecified()) &&
+	_, isReserved := reservedIn(p)
+	return !isReserved && (!p.Contains(v.advertise) || v.advertise.IsUnspecified()) &&
 		!slices.ContainsFunc(others, func(c cidr) bool { return c.Overlaps(p) }) &&
 		!slices.ContainsFunc(v.addresses, func(a hostAddress) bool { return p.Contains(a.Addr) })
 }
@@ -277,7 +277,7 @@ func repairPods(v *view) Network {
 		f := c.family()
 		moved, ranges[i].Prefix = moved || p != c.Prefix || c.ones != c.Bits(), p
 		if _, given := args.Get(f.maskFlag); mask != 0 && (given || mask != f.defaultMask) &&
-			!slices.ContainsFunc(args.all(f.maskFlag), placeholder.In) {
+			!slices.ContainsFunc(args.all(f.maskFlag), v.isTemplate) {
 			args = args.with(f.maskFlag, strconv.Itoa(mask))
 		}
 	}

@@ -35,6 +35,50 @@ func blocksExhausted(v *view) (hits []hit) {
 // blocksWanted leaves room for one node to join.
 func (v *view) blocksWanted() int { return max(len(v.Hosts), 2) }
 
+// A reservedBlock holds addresses that cannot be given to a Pod or a Service.
+type reservedBlock struct {
+	netip.Prefix
+	use string
+}
+
+// reservedIn returns the first reserved block that a CIDR overlaps.
+func reservedIn(p netip.Prefix) (reservedBlock, bool) {
+	for _, block := range reservedBlocks {
+		if block.Overlaps(p) {
+			return block, true
+		}
+	}
+	return reservedBlock{}, false
+}
+
+var reservedBlocks = []reservedBlock{
+	{netip.MustParsePrefix("127.0.0.0/8"), "loopback"},
+	{netip.MustParsePrefix("224.0.0.0/4"), "multicast"},
+	{netip.MustParsePrefix("169.254.0.0/16"), "link-local"},
+	{netip.MustParsePrefix("::1/128"), "loopback"},
+	{netip.MustParsePrefix("ff00::/8"), "multicast"},
+	{netip.MustParsePrefix("fe80::/10"), "link-local"},
+}
+
+// reservedRanges finds CIDRs whose addresses are not routed between nodes. It is an error if
+// the whole CIDR is loopback or multicast. Some networks do route link-local addresses.
+func reservedRanges(of func(*view) list) func(*view) []hit {
+	return func(v *view) (hits []hit) {
+		for _, c := range of(v).usable() {
+			block, overlaps := reservedIn(c.Prefix)
+			if !overlaps {
+				continue
+			}
+			h := at(of(v).field, "%s has %s addresses (%s), which are not routed between nodes", c, block.use, block.Prefix)
+			if isInside := c.Bits() >= block.Bits(); !isInside || block.use == "link-local" {
+				h.severity = kubejoin.Warning
+			}
+			hits = append(hits, h.in(c))
+		}
+		return hits
+	}
+}
+
 func rangesOverlap(v *view) (hits []hit) {
 	for _, pods := range v.pods().usable() {
 		for _, services := range v.services().usable() {

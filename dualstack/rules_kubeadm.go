@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -80,7 +79,7 @@ func kubeadmMasks(v *view) (hits []hit) {
 			source = "the node mask that it assumes, since it never reads " + flagMask + ","
 		}
 		text, _ := v.ControllerManagerArgs.Get(f.maskFlag)
-		if placeholder.In(text) {
+		if v.isTemplate(text) {
 			continue
 		}
 		if text != "" {
@@ -110,7 +109,7 @@ func kubeadmAdvertise(v *view) []hit {
 	text := v.AdvertiseAddress
 	addr, ok := parseIP(text)
 	switch {
-	case text == "" || placeholder.In(text):
+	case text == "" || v.isTemplate(text):
 	case !ok:
 		return []hit{at(fieldAdvertise, `%s is not one IP address ("must be ipv4 or ipv6 address")`,
 			quote.Value(text)).fixedBy(fixAdvertise)}
@@ -123,7 +122,7 @@ func kubeadmAdvertise(v *view) []hit {
 
 func kubeadmEndpoint(v *view) []hit {
 	text := v.ControlPlaneEndpoint
-	if text == "" || placeholder.In(text) || len(unbracketedEndpoint(v)) > 0 {
+	if text == "" || v.isTemplate(text) || len(unbracketedEndpoint(v)) > 0 {
 		return nil
 	}
 	host, port, err := net.SplitHostPort(text)

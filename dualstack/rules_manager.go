@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/kubejoin/kubejoin/internal/kube/controllers"
-	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -20,7 +19,7 @@ func dashed(field string, args Args) (hits []hit) {
 }
 
 // unparsable reports whether the controller manager refuses the argument's value.
-func unparsable(arg Arg) bool {
+func (v *view) unparsable(arg Arg) bool {
 	var err error
 	switch arg.Name {
 	case flagMask, flagMask4, flagMask6:
@@ -28,13 +27,13 @@ func unparsable(arg Arg) bool {
 	case flagAllocate:
 		_, err = strconv.ParseBool(arg.Value)
 	}
-	return err != nil && !placeholder.In(arg.Value)
+	return err != nil && !v.isTemplate(arg.Value)
 }
 
 func managerFlagSyntax(v *view) []hit {
 	hits := dashed(fieldManager, v.ControllerManagerArgs)
 	for _, arg := range v.ControllerManagerArgs {
-		if unparsable(arg) {
+		if v.unparsable(arg) {
 			hits = append(hits, at(argField(fieldManager, arg.Name), `the value %s does not parse ("invalid argument")`,
 				quote.Value(arg.Value)))
 		}

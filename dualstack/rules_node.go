@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -19,7 +18,7 @@ type nodeIP struct {
 func eachHost(flaw func(*view, nodeIP) string) func(*view) []hit {
 	return func(v *view) (hits []hit) {
 		for i, host := range v.Hosts {
-			if host.NodeIP == "" || placeholder.In(host.NodeIP) {
+			if host.NodeIP == "" || v.isTemplate(host.NodeIP) {
 				continue
 			}
 			ip := nodeIP{provider: host.CloudProvider}
@@ -48,7 +47,7 @@ func refusedNodeIP(v *view, ip nodeIP) string {
 		return `which has two addresses of one family ("must contain either a single IP or a dual-stack pair of IPs")`
 	case pair && slices.ContainsFunc(ip.addrs, netip.Addr.IsUnspecified):
 		return `which pairs an unspecified address ("cannot include '0.0.0.0' or '::'")`
-	case pair && ip.provider != "" && !placeholder.In(ip.provider) && (ip.provider != "external" || v.minor < 29):
+	case pair && ip.provider != "" && !v.isTemplate(ip.provider) && (ip.provider != "external" || v.minor < 29):
 		return `a pair, beside a cloud provider ("not supported")`
 	}
 	return ""

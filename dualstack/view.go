@@ -76,9 +76,12 @@ func (v *view) skip(field, reason, template string) {
 	v.unknowns = append(v.unknowns, Unknown{kubejoin.Skip{Check: field, Reason: reason}, template})
 }
 
+// isTemplate reports whether a value will be filled in later, so that it cannot be judged.
+func (v *view) isTemplate(value string) bool { return v.AllowTemplates && placeholder.In(value) }
+
 // literal reports whether a value can be read, and records a skip if not.
 func (v *view) literal(field, value string) bool {
-	if placeholder.In(value) {
+	if v.isTemplate(value) {
 		v.skip(field, quote.Value(value)+" is still a template", value)
 		return false
 	}
@@ -89,7 +92,7 @@ func (v *view) literal(field, value string) bool {
 // names is a template, no argument of that list is known.
 func (v *view) arg(field, name string) (value string, given, known bool) {
 	args := v.args(field)
-	if i := slices.IndexFunc(args, func(a Arg) bool { return placeholder.In(a.Name) }); i >= 0 {
+	if i := slices.IndexFunc(args, func(a Arg) bool { return v.isTemplate(a.Name) }); i >= 0 {
 		return "", false, v.literal(field, args[i].Name)
 	}
 	values := args.all(name)

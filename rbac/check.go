@@ -15,7 +15,7 @@ import (
 )
 
 // Check gives one finding for each expectation that is not met. One that the
-// authorizer could not decide is a Skip. The error is for an invalid
+// authorizer could not decide is a Skip, and the report then has no verdict. The error is for an invalid
 // expectation or an ended context.
 func Check(ctx context.Context, authorizer Authorizer, expectations ...Expectation) (kubejoin.Report, error) {
 	var list findings.List
@@ -30,6 +30,9 @@ func Check(ctx context.Context, authorizer Authorizer, expectations ...Expectati
 		if len(result.unmet.Actions) > 0 {
 			result.report(&list)
 		}
+	}
+	if len(expectations) > 0 {
+		list.Conclude("rbac", "%d expectation(s)", len(expectations))
 	}
 	return list.Report(), nil
 }

@@ -2,6 +2,7 @@ package rbac_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -159,6 +160,33 @@ func BenchmarkCheckOffline(b *testing.B) {
 					b.Fatal(report, err)
 				}
 			}
+		})
+	}
+}
+
+// onlyAnonymous allows anonymous clients everything, and cannot decide about anyone else.
+type onlyAnonymous struct{}
+
+func (onlyAnonymous) Allowed(_ context.Context, request rbac.Request) (rbac.Decision, error) {
+	if request.Identity.User != rbac.Anonymous().User {
+		return rbac.Decision{}, errors.New("no answer")
+	}
+	return rbac.Decision{Allowed: true}, nil
+}
+
+func TestOnlyACheckThatDecidedEverythingPassesTheGate(t *testing.T) {
+	for name, row := range map[string]struct {
+		expectations []rbac.Expectation
+		want         kubejoin.Outcome
+	}{
+		"all are met":      {rbac.Discovery(), kubejoin.Clean},
+		"some are skipped": {append(rbac.Discovery(), rbac.NodeUpgrade()...), kubejoin.Inconclusive},
+		"there are none":   {nil, kubejoin.Inconclusive},
+	} {
+		t.Run(name, func(t *testing.T) {
+			report, err := rbac.Check(t.Context(), onlyAnonymous{}, row.expectations...)
+			require.NoError(t, err)
+			assert.Equal(t, row.want, kubejoin.Gate{}.Outcome(report))
 		})
 	}
 }

@@ -65,3 +65,10 @@ subjects: [{kind: Group, name: "system:bootstrappers"}]
 	fmt.Println(len(report.Findings), report.Findings[0].Code)
 	// Output: 2 permission-too-broad
 }
+
+func ExampleNodeUpgrade() {
+	policy := rbac.Objects(rbac.WorkerJoin()...)
+	report, _ := rbac.Check(context.Background(), rbac.Offline(policy), rbac.NodeUpgrade()...)
+	fmt.Println(report.Findings[0].Subject, len(report.Findings))
+	// Output: group system:nodes 2
+}

@@ -84,8 +84,8 @@ func bootstrapper(groups []string) Identity {
 	return Identity{Groups: append([]string{api.BootstrapDefaultGroup}, groups...)}
 }
 
-// WorkerJoin returns every set but [ControlPlaneJoin], for controllers that use
-// their service accounts.
+// WorkerJoin returns every set but [ControlPlaneJoin] and [NodeUpgrade], for controllers
+// that use their service accounts.
 //
 // Here and in the other sets, groups are the extra groups of the token, as in
 // token.Spec. None means token.NodeGroup. A grant to any one of them meets an
@@ -175,6 +175,21 @@ func KubeadmJoin(groups ...string) []Expectation {
 			"kubeadm join cannot read the kubelet's configuration"),
 		tokenRead("nodes-read", "kubeadm:get-nodes", groups,
 			Action{Resource: "nodes"}, "kubeadm join stops before it starts the kubelet, though its preflight passes"),
+	}
+}
+
+// NodeUpgrade expects that a node may read what "kubeadm upgrade node" reads with the
+// kubelet's credentials. A join does not need it.
+func NodeUpgrade() []Expectation {
+	nodeRead := func(configMap, object string) Expectation {
+		return Expectation{
+			Name: "node-" + configMap + "-read", Identity: Identity{Groups: []string{"system:nodes"}},
+			Actions: each(Action{Resource: "configmaps", Namespace: system, Name: configMap}, "get"),
+			Breaks:  "kubeadm upgrade node cannot read the ConfigMap " + configMap, object: object,
+		}
+	}
+	return []Expectation{
+		nodeRead("kubeadm-config", "kubeadm:nodes-kubeadm-config"), nodeRead("kubelet-config", "kubeadm:kubelet-config"),
 	}
 }
 

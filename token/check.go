@@ -53,5 +53,6 @@ func Check(secret *corev1.Secret, now time.Time, needed ...Usage) kubejoin.Repor
 				quote.Shell(quote.Text(secret.Name))+" -p "+quote.Shell(fmt.Sprintf(`{"stringData":{%q:"true"}}`, key))), subject,
 			key+` is not exactly "true"`+effects[usage])
 	}
+	list.Conclude("token", "the form, the expiry and the usages of %s", subject)
 	return list.Report()
 }

@@ -95,9 +95,12 @@ func TestStringDataOutranksData(t *testing.T) {
 
 func TestARefusedRequestIsNeverASuccess(t *testing.T) {
 	calls := map[string]func(*token.Store, string) error{
-		"get":    func(s *token.Store, id string) error { _, err := s.Get(t.Context(), id); return err },
-		"list":   func(s *token.Store, _ string) error { _, err := later(s, 2*time.Hour).Prune(t.Context()); return err },
-		"update": func(s *token.Store, id string) error { _, err := s.Extend(t.Context(), id, 2*time.Hour); return err },
+		"get":  func(s *token.Store, id string) error { _, err := s.Get(t.Context(), id); return err },
+		"list": func(s *token.Store, _ string) error { _, err := later(s, 2*time.Hour).Prune(t.Context()); return err },
+		"update": func(s *token.Store, id string) error {
+			_, _, err := s.Refresh(t.Context(), id, 2*time.Hour, 2*time.Hour)
+			return err
+		},
 		"delete": func(s *token.Store, _ string) error { _, err := later(s, 2*time.Hour).Prune(t.Context()); return err },
 	}
 	for verb, call := range calls {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cluster-bootstrap/token/api"
 
@@ -49,10 +50,12 @@ func OwnedBy(owner string) labels.Selector {
 // so the API server admits only one Secret. The secret part is random. An ID
 // that anyone else holds is passed over, never handed out.
 //
-// A live token is returned as it is, with its own groups and usages, whatever spec
-// says. To change those, [Store.Delete] it and call Ensure again, which gives the
-// same ID a new secret. Use [Store.Refresh] to keep it alive. An expired one gets a
-// new secret, just as if the token cleaner had come first. spec.Token must be zero.
+// The token that is returned has at least half of spec.TTL left: a live token with less
+// is extended to the whole TTL, and keeps its secret. An expired token gets a new secret,
+// just as if the token cleaner had come first.
+//
+// A live token keeps its own groups and usages, whatever spec says. To change those, call
+// [Store.Release] and then Ensure again. spec.Token and spec.ID must be zero.
 func (s *Store) Ensure(ctx context.Context, owner string, spec Spec) (Spec, error) {
 	if owner == "" {
 		return Spec{}, errors.New("ensuring a token: the owner is empty")
@@ -92,6 +95,9 @@ func (s *Store) ensure(ctx context.Context, owner string, spec Spec) (secret *co
 			err = fmt.Errorf("its Secret %s is being deleted", quote.Value(held.Name))
 		case Due(held, s.now(), 0):
 			secret, err = s.replace(ctx, held, spec)
+		case Due(held, s.now(), spec.TTL/2):
+			SetExpiry(held, s.now().Add(spec.TTL))
+			secret, err = s.updateOrCreate(ctx, held, spec)
 		default:
 			secret, err = held, s.confirm(ctx, held)
 		}
@@ -99,6 +105,38 @@ func (s *Store) ensure(ctx context.Context, owner string, spec Spec) (secret *co
 	})
 	return secret, err
 }
+
+// Release deletes the token that [Store.Ensure] made for owner. That there is none is no
+// error. The API server may accept a deleted token for ten seconds more.
+func (s *Store) Release(ctx context.Context, owner string) error {
+	if owner == "" {
+		return errors.New("releasing a token: the owner is empty")
+	}
+	if err := s.settle(ctx, func() error { return s.release(ctx, owner) }); err != nil {
+		return fmt.Errorf("releasing the token of %s: %w", quote.Value(owner), err)
+	}
+	return nil
+}
+
+func (s *Store) release(ctx context.Context, owner string) error {
+	id, held, err := s.place(ctx, owner)
+	switch {
+	case errors.Is(err, errIDsTaken):
+		return nil
+	case err != nil:
+		return err
+	case held == nil:
+		return s.confirmAbsent(ctx, id)
+	}
+	// The precondition spares a token that someone else has made under this name since the read.
+	err = s.delete(ctx, held.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &held.UID}})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+var errIDsTaken = fmt.Errorf("other tokens hold all %d of its IDs", ownerIDs)
 
 // place finds the owner's Secret, or else the first of its IDs that is free.
 func (s *Store) place(ctx context.Context, owner string) (id string, held *corev1.Secret, err error) {
@@ -112,7 +150,7 @@ func (s *Store) place(ctx context.Context, owner string) (id string, held *corev
 			return id, held, err
 		}
 	}
-	return "", nil, fmt.Errorf("other tokens hold all %d of its IDs", ownerIDs)
+	return "", nil, errIDsTaken
 }
 
 // displaced looks for a token that the owner got while another held the ID that

@@ -68,13 +68,16 @@ func ExampleCheck() {
 	// Output: usage-bootstrap-signing is not exactly "true", so the signer does not sign cluster-info for this token
 }
 
-func ExampleStore_Extend() {
-	ctx, now := context.Background(), time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	store := token.NewStore(fake.NewClientset().CoreV1().Secrets("kube-system")).WithClock(func() time.Time { return now })
-	spec, _ := store.Create(ctx, token.NodeSpec(time.Minute))
-	spec, _ = store.Extend(ctx, spec.Token.ID(), time.Hour)
-	fmt.Println(spec.Expires)
-	// Output: 2030-01-01 13:00:00 +0000 UTC
+func ExampleStore_Release() {
+	ctx := context.Background()
+	store := token.NewStore(fake.NewClientset().CoreV1().Secrets("kube-system"))
+	_, _ = store.Ensure(ctx, "machine-1", token.NodeSpec(time.Hour))
+
+	fmt.Println(store.Release(ctx, "machine-1"))
+	fmt.Println(store.Release(ctx, "machine-1")) // there is none any more
+	// Output:
+	// <nil>
+	// <nil>
 }
 
 func ExampleStore_List() {

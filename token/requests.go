@@ -59,9 +59,9 @@ func (s *Store) write(ctx context.Context, secret *corev1.Secret,
 	return stored, quote.Error(err, string(value), base64.RawStdEncoding.EncodeToString(value))
 }
 
-func (s *Store) delete(ctx context.Context, name string, unchanged *metav1.Preconditions) error {
+func (s *Store) delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
 	_, err := apicall.Call(ctx, s.timeout, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, s.secrets.Delete(ctx, name, metav1.DeleteOptions{Preconditions: unchanged})
+		return struct{}{}, s.secrets.Delete(ctx, name, options)
 	})
 	return quote.Error(err)
 }
@@ -104,6 +104,22 @@ func (s *Store) confirm(ctx context.Context, secret *corev1.Secret) error {
 	})
 	if apierrors.IsNotFound(err) {
 		return apierrors.NewConflict(corev1.Resource("secrets"), secret.Name, errors.New("it has been deleted"))
+	}
+	return err
+}
+
+// confirmAbsent fails if a Secret that a cache does not show is there after all.
+func (s *Store) confirmAbsent(ctx context.Context, id string) error {
+	if !s.cached {
+		return nil
+	}
+	name := util.BootstrapTokenSecretName(id)
+	err := s.delete(ctx, name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err == nil:
+		return apierrors.NewAlreadyExists(corev1.Resource("secrets"), name)
 	}
 	return err
 }

@@ -40,6 +40,7 @@ type Spec struct {
 	Token Token
 	// ID is for a caller who chooses only that. With a zero Token, [Store.Apply] keeps
 	// the secret that is there, and it or [Store.Create] generates one that is not.
+	// In a Spec that was read from a Secret, it is the ID of Token.
 	ID string
 	// TTL is the lifetime from the moment the Secret is made. A Spec read from
 	// a Secret has Expires instead.
@@ -200,6 +201,7 @@ func read(secret *corev1.Secret) (spec Spec, flaws []flaw) {
 	} else if name := util.BootstrapTokenSecretName(id); secret.Name != name {
 		flaws = append(flaws, flaw{"its token-id requires the name " + name, ignored})
 	}
+	spec.ID = spec.Token.ID()
 	if expiration := take(api.BootstrapTokenExpirationKey); expiration == "" {
 		spec.NeverExpires = true
 	} else if spec.Expires, err = time.Parse(time.RFC3339, expiration); err != nil {

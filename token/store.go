@@ -66,7 +66,8 @@ func (s *Store) WithRequestTimeout(d time.Duration) *Store {
 
 // WithCachedReads returns a copy of the Store for a client whose reads may be stale.
 // Before [Store.Ensure] or [Store.Apply] return a token that they did not write, they
-// then confirm it with a dry run of its update.
+// then confirm it with a dry run of its update. [Store.Release] confirms that there is no token
+// in the same way.
 func (s *Store) WithCachedReads() *Store {
 	changed := *s
 	changed.cached = true
@@ -144,17 +145,13 @@ func (s *Store) List(ctx context.Context, selector labels.Selector) ([]Entry, er
 	return entries, nil
 }
 
-// Extend makes a token live for at least ttl from now, and keeps all else in
-// its Secret. It never shortens a life, so concurrent calls leave the latest
-// expiry. It revives an expired token whose Secret is still there.
-func (s *Store) Extend(ctx context.Context, id string, ttl time.Duration) (Spec, error) {
-	spec, _, err := s.Refresh(ctx, id, ttl, ttl)
-	return spec, err
-}
-
-// Refresh is [Store.Extend] for a token that expires within the given time, and
-// reports whether it wrote. It makes one read, and one write if the token is due. A
-// token that never expires is never due. A missing one fails with NotFound.
+// Refresh makes a token that expires within the given time live for ttl from now, and
+// reports whether it wrote. All else in the Secret stays. Refresh never shortens a life,
+// so concurrent calls leave the latest expiry. It revives an expired token whose Secret
+// is still there.
+//
+// It makes one read, and one write if the token is due. A token that never expires is
+// never due. A missing token fails with NotFound.
 func (s *Store) Refresh(ctx context.Context, id string, within, ttl time.Duration) (spec Spec, extended bool,
 	err error) {
 	if err := checkID(id); err != nil {
@@ -173,7 +170,8 @@ func (s *Store) Refresh(ctx context.Context, id string, within, ttl time.Duratio
 		}
 		spec, err := FromSecret(secret)
 		now := s.now()
-		if extended = err == nil && Due(secret, now, within) && spec.Expires.Before(now.Add(ttl)); extended {
+		extended = err == nil && Due(secret, now, within) && spec.Expires.Before(now.Add(ttl))
+		if extended {
 			SetExpiry(secret, now.Add(ttl))
 			secret, err = s.update(ctx, secret)
 		}
@@ -192,7 +190,7 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 	if err := checkID(id); err != nil {
 		return err
 	}
-	if err := s.delete(ctx, util.BootstrapTokenSecretName(id), nil); err != nil {
+	if err := s.delete(ctx, util.BootstrapTokenSecretName(id), metav1.DeleteOptions{}); err != nil {
 		return fmt.Errorf("deleting token %s: %w", id, err)
 	}
 	return nil
@@ -212,7 +210,8 @@ func (s *Store) Prune(ctx context.Context) ([]string, error) {
 		if !Due(secret, s.now(), 0) {
 			continue
 		}
-		err := s.delete(ctx, secret.Name, &metav1.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion})
+		unchanged := &metav1.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion}
+		err := s.delete(ctx, secret.Name, metav1.DeleteOptions{Preconditions: unchanged})
 		if err == nil {
 			deleted = append(deleted, secret.Name)
 		} else if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {

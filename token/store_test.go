@@ -71,7 +71,7 @@ func TestListAndPrune(t *testing.T) {
 
 func TestExtendNeverShortensAndSurvivesAConflict(t *testing.T) {
 	store, clientset := newStore(nodeSecret(t))
-	spec, err := store.Extend(t.Context(), "abcdef", time.Minute)
+	spec, _, err := store.Refresh(t.Context(), "abcdef", time.Minute, time.Minute)
 	require.NoError(t, err)
 	assert.Equal(t, noon.Add(time.Hour), spec.Expires)
 
@@ -85,7 +85,7 @@ func TestExtendNeverShortensAndSurvivesAConflict(t *testing.T) {
 		require.NoError(t, clientset.Tracker().Update(action.GetResource(), winner, "kube-system"))
 		return true, nil, apierrors.NewConflict(action.GetResource().GroupResource(), winner.Name, nil)
 	})
-	spec, err = store.Extend(t.Context(), "abcdef", 2*time.Hour)
+	spec, _, err = store.Refresh(t.Context(), "abcdef", 2*time.Hour, 2*time.Hour)
 	require.NoError(t, err)
 	assert.Equal(t, noon.Add(2*time.Hour), spec.Expires)
 	assert.Equal(t, "written meanwhile", spec.Description)

@@ -45,7 +45,8 @@ kubeconfig. It holds the token, so keep it from other users.`,
 			reportTo = cmd.OutOrStdout()
 		}
 		given := view{Report: j.report}
-		if given.Checked = nil; j.params.Check().Err() == nil && !slices.ContainsFunc(given.Skipped, isOfDiscovery) {
+		given.Checked = nil
+		if j.params.Check().Err() == nil && !slices.ContainsFunc(given.Skipped, isOfDiscovery) {
 			given.Checked = []kubejoin.Observation{{Check: "parameters", Saw: "what discovery needs is well formed"}}
 		}
 		if out.Outcome(given.Report) != kubejoin.Clean {

@@ -70,7 +70,7 @@ func takeJoin(cmd *cobra.Command, edit func(args []string), run func(*cobra.Comm
 }
 
 func readJoin(cmd *cobra.Command, file string, args []string) (j join, err error) {
-	_, ofArgs, _ := joinconfig.ParseWithArgs(nil, args) // only data can be unreadable
+	_, ofArgs, _ := joinconfig.ParseFile(cmd.Context(), "", nil, args) // only data can be unreadable
 	for _, f := range ofArgs.Findings {
 		if f.Code == kubejoin.CodeUnknownField {
 			return j, fmt.Errorf("%s: %s; see %s --help", f.Subject, f.Message, cmd.CommandPath())
@@ -84,6 +84,8 @@ func readJoin(cmd *cobra.Command, file string, args []string) (j join, err error
 	}
 	j.file, j.text = file, charset.Decode(data)
 	j.params, j.report, err = joinconfig.ParseFile(cmd.Context(), file, data, args)
+	// That the parameters are well formed is no verdict on the join.
+	j.report.Checked = slices.DeleteFunc(j.report.Checked, func(o kubejoin.Observation) bool { return o.Check == "join" })
 	return j, err
 }
 

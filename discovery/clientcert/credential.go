@@ -32,7 +32,7 @@ func (c *Credential) RESTConfig() *rest.Config {
 	return c.config()
 }
 
-// Kubeconfig returns the same as a file's content. It holds the key: write it
+// Kubeconfig returns the same as a file's content, with the proxy. It holds the key: write it
 // with mode 0600.
 func (c *Credential) Kubeconfig() ([]byte, error) {
 	config := c.RESTConfig()
@@ -42,6 +42,14 @@ func (c *Credential) Kubeconfig() ([]byte, error) {
 	cluster := &clientcmdapi.Cluster{
 		Server: config.Host, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
 		CertificateAuthority: config.CAFile, CertificateAuthorityData: config.CAData,
+		DisableCompression: config.DisableCompression,
+	}
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("clientcert: %w", quote.Error(err))
+	}
+	if cluster.ProxyURL, err = kubeconfig.ProxyURL(config.Proxy, server); err != nil {
+		return nil, fmt.Errorf("clientcert: %w", err)
 	}
 	if err := kubeconfig.Inline(cluster, nil, ""); err != nil {
 		return nil, fmt.Errorf("clientcert: %w", err)

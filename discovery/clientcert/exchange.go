@@ -1,7 +1,6 @@
 package clientcert
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 	"github.com/kubejoin/kubejoin/internal/conn/apiclient"
 	"github.com/kubejoin/kubejoin/internal/conn/execplugin"
@@ -24,51 +24,56 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
+// A client calls the API server with the bootstrap credential.
+type client struct {
+	*apiclient.Client
+	bearerToken string
+}
+
+func connect(ctx context.Context, config *rest.Config, timeout time.Duration) (client, error) {
+	config, err := execplugin.Resolve(ctx, rest.CopyConfig(config), timeout)
+	if err != nil {
+		return client{}, err
+	}
+	settings, err := transport.TLS(config, time.Now)
+	if err != nil {
+		return client{}, err
+	}
+	api, err := apiclient.New(config, transport.Route{}, settings, timeout)
+	return client{api, config.BearerToken}, err
+}
+
 // An exchange is the life of one request. It polls, which needs no state on the
 // server and so survives any dropped connection.
 type exchange struct {
-	client  *apiclient.Client
-	secret  string
-	object  *request
-	created bool
+	client client
+	object *request
+	// created says that the request is in the cluster, and existed that it was there before we asked.
+	created, existed bool
 	// mayOnlyGet says that a list was forbidden. A kubelet's role allows both.
 	mayOnlyGet bool
 }
 
 type request = certificatesv1.CertificateSigningRequest
 
-func newExchange(ctx context.Context, config *rest.Config, object *request, timeout time.Duration) (*exchange, error) {
-	config, err := execplugin.Resolve(ctx, rest.CopyConfig(config), timeout)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := transport.TLS(config, time.Now)
-	if err != nil {
-		return nil, err
-	}
-	client, err := apiclient.New(config, transport.Route{}, settings, timeout)
-	return &exchange{client: client, secret: config.BearerToken, object: object}, err
-}
-
 // run returns the certificate in PEM.
 func (x *exchange) run(ctx context.Context, logger *slog.Logger) ([]byte, *Error) {
 	const rejections = 4 // a token made a moment ago may not have reached the API server's cache
-	known := &Error{Reason: Unreachable, Name: x.object.Name, Err: errors.New("no answer came")}
+	known := x.retryable(Unreachable, errors.New("no answer came"))
 	for attempt, pause := 1, 20*time.Millisecond; ; attempt, pause = attempt+1, min(pause*3/2, 2*time.Second) {
 		asked := time.Now()
 		current, err := x.step(ctx)
 		var state *Error
-		final := false
 		switch {
 		case err != nil:
-			state, final = x.failed(err)
-			final = final && (state.Reason != Unauthorized || attempt >= rejections)
+			state = x.failed(err)
 		case len(current.Status.Certificate) > 0:
 			return current.Status.Certificate, nil
 		default:
-			state, final = x.waiting(current)
+			state = x.waiting(current)
 		}
-		if final {
+		tokenMayBeNew := state.Reason == Unauthorized && attempt < rejections
+		if !state.Retryable && !tokenMayBeNew {
 			return nil, state
 		}
 		// Only a poll that our own end cut short leaves the last answer standing.
@@ -86,62 +91,107 @@ func (x *exchange) run(ctx context.Context, logger *slog.Logger) ([]byte, *Error
 	}
 }
 
-// step creates the request, or reads it. Its name derives from the key, so one
-// that exists already is ours, from a call whose answer was lost.
+// step creates the request, or reads it. Its name derives from the key, so one that exists
+// already is ours: from an earlier call, or from a call whose answer was lost.
 func (x *exchange) step(ctx context.Context) (*request, error) {
 	if !x.created {
-		current, err := apiclient.Call[request](ctx, x.client, http.MethodPost, apiclient.Requests, nil, x.object)
-		if x.created = err == nil || apierrors.IsAlreadyExists(err); !apierrors.IsAlreadyExists(err) {
+		current, err := apiclient.Call[request](ctx, x.client.Client, http.MethodPost, apiclient.Requests, nil, x.object)
+		x.existed = apierrors.IsAlreadyExists(err)
+		x.created = err == nil || x.existed
+		if !x.existed {
 			return current, err
 		}
 	}
 	if !x.mayOnlyGet {
-		found, err := apiclient.List(ctx, x.client, apiclient.Requests, apiclient.Named(x.object.Name),
+		found, err := apiclient.List(ctx, x.client.Client, apiclient.Requests, apiclient.Named(x.object.Name),
 			apiclient.Whole[request])
-		if x.mayOnlyGet = apierrors.IsForbidden(err); len(found) > 0 {
+		switch {
+		case apierrors.IsForbidden(err):
+			x.mayOnlyGet = true
+		case err != nil:
+			return nil, err
+		case len(found) == 0:
+			return nil, apierrors.NewNotFound(certificatesv1.Resource("certificatesigningrequests"), x.object.Name)
+		default:
 			return &found[0], nil
-		} else if !x.mayOnlyGet {
-			return nil, cmp.Or[error](err,
-				apierrors.NewNotFound(certificatesv1.Resource("certificatesigningrequests"), x.object.Name))
 		}
 	}
-	return apiclient.Get[request](ctx, x.client, apiclient.Requests+"/"+x.object.Name)
+	return apiclient.Get[request](ctx, x.client.Client, apiclient.Requests+"/"+x.object.Name)
 }
 
-// failed says what a failed call means, and whether another is pointless.
-func (x *exchange) failed(err error) (state *Error, final bool) {
-	_, secret, _ := strings.Cut(x.secret, ".")
-	state = &Error{Reason: Unreachable, Name: x.object.Name, Err: quote.Error(err, x.secret, secret)}
+// failed says what a failed call means.
+func (x *exchange) failed(err error) *Error {
+	_, secret, _ := strings.Cut(x.client.bearerToken, ".")
+	safe := quote.Error(err, x.client.bearerToken, secret)
 	var unverified *tls.CertificateVerificationError
 	switch {
 	case apierrors.IsUnauthorized(err):
-		state.Reason = Unauthorized
+		return x.final(Unauthorized, safe)
 	case refusal.ByAuthorizer(err):
-		state.Reason = Forbidden
+		return x.final(Forbidden, safe)
+	case refusal.ByAdmission(err) && apierrors.IsInternalError(err): // a webhook that is down may come back
+		return x.retryable(RefusedByAdmission, safe)
 	case refusal.ByAdmission(err):
-		state.Reason = RefusedByAdmission
-		return state, !apierrors.IsInternalError(err) // a webhook that is down may come back
+		return x.final(RefusedByAdmission, safe)
 	case apierrors.IsNotFound(err) && x.created:
-		state.Reason, state.Err = Denied, errors.New("the request was deleted")
-	case !errors.As(err, &unverified):
-		return state, false
+		return x.final(Denied, errors.New("the request was deleted"))
+	case errors.As(err, &unverified):
+		return x.final(Unreachable, safe)
 	}
-	return state, true
+	return x.retryable(Unreachable, safe)
 }
 
 // waiting says what a request without a certificate waits for.
-func (x *exchange) waiting(current *request) (state *Error, final bool) {
+func (x *exchange) waiting(current *request) *Error {
 	said := func(c *certificatesv1.CertificateSigningRequestCondition) error {
 		return errors.New(quote.Text(strings.Trim(c.Reason+": "+c.Message, ": ")))
 	}
 	if c := csr.Condition(current, certificatesv1.CertificateDenied); c != nil {
-		return &Error{Denied, x.object.Name, said(c)}, true
+		return x.final(Denied, said(c))
 	}
 	if c := csr.Condition(current, certificatesv1.CertificateFailed); c != nil {
-		return &Error{NotIssued, x.object.Name, said(c)}, true
+		return x.final(NotIssued, said(c))
 	}
 	if csr.Condition(current, certificatesv1.CertificateApproved) != nil {
-		return &Error{NotIssued, x.object.Name, errors.New("no signer has signed it")}, false
+		return x.retryable(NotIssued, errors.New("no signer has signed it"))
 	}
-	return &Error{Pending, x.object.Name, errors.New("nothing has approved it")}, false
+	return x.retryable(Pending, errors.New("nothing has approved it"))
+}
+
+// final returns an error after which waiting is pointless.
+func (x *exchange) final(reason Reason, err error) *Error {
+	return &Error{Reason: reason, Code: x.code(reason, err), Name: x.object.Name, Err: err}
+}
+
+func (x *exchange) retryable(reason Reason, err error) *Error {
+	failure := x.final(reason, err)
+	failure.Retryable = true
+	return failure
+}
+
+func (x *exchange) code(reason Reason, err error) kubejoin.Code {
+	switch reason {
+	case Unauthorized:
+		if x.client.bearerToken == "" {
+			return kubejoin.CodeKubeconfigRejected
+		}
+		return kubejoin.CodeTokenRejected
+	case Forbidden:
+		return kubejoin.CodeJoinPermissionMissing
+	case RefusedByAdmission:
+		return kubejoin.CodeJoinBlockedByAdmission
+	case Pending, Denied:
+		return kubejoin.CodeCSRNotAutoApproved
+	case NotIssued:
+		return kubejoin.CodeCSRNotIssued
+	}
+	var connection *transport.Failure
+	var answer *apierrors.StatusError
+	switch {
+	case errors.As(err, &connection):
+		return connection.Code
+	case errors.As(err, &answer):
+		return kubejoin.CodeAPIServerError
+	}
+	return kubejoin.CodeEndpointUnreachable
 }

@@ -66,7 +66,7 @@ func readConfiguration(doc document.Value) *written {
 		w.pins = append(w.pins, field{text: pin.Text(), at: pin.Subject()})
 	}
 	for _, arg := range kubeadm.ExtraArgs(node.Get("kubeletExtraArgs")) {
-		w.plain.KubeletArgs = append(w.plain.KubeletArgs, Arg{arg.Name, arg.Value})
+		w.plain.KubeletArgs = append(w.plain.KubeletArgs, Arg{Name: arg.Name, Value: arg.Value})
 	}
 	kubeadm.JudgeArgs(node.Get("kubeletExtraArgs"), &w.List)
 	w.readPlain(doc)

@@ -49,8 +49,9 @@ func ExampleParams_Compare() {
 	// Output: join-token-drift: token aaaaaa: the node holds token aaaaaa, but its controller keeps alive: bbbbbb
 }
 
-func ExampleParseWithArgs() {
-	params, _, _ := joinconfig.ParseWithArgs([]byte("kubeadm join 192.0.2.10:6443 --node-name old"),
+func ExampleParseFile_arguments() {
+	params, _, _ := joinconfig.ParseFile(context.Background(), "join.sh",
+		[]byte("kubeadm join 192.0.2.10:6443 --node-name old"),
 		[]string{"--node-name", "new"})
 	fmt.Println(params.Endpoint, params.NodeName)
 	// Output: 192.0.2.10:6443 new

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+
+	"github.com/kubejoin/kubejoin/internal/kube/certkey"
 )
 
 // CertificateKey opens the certificates that kubeadm uploaded for a
@@ -78,4 +80,9 @@ func (k *CertificateKey) UnmarshalText(text []byte) (err error) {
 		*k, err = ParseCertificateKey(string(text))
 	}
 	return err
+}
+
+func (k CertificateKey) cipher() certkey.Cipher {
+	cipher, _ := certkey.New(k.Reveal()) // callers hold a key that has been parsed
+	return cipher
 }

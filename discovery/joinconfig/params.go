@@ -2,9 +2,11 @@
 //
 // [Parse] reads a kubeadm join command as people paste it, a JoinConfiguration,
 // cloud-init or Ignition data, or Cluster API's KubeadmConfig or bootstrap Secret.
-// [Params]
-// renders a command or a JoinConfiguration, and [Params.Compare] reports drift
-// from what a controller holds.
+// [Params] renders a command, a JoinConfiguration or cloud-init user data, and
+// [Params.Compare] reports drift from what a controller holds.
+//
+// [PublishConfig] and [EnsureCertificates] write what a joining node reads from its
+// cluster: kubeadm's two ConfigMaps, and the certificates of the control plane.
 //
 // Bootstrap data can hold CA keys. No error or finding repeats any of the input
 // but the names of flags and fields.
@@ -21,6 +23,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery"
+	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -76,10 +79,7 @@ type Params struct {
 }
 
 // Arg is an argument of the kubelet. The name has no leading dashes.
-type Arg struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
+type Arg = dualstack.Arg
 
 // BootstrapToken returns the token with which the node authenticates.
 func (p Params) BootstrapToken() token.Token {
@@ -142,6 +142,7 @@ func (p Params) Compare(held Held) kubejoin.Report {
 		list.Found(cause.CAPinMismatch.FixedBy("Render the node's bootstrap data again from the cluster's CA."),
 			"join parameters", "none of the node's pins is that of a CA that the controller holds")
 	}
+	list.Conclude("join", "the node's tokens and pins, beside those that its controller holds")
 	return list.Report()
 }
 

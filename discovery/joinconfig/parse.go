@@ -28,18 +28,14 @@ func Parse(data []byte) (Params, kubejoin.Report, error) {
 	if len(data) == 0 {
 		return Params{}, kubejoin.Report{}, ErrNoJoin
 	}
-	return ParseWithArgs(data, nil)
+	return ParseFile(context.Background(), "", data, nil)
 }
 
-// ParseWithArgs is [Parse] with arguments of kubeadm join, as a shell splits
-// them, laid over the data: pins are added and all else is replaced. With nil
-// data it reads the arguments alone. They may begin with "kubeadm join".
-func ParseWithArgs(data []byte, args []string) (Params, kubejoin.Report, error) {
-	return ParseFile(context.Background(), "", data, args)
-}
-
-// ParseFile is [ParseWithArgs] for the content of a named file. Positions and
-// errors have that name.
+// ParseFile is [Parse] for the content of a named file, with arguments of kubeadm join laid
+// over it: pins are added and all else is replaced. Positions and errors have the file's name.
+//
+// args are words as a shell splits them, and may begin with "kubeadm join". With nil data,
+// ParseFile reads the arguments alone.
 func ParseFile(ctx context.Context, name string, data []byte, args []string) (Params, kubejoin.Report, error) {
 	if err := ctx.Err(); err != nil {
 		return Params{}, kubejoin.Report{}, err

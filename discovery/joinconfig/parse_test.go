@@ -199,7 +199,7 @@ func TestUnreadableInput(t *testing.T) {
 
 func TestArgumentsAddToAFile(t *testing.T) {
 	other := "sha256:" + strings.Repeat("1", 64)
-	params, report, err := joinconfig.ParseWithArgs([]byte(configuration),
+	params, report, err := joinconfig.ParseFile(t.Context(), "", []byte(configuration),
 		[]string{"[2001:db8::1]:443", pinFlag, other, "--node-name=a"})
 	require.NoError(t, err)
 	assert.Empty(t, report.Findings)
@@ -221,7 +221,7 @@ func FuzzParse(f *testing.F) {
 		}
 		_, report, err := joinconfig.Parse([]byte(before + tok + after))
 		assert.NotContains(t, secrettest.Printed(report)+secrettest.Printed(err), secrettest.Secret)
-		_, report, err = joinconfig.ParseWithArgs(nil, strings.Split(before+tok+after, " "))
+		_, report, err = joinconfig.ParseFile(t.Context(), "", nil, strings.Split(before+tok+after, " "))
 		assert.NotContains(t, secrettest.Printed(report)+secrettest.Printed(err), secrettest.Secret)
 	})
 }

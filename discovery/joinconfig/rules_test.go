@@ -85,19 +85,19 @@ func TestArgumentsAsAShellGivesThem(t *testing.T) {
 		"":                     {"sudo", "-E", "/bin/kubeadm", "join", "--discovery-file=/é a", "--discovery-file", "/é a"},
 		"join-command-damaged": {"--discovery-file", "/é a", " ", " --node-name=a"},
 	} {
-		params, report, err := joinconfig.ParseWithArgs(nil, args)
+		params, report, err := joinconfig.ParseFile(t.Context(), "", nil, args)
 		require.NoError(t, err)
 		assert.Equal(t, "/é a", params.DiscoveryFile)
 		assert.Equal(t, want != "", report.Has(k.CodeJoinCommandDamaged) && params.NodeName == "a", report)
 		assert.Equal(t, want == "", report.Err() == nil, report)
 	}
-	params, report, err := joinconfig.ParseWithArgs(nil, []string{"\u2014discovery-file=/a"})
+	params, report, err := joinconfig.ParseFile(t.Context(), "", nil, []string{"\u2014discovery-file=/a"})
 	require.NoError(t, err)
 	assert.True(t, report.Has(k.CodeJoinCommandDamaged) && params.DiscoveryFile == "/a", report)
 }
 
 func mustParse(t *testing.T, text string, args ...string) joinconfig.Params {
-	params, report, err := joinconfig.ParseWithArgs([]byte(text), args)
+	params, report, err := joinconfig.ParseFile(t.Context(), "", []byte(text), args)
 	require.NoError(t, err)
 	require.NoError(t, report.Err())
 	return params
@@ -112,7 +112,7 @@ func TestFlagsOutrankAFile(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, strings.Replace(aJoin, aToken, another, 1)+strings.NewReplacer(" --token "+another, "", " A",
 		" B,A").Replace(own), got)
-	_, report, err := joinconfig.ParseWithArgs([]byte(aJoin), []string{"--moon"})
+	_, report, err := joinconfig.ParseFile(t.Context(), "", []byte(aJoin), []string{"--moon"})
 	require.NoError(t, err)
 	assert.Error(t, report.Err())
 }

@@ -2,126 +2,211 @@ package joinconfig
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
+	"encoding/hex"
 	"fmt"
-	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/cluster-bootstrap/token/api"
 
+	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 	"github.com/kubejoin/kubejoin/internal/kube/certkey"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/token"
 )
 
-// ownerDescription is that of the token whose expiry takes the upload with it.
-const ownerDescription = "Sets the lifetime of the Secret kubeadm-certs"
+// These are stored in clusters, so they never change. docs/compatibility.md specifies them.
+const (
+	saltAnnotation = "kubejoin.github.io/certificate-key-salt"
+	// ownerDescription is that of the token whose expiry takes the upload with it.
+	ownerDescription = "Sets the lifetime of the Secret kubeadm-certs"
+)
 
-// UploadCertificates does what "kubeadm init phase upload-certs" does. It seals the CAs and the
-// service account key with key, and stores them as the Secret kubeadm-certs, from which a
-// control-plane join with that key downloads them.
-//
-// secrets is the client of kube-system, and pki is kubeadm's folder, as in
-// os.DirFS("/etc/kubernetes/pki"). It reads ca.crt, ca.key, front-proxy-ca.crt, front-proxy-ca.key,
-// sa.pub, sa.key, etcd/ca.crt and etcd/ca.key, so a caller on another machine can fetch those into
-// an fstest.MapFS. Without etcd/ca.key, etcd is taken to be external, with etcd/ca.crt and
-// apiserver-etcd-client.crt and .key as its files. Leave those out if each node has its own.
-//
-// As with kubeadm, the Secret is owned by a token without usages that expires after ttl, so that
-// the controller manager deletes both. Zero is kubeadm's two hours. A repeated call replaces the
-// upload and its token, and the key of the last call counts.
-//
-// The joining token must be allowed to get that Secret. rbac.ControlPlaneJoin expects that, and
-// rbac.Ensure grants it.
-func UploadCertificates(
-	ctx context.Context, secrets token.SecretClient, pki fs.FS, key CertificateKey, ttl time.Duration,
-) error {
-	if secrets == nil || pki == nil || key.IsZero() || ttl < 0 {
-		return errors.New("uploading certificates needs a client, a folder, a key, and a lifetime that is not negative")
-	}
-	data, err := seal(pki, key)
-	if err == nil {
-		err = upload(ctx, secrets, data, cmp.Or(ttl, 2*time.Hour))
-	}
-	if err != nil {
-		return fmt.Errorf("uploading certificates: %w", err)
-	}
-	return nil
+// kubeadmOwnerDescription is what kubeadm writes in the place of ownerDescription.
+const kubeadmOwnerDescription = "Proxy for managing TTL for the kubeadm-certs secret"
+
+// An upload is what a cluster holds. As with kubeadm, the Secret kubeadm-certs is owned by a token
+// without usages. When that token expires, the controller manager deletes both.
+type upload struct {
+	// secret is nil if there is no upload, and owner if the token is gone.
+	secret, owner *corev1.Secret
 }
 
-func seal(pki fs.FS, key CertificateKey) (map[string][]byte, error) {
-	cipher, err := certkey.New(key.Reveal())
+func (up *upload) isLive() bool {
+	if up.secret == nil || up.secret.DeletionTimestamp != nil {
+		return false
+	}
+	if len(up.secret.OwnerReferences) == 0 {
+		return true
+	}
+	return up.owner != nil && up.owner.DeletionTimestamp == nil && !token.Due(up.owner, time.Now(), 0)
+}
+
+func (up *upload) endsWithin(ttl time.Duration) bool {
+	return up.owner != nil && token.Due(up.owner, time.Now(), ttl+time.Second) // an expiry is rounded up
+}
+
+// salt returns the salt of an upload that EnsureCertificates made, and that has its token.
+func (up *upload) salt() ([]byte, bool) {
+	if up.owner == nil {
+		return nil, false
+	}
+	salt, err := hex.DecodeString(up.secret.Annotations[saltAnnotation])
+	return salt, err == nil && len(salt) > 0
+}
+
+// holds reports whether a join with the key would download exactly these files.
+func (up *upload) holds(files certificateFiles, key CertificateKey) bool {
+	cipher := key.cipher()
+	return maps.EqualFunc(up.secret.Data, files, func(sealed, content []byte) bool {
+		return len(sealed) == 0 && len(content) == 0 || len(content) > 0 && bytes.Equal(cipher.Open(sealed), content)
+	})
+}
+
+// filesLostTo names the files that a live upload has, and that files lacks.
+func (up *upload) filesLostTo(files certificateFiles) (lost []string) {
+	if !up.isLive() {
+		return nil
+	}
+	kept := map[string]bool{}
+	for entry, content := range files {
+		kept[fileOf(entry)] = kept[fileOf(entry)] || len(content) > 0
+	}
+	for entry, sealed := range up.secret.Data {
+		if len(sealed) > 0 && !kept[fileOf(entry)] {
+			lost = append(lost, quote.Text(fileOf(entry)))
+		}
+	}
+	slices.Sort(lost)
+	return slices.Compact(lost)
+}
+
+// An uploader serves one call of EnsureCertificates or UploadCertificates.
+type uploader struct {
+	secrets token.SecretClient
+	files   certificateFiles
+	ttl     time.Duration
+}
+
+// settle reads the upload and lets act change it. It repeats both if another writer came first.
+func (u *uploader) settle(ctx context.Context, act func(*upload) error) error {
+	lostRace := func(err error) bool { return apicall.Lost(err) || apierrors.IsNotFound(err) }
+	return apicall.Settle(ctx, lostRace, func() error {
+		current, err := u.read(ctx)
+		if err != nil {
+			return err
+		}
+		return act(current)
+	})
+}
+
+func (u *uploader) read(ctx context.Context) (*upload, error) {
+	secret, err := u.get(ctx, certkey.SecretName)
+	if secret == nil || len(secret.OwnerReferences) == 0 {
+		return &upload{secret: secret}, err
+	}
+	reference := secret.OwnerReferences[0]
+	owner, err := u.get(ctx, reference.Name)
+	if owner != nil && owner.UID != reference.UID {
+		owner = nil
+	}
+	return &upload{secret, owner}, err
+}
+
+// get returns nil for a Secret that does not exist.
+func (u *uploader) get(ctx context.Context, name string) (*corev1.Secret, error) {
+	secret, err := apicall.Call(ctx, apicall.Default, func(ctx context.Context) (*corev1.Secret, error) {
+		return u.secrets.Get(ctx, name, metav1.GetOptions{})
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, quote.Error(err)
+	}
+	return secret, nil
+}
+
+// extend lets an upload that ends within the given time live for the whole TTL.
+func (u *uploader) extend(ctx context.Context, current *upload, within time.Duration) error {
+	id := strings.TrimPrefix(current.owner.Name, api.BootstrapTokenSecretPrefix)
+	_, _, err := token.NewStore(u.secrets).Refresh(ctx, id, within, u.ttl)
+	return err
+}
+
+// replace writes a new upload with a new token, unless the upload has changed since it was read.
+// An empty salt is that of a key which is not derived.
+func (u *uploader) replace(ctx context.Context, current *upload, key CertificateKey, salt string) error {
+	if lost := current.filesLostTo(u.files); len(lost) > 0 {
+		return fmt.Errorf("pki lacks %s, which the live Secret kubeadm-certs has; add the files, or delete that Secret",
+			quote.List(lost))
+	}
+	owner, err := u.createOwner(ctx)
+	if err != nil {
+		return err
+	}
+
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: certkey.SecretName}}
+	if current.secret != nil {
+		secret = current.secret.DeepCopy()
+	}
+	secret.Data = u.files.sealed(key)
+	secret.OwnerReferences = []metav1.OwnerReference{
+		*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("Secret")),
+	}
+	delete(secret.Annotations, saltAnnotation)
+	if salt != "" {
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, saltAnnotation, salt)
+	}
+	_, err = apicall.Call(ctx, apicall.Default, func(ctx context.Context) (*corev1.Secret, error) {
+		if current.secret == nil {
+			return u.secrets.Create(ctx, secret, metav1.CreateOptions{})
+		}
+		return u.secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	})
+	u.deleteUnused(context.WithoutCancel(ctx), owner, current.owner)
+	return quote.Error(err)
+}
+
+// createOwner does not go through a token.Store, because a reference to the Secret needs its UID.
+func (u *uploader) createOwner(ctx context.Context) (*corev1.Secret, error) {
+	t, err := token.Generate()
 	if err != nil {
 		return nil, err
 	}
-	_, err = fs.Stat(pki, "etcd/ca.key")
-	isExternal, data := errors.Is(err, fs.ErrNotExist), map[string][]byte{}
-	files := strings.NewReplacer("external-etcd-", "etcd/", "external-etcd.", "apiserver-etcd-client.", "etcd-", "etcd/")
-	for _, entry := range certkey.Entries(isExternal) {
-		name := files.Replace(entry)
-		switch content, err := fs.ReadFile(pki, name); {
-		case errors.Is(err, fs.ErrNotExist) && (strings.HasSuffix(entry, "ca.key") || strings.HasPrefix(entry, "external-")):
-			data[entry] = []byte{} // as kubeadm does for an external CA, and for etcd without TLS
-		case err != nil:
-			return nil, quote.FileError(name, err)
-		case !bytes.Contains(content, []byte("-----BEGIN ")):
-			return nil, fmt.Errorf("%s holds no PEM block", name)
-		default:
-			data[entry] = cipher.Seal(content)
-		}
+	secret, err := token.Spec{Token: t, TTL: u.ttl, Description: ownerDescription}.Secret(time.Now())
+	if err != nil {
+		return nil, err
 	}
-	return data, nil
+	stored, err := apicall.Call(ctx, apicall.Default, func(ctx context.Context) (*corev1.Secret, error) {
+		return u.secrets.Create(ctx, secret, metav1.CreateOptions{})
+	})
+	return stored, quote.Error(err, t.RevealSecret())
 }
 
-func upload(ctx context.Context, secrets token.SecretClient, data map[string][]byte, ttl time.Duration) error {
-	t, err := token.Generate()
+// deleteUnused deletes those of the tokens that were made for an upload, and own none now. It reads
+// the upload again, because a write that timed out may have succeeded. A token that stays expires.
+func (u *uploader) deleteUnused(ctx context.Context, tokens ...*corev1.Secret) {
+	secret, err := u.get(ctx, certkey.SecretName)
 	if err != nil {
-		return err
+		return
 	}
-	owner, err := secrets.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: api.BootstrapTokenSecretPrefix + t.ID()},
-		Type:       api.SecretTypeBootstrapToken,
-		Data: map[string][]byte{
-			api.BootstrapTokenIDKey: []byte(t.ID()), api.BootstrapTokenSecretKey: []byte(t.RevealSecret()),
-			api.BootstrapTokenDescriptionKey: []byte(ownerDescription),
-			api.BootstrapTokenExpirationKey:  []byte(time.Now().Add(ttl + time.Second - 1).UTC().Format(time.RFC3339)),
-		},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return err
-	}
-	owners := []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("Secret"))}
-	var needless []metav1.OwnerReference
-	isRace := func(err error) bool {
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
-	}
-	err = retry.OnError(retry.DefaultRetry, isRace, func() error {
-		secret, err := secrets.Get(ctx, certkey.SecretName, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			_, err = secrets.Create(ctx, &corev1.Secret{Data: data, ObjectMeta: metav1.ObjectMeta{
-				Namespace: metav1.NamespaceSystem, Name: certkey.SecretName, OwnerReferences: owners,
-			}}, metav1.CreateOptions{})
-		} else if err == nil {
-			needless, secret.OwnerReferences, secret.Data = secret.OwnerReferences, owners, data
-			_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	for _, owner := range tokens {
+		if owner == nil || secret != nil && isOwnedBy(secret, owner) {
+			continue
 		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	for _, old := range needless { // one that cannot be deleted expires
-		if secret, err := secrets.Get(ctx, old.Name, metav1.GetOptions{}); err == nil &&
-			string(secret.Data[api.BootstrapTokenDescriptionKey]) == ownerDescription {
-			_ = secrets.Delete(ctx, old.Name, metav1.DeleteOptions{})
+		switch string(owner.Data[api.BootstrapTokenDescriptionKey]) {
+		case ownerDescription, kubeadmOwnerDescription:
+			_ = token.NewStore(u.secrets).Delete(ctx, strings.TrimPrefix(owner.Name, api.BootstrapTokenSecretPrefix))
 		}
 	}
-	return nil
+}
+
+func isOwnedBy(secret, owner *corev1.Secret) bool {
+	return slices.ContainsFunc(secret.OwnerReferences, func(r metav1.OwnerReference) bool { return r.Name == owner.Name })
 }

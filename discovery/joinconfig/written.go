@@ -151,6 +151,7 @@ func (w *written) params() (Params, kubejoin.Report) {
 		p.Token = token.Token{}
 	}
 	w.checkWhole()
+	w.Conclude("join", "the parameters of the join")
 	return p, w.Report()
 }
 

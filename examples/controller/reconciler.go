@@ -48,16 +48,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, nil // its token is left to expire
 	}
 	// The token follows from the owner, never from what the cache remembers, so
-	// a repeated reconciliation cannot make a second one.
+	// a repeated reconciliation cannot make a second one. Each call keeps it alive.
 	owner := string(machine.UID)
 	if kind == "pool" {
 		owner = fmt.Sprintf("%s/%d", machine.UID, r.now().Truncate(rotation).Unix())
 	}
 	spec, err := r.tokens.Ensure(ctx, owner, token.NodeSpec(ttl))
 	if err != nil {
-		return ctrl.Result{}, err
-	}
-	if spec, _, err = r.tokens.Refresh(ctx, spec.Token.ID(), ttl*5/6, ttl); err != nil {
 		return ctrl.Result{}, err
 	}
 	if err := r.reconcileData(ctx, machine, spec); err != nil {

@@ -48,7 +48,7 @@ func install(ctx context.Context, kubeconfig, node string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, tokens.Delete(ctx, spec.Token.ID())) }()
+	defer func() { err = errors.Join(err, tokens.Release(ctx, node)) }()
 	if config.Join, err = joinconfig.ForPublished(ctx, config.Admin, spec.Token); err != nil {
 		return err
 	}

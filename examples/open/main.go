@@ -1,6 +1,6 @@
-// Open is what an installer does around the start of a control plane. It
-// checks the network and derives the controller manager's arguments. Given a
-// kubeconfig, it then opens the cluster for joins and prints the join command.
+// Open is what an installer does around the start of a control plane that kubeadm
+// did not make. It checks the network and derives the controller manager's arguments.
+// Given a kubeconfig, it then writes all that kubeadm join needs, and prints the join command.
 //
 //	go run ./examples/open -pods 10.244.0.0/16 -services 10.96.0.0/16 -kubeconfig admin.conf
 package main
@@ -29,8 +29,9 @@ import (
 func main() {
 	log.SetFlags(0)
 	var network dualstack.Network
-	flag.StringVar(&network.PodSubnet, "pods", "10.244.0.0/16", "the pod `ranges`")
-	flag.StringVar(&network.ServiceSubnet, "services", "10.96.0.0/16", "the service `ranges`")
+	flag.StringVar(&network.PodSubnet, "pods", "10.244.0.0/16", "the pod `CIDRs`")
+	flag.StringVar(&network.ServiceSubnet, "services", "10.96.0.0/16", "the service `CIDRs`")
+	flag.StringVar(&network.KubernetesVersion, "version", "", "the cluster's `version`; empty asks the API server")
 	kubeconfig := flag.String("kubeconfig", "", "the new cluster's admin `file`")
 	flag.Parse()
 
@@ -42,7 +43,7 @@ func main() {
 	}
 	admin, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
 	if err == nil {
-		err = open(context.Background(), os.Stdout, admin)
+		err = open(context.Background(), os.Stdout, admin, network)
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -61,8 +62,8 @@ func plan(out io.Writer, network dualstack.Network) (err error) {
 	return err
 }
 
-// open runs once the control plane answers. It can be repeated.
-func open(ctx context.Context, out io.Writer, admin *rest.Config) error {
+// open runs once the control plane answers. A second run writes nothing.
+func open(ctx context.Context, out io.Writer, admin *rest.Config, network dualstack.Network) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	client, err := kubernetes.NewForConfig(admin)
@@ -72,7 +73,7 @@ func open(ctx context.Context, out io.Writer, admin *rest.Config) error {
 	if err := rest.LoadTLSFiles(admin); err != nil {
 		return err
 	}
-	// Rights come first: the signer never retries a write that was refused.
+	// Permissions come first: the signer never retries a write that was refused.
 	if err := grant(ctx, client); err != nil {
 		return err
 	}
@@ -92,11 +93,29 @@ func open(ctx context.Context, out io.Writer, admin *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	if err := publishConfig(ctx, client, params.Endpoint, network); err != nil {
+		return err
+	}
 	command, err := params.Command()
 	if err == nil {
 		_, err = fmt.Fprintln(out, command)
 	}
 	return err
+}
+
+// publishConfig writes the two ConfigMaps that kubeadm join reads after discovery.
+func publishConfig(ctx context.Context, client kubernetes.Interface, endpoint string, network dualstack.Network) error {
+	if network.KubernetesVersion == "" {
+		version, err := client.Discovery().ServerVersion()
+		if err != nil {
+			return err
+		}
+		network.KubernetesVersion = version.GitVersion
+	}
+	return joinconfig.PublishConfig(ctx, client.CoreV1().ConfigMaps("kube-system"), joinconfig.ClusterConfig{
+		KubernetesVersion: network.KubernetesVersion, ControlPlaneEndpoint: endpoint,
+		PodSubnet: network.PodSubnet, ServiceSubnet: network.ServiceSubnet,
+	})
 }
 
 // grant adds only the permissions that the cluster lacks.
@@ -105,7 +124,7 @@ func grant(ctx context.Context, client kubernetes.Interface) error {
 	if err != nil {
 		return err
 	}
-	gaps, err := rbac.Unmet(ctx, rbac.Offline(policy), rbac.WorkerJoin()...)
+	gaps, err := rbac.Unmet(ctx, rbac.Offline(policy), append(rbac.WorkerJoin(), rbac.NodeUpgrade()...)...)
 	if err != nil {
 		return err
 	}

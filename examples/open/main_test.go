@@ -26,9 +26,10 @@ func TestPlan(t *testing.T) {
 
 func TestOpenPrintsACommandThatWorks(t *testing.T) {
 	cluster := discoverytest.New(t, discoverytest.WithClientset(fake.NewClientset()))
+	network := dualstack.Network{KubernetesVersion: "v1.34.3"}
 	var first, second bytes.Buffer
-	require.NoError(t, open(t.Context(), &first, cluster.AdminConfig()))
-	require.NoError(t, open(t.Context(), &second, cluster.AdminConfig()))
+	require.NoError(t, open(t.Context(), &first, cluster.AdminConfig(), network))
+	require.NoError(t, open(t.Context(), &second, cluster.AdminConfig(), network))
 	assert.Equal(t, first.String(), second.String())
 
 	params, report, err := joinconfig.Parse(first.Bytes())
@@ -37,4 +38,5 @@ func TestOpenPrintsACommandThatWorks(t *testing.T) {
 	result, err := discovery.DiscoverOnce(t.Context(), params.DiscoveryConfig())
 	require.NoError(t, err)
 	assert.Equal(t, cluster.Server(), result.Server)
+	discoverytest.AssertJoinable(t, cluster.Clientset(), params)
 }

@@ -85,6 +85,10 @@ var (
 	RangesOverlap = networks.add(Cause{Code: k.CodeRangesOverlap, Severity: k.Warning,
 		Means: "the pod and service CIDRs overlap", Fix: "Move or shrink one.",
 		Confirm: "Compare them, with host bits masked off."})
+	RangeReserved = networks.add(Cause{Code: k.CodeRangeReserved,
+		Means: "a pod or service CIDR holds loopback, multicast or link-local addresses",
+		Fix:   "Choose a CIDR of private addresses, such as 10.244.0.0/16.", Confirm: "The message names the reserved block.",
+		Note: "It is a warning for link-local addresses, and for a CIDR that is only partly reserved."})
 	HostInRange = networks.add(Cause{Code: k.CodeHostInRange, Severity: k.Warning,
 		Means: "a host's address lies in the pod or service CIDR", Fix: "Move the CIDR.",
 		Confirm: "The message names both."})

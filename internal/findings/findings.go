@@ -31,6 +31,14 @@ func (l *List) Saw(check, format string, args ...any) {
 	l.report.Checked = append(l.report.Checked, kubejoin.Observation{Check: check, Saw: fmt.Sprintf(format, args...)})
 }
 
+// Conclude records what a whole check looked at, which gives its report a verdict. A check
+// that had to skip a part gets no verdict, so that no caller takes the skip for a pass.
+func (l *List) Conclude(check, format string, args ...any) {
+	if l.report.Complete() {
+		l.Saw(check, format, args...)
+	}
+}
+
 // Include records all of another report.
 func (l *List) Include(r kubejoin.Report) {
 	l.report.Findings = append(l.report.Findings, r.Findings...)

@@ -44,6 +44,11 @@ const (
 	Unknown = "{{ unknown }}"
 )
 
+// UnknownNetwork returns a network of which the input says nothing.
+func UnknownNetwork() dualstack.Network {
+	return dualstack.Network{PodSubnet: Unknown, ServiceSubnet: Unknown, AllowTemplates: true}
+}
+
 // ManagerArg returns the field path of an argument of the controller manager.
 func ManagerArg(name string) string { return Manager + "[" + name + "]" }
 
@@ -70,7 +75,8 @@ type Model struct {
 func NewModel(root document.Value) *Model {
 	root.Spend(budget.Cluster)
 	return &Model{
-		Root: root, Origins: map[string]document.Value{}, Computed: map[string]bool{}, Notes: map[string]string{},
+		Network: dualstack.Network{AllowTemplates: true},
+		Root:    root, Origins: map[string]document.Value{}, Computed: map[string]bool{}, Notes: map[string]string{},
 	}
 }
 

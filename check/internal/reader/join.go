@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -43,6 +45,8 @@ func (j *joins) Read(ctx context.Context, f *File) (bool, error) {
 	case err != nil:
 		return false, err
 	}
+	// The observation below takes the place of this one, and names the file.
+	report.Checked = slices.DeleteFunc(report.Checked, func(o kubejoin.Observation) bool { return o.Check == "join" })
 	j.Include(report)
 	if params.Endpoint != "" || params.DiscoveryFile != "" || len(params.Pins) > 0 || !params.BootstrapToken().IsZero() {
 		j.Saw("join", "the join parameters in %s", quote.Printable(f.Name))

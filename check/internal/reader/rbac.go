@@ -69,6 +69,7 @@ func (p *policies) Check(ctx context.Context, list *findings.List) error {
 		expectations = slices.DeleteFunc(slices.Clone(expectations), func(e rbac.Expectation) bool { return !e.Forbidden })
 	}
 	report, err := rbac.Check(ctx, rbac.Offline(policy), expectations...)
+	report.Checked = nil // the observation below counts the objects
 	list.Include(report)
 	list.Saw("rbac", "%d RBAC objects", len(objects))
 	return err

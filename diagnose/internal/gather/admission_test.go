@@ -21,7 +21,7 @@ import (
 )
 
 func requestFor(t *testing.T, node string) string {
-	_, request, err := csr.New(clientcert.ForNode(node).Subject, "")
+	_, request, err := csr.New(clientcert.ForNode(node).Subject, "", nil)
 	require.NoError(t, err)
 	data, err := json.Marshal(request)
 	require.NoError(t, err)

@@ -95,7 +95,7 @@ func (c Config) triedName() string {
 // tryRequest makes a dry run of the kubelet's certificate request, as the token.
 func (l *Look) tryRequest(ctx context.Context) {
 	wanted := clientcert.ForNode(l.triedName())
-	if _, request, err := csr.New(wanted.Subject, wanted.SignerName); err == nil && l.session.client != nil {
+	if _, request, err := csr.New(wanted.Subject, wanted.SignerName, nil); err == nil && l.session.client != nil {
 		request.Name, request.GenerateName = "", "csr-"
 		l.s.Request = fact.Known(l.tryWrite(ctx, l.session.client, l.session.roundTrip, write{method: http.MethodPost,
 			path: apiclient.Requests, group: certificatesv1.GroupName, resource: "certificatesigningrequests", object: request}))

@@ -81,7 +81,7 @@ func TestWhatIsKeptOfACertificateRequest(t *testing.T) {
 		{"a", "conditions: [{type: Approved, status: 'True'}]", snapshot.Request{Approved: time.Unix(0, 0)}},
 		{"a", "conditions: [{type: Denied, status: 'True', reason: Policy}]", snapshot.Request{Denial: `"Policy"`}},
 	} {
-		_, request, err := csr.New(pkix.Name{CommonName: c.name}, "")
+		_, request, err := csr.New(pkix.Name{CommonName: c.name}, "", nil)
 		require.NoError(t, err)
 		request.Name, request.Status = "", *object[certificatesv1.CertificateSigningRequestStatus](t, c.status)
 		assert.Equal(t, c.want, requestOf(request), c.status)

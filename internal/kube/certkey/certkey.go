@@ -4,8 +4,12 @@ package certkey
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"encoding/hex"
+	"encoding/pem"
 	"errors"
+	"strings"
 )
 
 // SecretName is the Secret in kube-system that holds the upload.
@@ -18,6 +22,17 @@ func Entries(externalEtcd bool) []string {
 		return append(always, "external-etcd-ca.crt", "external-etcd.crt", "external-etcd.key")
 	}
 	return append(always, "etcd-ca.crt", "etcd-ca.key")
+}
+
+// Derive returns the key, as 64 hex digits, of an upload with a salt. Uploads in clusters depend
+// on this derivation, so it never changes. docs/compatibility.md specifies it.
+func Derive(serviceAccountKeyPEM, salt []byte) (string, error) {
+	block, _ := pem.Decode(serviceAccountKeyPEM)
+	if block == nil || !strings.HasSuffix(block.Type, "PRIVATE KEY") {
+		return "", errors.New("it does not begin with a private key in PEM")
+	}
+	key, err := hkdf.Key(sha256.New, block.Bytes, salt, "kubejoin certificate key", 32)
+	return hex.EncodeToString(key), err
 }
 
 // Cipher is AES-256-GCM with the nonce in front of each value.

@@ -11,36 +11,57 @@ import (
 	"crypto/x509/pkix"
 	"encoding/hex"
 	"encoding/pem"
+	"errors"
+	"fmt"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/keyutil"
+	"k8s.io/utils/ptr"
 )
 
-// New makes a key, in PEM, and a request whose name is a digest of it.
-func New(subject pkix.Name, signer string) (key []byte, request *certificatesv1.CertificateSigningRequest, err error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+// New returns a request for a client certificate for a key in PEM. With no key, it makes one.
+func New(subject pkix.Name, signer string, keyPEM []byte) (key []byte,
+	request *certificatesv1.CertificateSigningRequest, err error) {
+	if key = keyPEM; len(key) == 0 {
+		if key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+			return nil, nil, err
+		}
+	}
+	private, err := keyutil.ParsePrivateKeyPEM(key)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, ErrKey
 	}
 	der, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: subject}, private)
 	if err != nil {
 		return nil, nil, err
 	}
-	digest := sha256.Sum256(der)
-	key, err = keyutil.MarshalPrivateKeyToPEM(private)
-	return key, &certificatesv1.CertificateSigningRequest{
+	request = &certificatesv1.CertificateSigningRequest{
 		TypeMeta: metav1.TypeMeta{
 			APIVersion: certificatesv1.SchemeGroupVersion.String(), Kind: "CertificateSigningRequest",
 		},
-		ObjectMeta: metav1.ObjectMeta{Name: hex.EncodeToString(digest[:8])},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			Request: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der}), SignerName: signer,
 			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
 		},
-	}, err
+	}
+	request.Name = Name(request, 0)
+	return key, request, nil
+}
+
+// ErrKey is the error of [New] for a key that it cannot read.
+var ErrKey = errors.New("it holds no unencrypted RSA, ECDSA or Ed25519 private key in PEM")
+
+// Name returns a digest of the key and of all that a request from [New] asks for, so that the same
+// wish has the same name in every process. serial tells successive requests for one wish apart.
+func Name(request *certificatesv1.CertificateSigningRequest, serial int) string {
+	digest := sha256.New()
+	digest.Write(Parse(request).RawTBSCertificateRequest) // the subject and the key, without the random signature
+	spec := request.Spec
+	_, _ = fmt.Fprintln(digest, spec.SignerName, spec.Usages, ptr.Deref(spec.ExpirationSeconds, 0), serial)
+	return hex.EncodeToString(digest.Sum(nil)[:8])
 }
 
 // Parse returns what a request asks for, or nil.

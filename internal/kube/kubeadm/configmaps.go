@@ -9,6 +9,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
+	"github.com/kubejoin/kubejoin/internal/text/schema"
 )
 
 // A Stored is one of the ConfigMaps in kube-system that kubeadm join decodes.
@@ -20,6 +21,20 @@ var (
 	StoredKubelet = Stored{"kubelet-config", "kubelet", "kubelet.config.k8s.io", "v1beta1", "KubeletConfiguration"}
 	StoredProxy   = Stored{"kube-proxy", "config.conf", "kubeproxy.config.k8s.io", "v1alpha1", "KubeProxyConfiguration"}
 )
+
+// UnknownKeys returns the keys of a document from [Stored.Decode] that kubeadm ignores.
+func (s Stored) UnknownKeys(doc document.Value) []schema.Flaw {
+	_, unknown := s.types(doc).Check(doc, s.Kind)
+	return unknown
+}
+
+func (s Stored) types(doc document.Value) schema.Types {
+	if s != StoredCluster {
+		return componentTypes()
+	}
+	_, version, _ := doc.Type()
+	return types(version)
+}
 
 // Minor returns the 34 of v1.34.3, or zero.
 func Minor(version string) int {
@@ -74,11 +89,7 @@ func (s Stored) Decode(data map[string]string) (document.Value, error) {
 		case kind != s.Kind && kind != "":
 			return doc, fmt.Errorf("%s is not %s", doc.Get("kind").Subject(), s.Kind)
 		}
-		known := componentTypes()
-		if s == StoredCluster {
-			known = types(version)
-		}
-		if wrong, _ := known.Check(doc, s.Kind); len(wrong) > 0 {
+		if wrong, _ := s.types(doc).Check(doc, s.Kind); len(wrong) > 0 {
 			return doc, fmt.Errorf("%s must be %s", wrong[0].At.Subject(), wrong[0].Want)
 		}
 		return doc, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -119,6 +120,29 @@ func REST(cluster *api.Cluster, user *api.AuthInfo) (*rest.Config, error) {
 	config, err := clientcmd.NewNonInteractiveClientConfig(Single(cluster, user), "", &clientcmd.ConfigOverrides{},
 		nil).ClientConfig()
 	return config, quote.Error(err)
+}
+
+// ProxyURL returns the proxy-url with which a kubeconfig reaches a server as proxy does.
+// It is empty if proxy is nil, or chooses no proxy for that server.
+func ProxyURL(proxy func(*http.Request) (*url.URL, error), server *url.URL) (string, error) {
+	if proxy == nil {
+		return "", nil
+	}
+	chosen, err := proxy(&http.Request{Method: http.MethodGet, URL: server, Host: server.Host, Header: http.Header{}})
+	if err != nil {
+		return "", fmt.Errorf("choosing the proxy: %w", quote.Error(err))
+	}
+	if chosen == nil {
+		return "", nil
+	}
+	written := *chosen
+	switch written.Scheme { // net/http takes these two spellings, and a kubeconfig does not
+	case "":
+		written.Scheme = "http"
+	case "socks5h":
+		written.Scheme = "socks5"
+	}
+	return written.String(), nil
 }
 
 // Inline replaces references to files by their content. Relative paths start at dir.

@@ -3,6 +3,7 @@
 package loopback
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -126,16 +127,31 @@ func (n *Network) Silent() (string, error) {
 func (n *Network) Balancer(backEnds ...string) (string, error) {
 	var turn atomic.Int64
 	return n.accept(func(front net.Conn) {
-		back, err := n.Dial(context.Background(), "tcp", backEnds[int(turn.Add(1)-1)%len(backEnds)])
-		if err != nil {
-			return
+		n.carry(front, backEnds[int(turn.Add(1)-1)%len(backEnds)])
+	})
+}
+
+// carry copies between a connection and an address until the latter ends.
+func (n *Network) carry(front net.Conn, address string) {
+	back, err := n.Dial(context.Background(), "tcp", address)
+	if err != nil {
+		return
+	}
+	release := n.Own(back)
+	n.running.Go(func() {
+		defer release()
+		_, _ = io.Copy(back, front)
+	})
+	_, _ = io.Copy(front, back)
+}
+
+// Proxy returns the address of an HTTP proxy that reaches the network's addresses.
+func (n *Network) Proxy() (string, error) {
+	return n.accept(func(front net.Conn) {
+		if request, err := http.ReadRequest(bufio.NewReader(front)); err == nil {
+			_, _ = io.WriteString(front, "HTTP/1.1 200 OK\r\n\r\n")
+			n.carry(front, request.Host)
 		}
-		release := n.Own(back)
-		n.running.Go(func() {
-			defer release()
-			_, _ = io.Copy(back, front)
-		})
-		_, _ = io.Copy(front, back)
 	})
 }
 

@@ -18,31 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/testcluster/fault"
 	"github.com/kubejoin/kubejoin/internal/testing/controlplane"
 	"github.com/kubejoin/kubejoin/token"
 )
-
-func TestKubeadmDownloadsOurCertificates(t *testing.T) {
-	if !inSandbox(t) {
-		return
-	}
-	b := newBench(t)
-	require.NoError(t, b.Arrange((*fault.Stage).JoinControlPlane))
-	for range 2 {
-		b.Join.CertificateKey = must(joinconfig.GenerateCertificateKey())(t)
-		require.NoError(t, joinconfig.UploadCertificates(t.Context(), b.Client.CoreV1().Secrets("kube-system"),
-			os.DirFS(cp.Path("pki")), b.Join.CertificateKey, time.Hour))
-	}
-	b.node.Shell("mkdir -p " + cp.Path("pki") + "; mount -t tmpfs none " + cp.Path("pki"))
-	writeJoin(t, b.node, b.Join)
-	b.node.Shell("kubeadm join phase control-plane-prepare download-certs --config " + joinFile)
-	for name := range strings.FieldsSeq("ca.key sa.key sa.pub front-proxy-ca.key etcd/ca.crt etcd/ca.key") {
-		file := cp.Path("pki/" + name)
-		assert.True(t, bytes.Equal(must(os.ReadFile(file))(t), must(b.node.Command("cat", file).Output())(t)), name)
-	}
-}
 
 func TestInstallerExample(t *testing.T) {
 	if !inSandbox(t) {

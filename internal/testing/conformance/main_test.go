@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,6 +37,14 @@ const root = "../../.."
 var cp *controlplane.ControlPlane
 
 func TestMain(m *testing.M) {
+	if dir := os.Getenv(ensureVariable); dir != "" {
+		key, err := ensureCertificatesIn(dir)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Print(key.Reveal())
+		return
+	}
 	err := sandbox.Init()
 	if err == nil {
 		cp, err = controlplane.Start()

@@ -44,7 +44,7 @@ func sandboxContents(t testing.TB) (folders map[string][]string, env []string) {
 		runtimeVariable)
 	folders = map[string][]string{"bin": slices.Concat(
 		in(cp.Bin, "etcd etcdctl kube-apiserver kube-controller-manager kube-proxy kubeadm kubectl kubelet"),
-		in(os.Getenv(runtimeVariable), "containerd runc"), in(cp.Dir, "kubejoin installer"))}
+		in(os.Getenv(runtimeVariable), "containerd runc"), in(cp.Dir, "kubejoin installer open"))}
 	for _, dir := range filepath.SplitList(os.Getenv(othersVariable)) {
 		release := must(cp.Run(filepath.Join(dir, "kubeadm"), "version", "-o", "short"))(t)
 		folders[fmt.Sprint("1.", kubeadm.Minor(release))] = in(dir, "kubeadm kubelet")

@@ -79,7 +79,7 @@ func TestConcurrentExtendKeepsTheLatestExpiry(t *testing.T) {
 	var wg sync.WaitGroup
 	for hours := range time.Duration(30) {
 		wg.Go(func() {
-			_, err := tokens.Extend(t.Context(), id, (hours+1)*time.Hour)
+			_, _, err := tokens.Refresh(t.Context(), id, (hours+1)*time.Hour, (hours+1)*time.Hour)
 			assert.NoError(t, err)
 		})
 	}

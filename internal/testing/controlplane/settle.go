@@ -93,7 +93,7 @@ func (c *ControlPlane) syncWebhooks() error {
 	}
 	const requests = "certificatesigningrequests"
 	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "extension-apiserver-authentication"}}
-	_, request, err := csr.New(pkix.Name{CommonName: Probe}, "example.com/"+Probe)
+	_, request, err := csr.New(pkix.Name{CommonName: Probe}, "example.com/"+Probe, nil)
 	if err := cmp.Or(err, rbac.Ensure(ctx, c.Client.RbacV1(), rbac.Objects(rbac.Expectation{
 		Name: Probe, Identity: rbac.Identity{User: Probe}, Actions: []rbac.Action{
 			{Verb: "update", Resource: "configmaps", Namespace: metav1.NamespaceSystem, Name: configMap.Name},

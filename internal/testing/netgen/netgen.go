@@ -62,8 +62,10 @@ func Draw(r *rand.Rand, version string) dualstack.Network {
 func Refusals(report kubejoin.Report, component string) []string {
 	var messages []string
 	for _, f := range report.Findings {
-		if f.Severity == kubejoin.Error && strings.HasPrefix(f.Message, component+" ") {
-			messages = append(messages, fmt.Sprintf("%s: %s", f.Code, f.Message))
+		for message := range strings.SplitSeq(f.Message, "; also, ") {
+			if f.Severity == kubejoin.Error && strings.HasPrefix(message, component+" ") {
+				messages = append(messages, fmt.Sprintf("%s: %s", f.Code, message))
+			}
 		}
 	}
 	return messages

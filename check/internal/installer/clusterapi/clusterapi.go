@@ -120,7 +120,7 @@ func (c *clusterAPI) cluster(cluster document.Value) *installer.Model {
 	switch {
 	case ref.Exists() && !ref.Get("kind").Is("KubeadmControlPlane"):
 		m.Own.Skip("network/installer", "%s: the control plane is not known to be kubeadm's", ref.Subject())
-		*n = dualstack.Network{PodSubnet: installer.Unknown, ServiceSubnet: installer.Unknown}
+		*n = installer.UnknownNetwork()
 		return m
 	case found:
 		c.controlPlane(m, plane)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/check/internal/reader"
-	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/text/commandline"
 	"github.com/kubejoin/kubejoin/internal/text/document"
@@ -46,7 +45,7 @@ func staticPodModels(objects []document.Value) (models []*installer.Model) {
 		m := byDir[dir]
 		if m == nil || m.Origins[list].Exists() {
 			m = installer.NewModel(pod)
-			m.Network = dualstack.Network{WithoutKubeadm: true, ServiceSubnet: installer.Unknown}
+			m.Network.WithoutKubeadm, m.Network.ServiceSubnet = true, installer.Unknown
 			byDir[dir], models = m, append(models, m)
 		}
 		args := flagsOf(kubeadm.Bounded(pod, words))

@@ -64,7 +64,7 @@ func (k *kubeKey3) read() {
 	if flavour := n.KubernetesVersion + k.kubernetes.GetFold("type").Text(); strings.Contains(flavour, "k3s") ||
 		strings.Contains(flavour, "k8e") {
 		k.Own.Skip("network/installer", "%s: this distribution does not use kubeadm", k.kubernetes.Subject())
-		*n = dualstack.Network{PodSubnet: installer.Unknown, ServiceSubnet: installer.Unknown}
+		*n = installer.UnknownNetwork()
 		return
 	}
 	k.readHosts()
