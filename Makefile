@@ -49,7 +49,7 @@ format:
 	$(linter); for module in $(MODULES); do (cd $$module && "$$lint" fmt --config "$(CURDIR)/.golangci.yml" -E golines ./...); done
 
 api:
-	.ci/api
+	.ci/check-api
 
 # Two runs that install the same programs at once would get in each other's way.
 programs:

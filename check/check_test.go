@@ -46,7 +46,7 @@ func codes(report k.Report) (all []k.Code) {
 
 // inputs returns the files named CODE.what.ext.
 func inputs(t testing.TB) map[string]string {
-	names, err := filepath.Glob("../testdata/inputs/*")
+	names, err := filepath.Glob("../internal/testing/testdata/inputs/*")
 	require.NoError(t, err)
 	require.NotEmpty(t, names)
 	texts := map[string]string{}

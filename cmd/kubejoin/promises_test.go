@@ -97,12 +97,12 @@ func surface(t *testing.T) (lines []string) {
 }
 
 func TestNothingPromisedIsLost(t *testing.T) {
-	promised, present := strings.Split(strings.TrimSpace(readFile(t, "api/promises.txt")), "\n"), surface(t)
+	promised, present := strings.Split(strings.TrimSpace(readFile(t, ".ci/api/promises.txt")), "\n"), surface(t)
 	for _, line := range promised {
 		assert.True(t, slices.Contains(present, line), "released, and now gone: %s", line)
 	}
 	for _, line := range present {
-		assert.True(t, slices.Contains(promised, line), "add to api/promises.txt: %s", line)
+		assert.True(t, slices.Contains(promised, line), "add to .ci/api/promises.txt: %s", line)
 	}
 }
 

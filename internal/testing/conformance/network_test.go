@@ -117,7 +117,7 @@ func TestKubeProxyClusterCIDR(t *testing.T) {
 func TestKubeKeyAdviceWorks(t *testing.T) {
 	stage(t)
 	cp.KillManager()
-	const name = root + "/testdata/inputs/node-mask-flag-conflict.kubekey-dual-stack-one-address.yaml"
+	const name = root + "/internal/testing/testdata/inputs/node-mask-flag-conflict.kubekey-dual-stack-one-address.yaml"
 	text := string(must(os.ReadFile(name))(t))
 	field := func(pattern, in string) string {
 		match := regexp.MustCompile(pattern).FindStringSubmatch(in)

@@ -19,10 +19,10 @@ import (
 // buildReleases returns the command of each release, built from its commit.
 func buildReleases(t *testing.T) []string {
 	dir := t.TempDir()
-	cmd := exec.Command("sh", "-ec", `for commit in $(git log --format=%H -- api/releases.txt); do
+	cmd := exec.Command("sh", "-ec", `while read -r name commit; do
 		mkdir "$0/$commit"; git archive "$commit" | tar -x -C "$0/$commit"
-		go -C "$0/$commit" build -o "$0/$(tail -n 1 "$0/$commit/api/releases.txt")" ./cmd/kubejoin
-	done`, dir)
+		go -C "$0/$commit" build -o "$0/$name" ./cmd/kubejoin
+	done <.ci/api/releases.txt`, dir)
 	cmd.Dir = root
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)

@@ -1,4 +1,4 @@
-package kubejoin_test
+package repository_test
 
 import (
 	"go/ast"

@@ -1,4 +1,4 @@
-package kubejoin_test
+package repository_test
 
 import (
 	"encoding/json"
@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/testing/cases"
 )
 
@@ -88,5 +89,15 @@ func TestLinksLeadToFiles(t *testing.T) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), target))
 			assert.NoError(t, err, page)
 		}
+	}
+}
+
+func TestEveryReasonIsValidAndDistinct(t *testing.T) {
+	seen := map[string]bool{}
+	for _, code := range append(firstGroups(matches(t, "code.go", `Code = "(.*)"`)), "", "7-é up") {
+		reason := kubejoin.Code(code).Reason()
+		assert.Regexp(t, `\A[A-Z][A-Za-z0-9]*\z`, reason)
+		assert.False(t, seen[reason], reason)
+		seen[reason] = true
 	}
 }
