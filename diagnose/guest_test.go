@@ -125,7 +125,7 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	l.Logf("%s: %v", when, report.Findings)
 	require.Equal(l, want, firstError(report), "%s: %v", when, report)
 	// Of the journal, its end and a denial must do.
-	if journal := &s.Host.Value.Earlier.Journal.Value; len(*journal) > 4000 {
+	if journal := &s.Host.Value.State.Journal.Value; len(*journal) > 4000 {
 		*journal = regexp.MustCompile(`.*request is denied.*\n`).FindString(*journal) + (*journal)[len(*journal)-4000:]
 		require.Equal(l, want, firstError(checks.Judge(s, cause.Options(l.Context()))))
 	}

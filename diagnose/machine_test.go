@@ -49,7 +49,7 @@ func healthyMachine() *recorded {
 		Swap: fact.Known[[]string](nil), Ports: fact.Known[[]int](nil),
 		Cgroups: fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),
 		Unit:    fact.Known(host.Unit{}), Refusal: fact.Known(""), Hostname: "worker-1",
-		Earlier: host.Earlier{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
+		State: host.KubeletState{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
 	}}
 	m.set("--bootstrap-kubeconfig", host.BootstrapConf)
 	m.set("--kubeconfig", host.KubeletConf)
@@ -180,11 +180,11 @@ func TestFactsOfAMachine(t *testing.T) {
 			m.MissingFiles = []string{"clientCAFile"}
 		}},
 		"a certificate for another name": {change: func(m *recorded) {
-			m.Earlier.Certificate = fact.Known(host.Certificate{Node: "other", Expires: time.Now().Add(time.Hour)})
+			m.State.Certificate = fact.Known(host.Certificate{Node: "other", Expires: time.Now().Add(time.Hour)})
 		}, want: kubejoin.CodeNodeNameMismatch},
 		"a certificate of another cluster": {change: func(m *recorded) {
 			other := pki.New("system:node:worker-1", time.Now())
-			m.Earlier.Certificate = fact.Known(host.Certificate{Node: "worker-1", Expires: time.Now().Add(time.Hour),
+			m.State.Certificate = fact.Known(host.Certificate{Node: "worker-1", Expires: time.Now().Add(time.Hour),
 				PEM: func() []byte { return append(other.PEM(), other.KeyPEM()...) }})
 		}, want: kubejoin.CodeNodeCertificateRejected},
 		"a proxy that leads nowhere": {change: func(m *recorded) {
@@ -193,7 +193,7 @@ func TestFactsOfAMachine(t *testing.T) {
 			}
 		}, want: kubejoin.CodeProxyRefused},
 		"another cluster's admin.conf": {
-			change: func(m *recorded) { m.Earlier.Foreign = []string{host.AdminConf} }, want: kubejoin.CodeLeftoverFiles,
+			change: func(m *recorded) { m.State.Foreign = []string{host.AdminConf} }, want: kubejoin.CodeLeftoverFiles,
 		},
 		"no image service": {
 			change: func(m *recorded) {
@@ -203,7 +203,7 @@ func TestFactsOfAMachine(t *testing.T) {
 		},
 		"a cause in the journal": {change: func(m *recorded) {
 			m.Preflight.Value["FileAvailable--etc-kubernetes-pki-ca.crt"] = host.CACert + " already exists"
-			m.Earlier.Files.Value, m.Earlier.Journal = []string{host.CACert},
+			m.State.Files.Value, m.State.Journal = []string{host.CACert},
 				fact.Known("failed to find subsystem mount for required subsystem: pids")
 		}, want: kubejoin.CodeCgroupUnsupported},
 	} {
@@ -234,7 +234,7 @@ func TestOnlyKubeadmsOwnFilesAreMovedAside(t *testing.T) {
 		"beside a control plane's manifest": {host.CACert, host.Manifest("etcd"), false},
 	} {
 		m, config := healthyMachine(), cluster.DiagnoseConfig()
-		m.Preflight.Value["DirAvailable--a"], m.Earlier.Files.Value = c.inTheWay+" is not empty", []string{c.beside}
+		m.Preflight.Value["DirAvailable--a"], m.State.Files.Value = c.inTheWay+" is not empty", []string{c.beside}
 		config.Machine = m
 		report := run(t, config)
 		require.Equal(t, kubejoin.CodeLeftoverFiles, firstError(report), name)

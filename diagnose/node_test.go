@@ -27,7 +27,7 @@ type state struct {
 }
 
 func (s state) young() state {
-	s.machine.Earlier.Age, s.node.Created = 20*time.Second, s.Now.Add(-20*time.Second)
+	s.machine.State.Age, s.node.Created = 20*time.Second, s.Now.Add(-20*time.Second)
 	return s
 }
 
@@ -64,8 +64,8 @@ func (s state) waits(name, reason string) {
 }
 
 func (s state) ended(line string) state {
-	s.machine.Earlier.Running, s.machine.Ports.Value = false, nil
-	s.machine.Earlier.Journal.Value = `E0102 03:04:05.000000 70 run.go:72] "command failed" err="` + line + `"`
+	s.machine.State.Running, s.machine.Ports.Value = false, nil
+	s.machine.State.Journal.Value = `E0102 03:04:05.000000 70 run.go:72] "command failed" err="` + line + `"`
 	return s
 }
 
@@ -81,23 +81,23 @@ func TestStatesOfANode(t *testing.T) {
 	}{
 		"healthy": {change: func(state) {}},
 		"booting": {change: func(s state) {
-			s.machine.Scope, s.machine.Earlier.Booting, s.Subject.Asked = host.Glance, true, false
+			s.machine.Scope, s.machine.State.Booting, s.Subject.Asked = host.Glance, true, false
 		}, want: noVerdict},
 		"an old error of a kubelet that works": {change: func(s state) {
-			s.ended("the moon is full").machine.Earlier.Running = true
+			s.ended("the moon is full").machine.State.Running = true
 		}},
 		"that error, between two exits": {change: func(s state) {
-			s.ended("the moon is full").machine.Earlier.Running, s.machine.Earlier.Restarted = true, true
+			s.ended("the moon is full").machine.State.Running, s.machine.State.Restarted = true, true
 		}, want: k.CodeKubeletNotRunning, says: "the moon is full"},
 		"a last line that no check confirms": {change: func(s state) { s.ended("running with swap on is not supported") },
 			want: k.CodeKubeletNotRunning, says: "swap on"},
 		"that line, just after a boot": {change: func(s state) { s.young().ended("running with swap on is not supported") },
 			want: noVerdict},
-		"a kubelet that was stopped": {change: func(s state) { s.ended("").machine.Earlier.Journal.Value = "" },
+		"a kubelet that was stopped": {change: func(s state) { s.ended("").machine.State.Journal.Value = "" },
 			want: k.CodeKubeletNotRunning, says: "enable --now"},
 		"swap under a kubelet that runs": {change: func(s state) { s.machine.Swap.Value = []string{"/swap"} },
 			says: "next start"},
-		"an expired certificate": {change: func(s state) { s.machine.Earlier.Certificate.Value.Expires = s.Now },
+		"an expired certificate": {change: func(s state) { s.machine.State.Certificate.Value.Expires = s.Now },
 			want: k.CodeNodeCertificateRejected, says: "expired at"},
 		"a rejected one": {change: func(s state) { s.subject.Node.Failure = &fact.Failure{Kind: fact.Rejected} },
 			want: k.CodeNodeCertificateRejected, says: "issuer"},
@@ -112,9 +112,9 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Settings["evictionHard.nodefs.available"] = kubelet.Setting{Value: "1Mi"}
 		}},
 		"a unit that is not enabled": {change: func(s state) { s.machine.Unit.Value.Disabled = true }, says: "reboot"},
-		"no configuration": {change: func(s state) { s.ended("").machine.Earlier = host.Earlier{Age: time.Hour} },
+		"no configuration": {change: func(s state) { s.ended("").machine.State = host.KubeletState{Age: time.Hour} },
 			want: k.CodeJoinFailed},
-		"none any more": {change: func(s state) { s.ended("config.yaml: no such file").machine.Earlier.Configured = false },
+		"none any more": {change: func(s state) { s.ended("config.yaml: no such file").machine.State.Configured = false },
 			want: k.CodeKubeletNotRunning, says: "backup"},
 		"no CA any more": {change: func(s state) {
 			s.machine.MissingFiles, s.machine.Settings["a"] = []string{"a"}, kubelet.Setting{Value: host.CACert}
@@ -123,12 +123,12 @@ func TestStatesOfANode(t *testing.T) {
 			says: "enable --now"},
 		"a heartbeat on time": {change: func(s state) { s.silentFor(11 * time.Second) }},
 		"one that is late":    {change: func(s state) { s.silentFor(25 * time.Second) }, want: noVerdict},
-		"none since it started": {change: func(s state) { s.silentFor(9 * time.Second).machine.Earlier.Age = time.Second },
+		"none since it started": {change: func(s state) { s.silentFor(9 * time.Second).machine.State.Age = time.Second },
 			want: noVerdict},
 		"none yet after a boot":    {change: func(s state) { s.silentFor(time.Hour).young() }, want: noVerdict},
-		"a kubelet that is frozen": {change: func(s state) { s.machine.Earlier.Unhealthy = true }, want: noVerdict},
+		"a kubelet that is frozen": {change: func(s state) { s.machine.State.Unhealthy = true }, want: noVerdict},
 		"no heartbeat, though Ready": {change: func(s state) {
-			s.silentFor(time.Minute).machine.Earlier.Journal.Value = `"Failed to update lease" err="the moon is full"`
+			s.silentFor(time.Minute).machine.State.Journal.Value = `"Failed to update lease" err="the moon is full"`
 		}, want: k.CodeKubeletNotRunning, says: "the moon is full", heals: true},
 		"a new host name": {change: func(s state) { s.machine.Hostname = "other" }, says: "--hostname-override=worker-1"},
 		"which the kubelet has taken": {change: func(s state) { s.silentFor(time.Minute).machine.Hostname = "other" },
@@ -137,7 +137,7 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.Hostname, s.machine.Unit.Value.Wrapped = "other", true
 		}},
 		"a clock that is ahead": {change: func(s state) {
-			s.ended("bootstrap-kubelet.conf: no such file").machine.Earlier.Certificate.Value.Expires = s.Now
+			s.ended("bootstrap-kubelet.conf: no such file").machine.State.Certificate.Value.Expires = s.Now
 			s.subject.Failure = &fact.Failure{Code: k.CodeClockSkew, Text: "the clocks differ"}
 		}, want: k.CodeClockSkew},
 		"a cluster that was set up anew": {change: func(s state) {
@@ -145,10 +145,10 @@ func TestStatesOfANode(t *testing.T) {
 		}, want: k.CodeClusterInfoCAStale, says: "kubelet.conf.old"},
 		"a control plane that is a year old": {change: func(s state) {
 			s.noNode().exits("kube-apiserver", 9, "F0102 context deadline exceeded")
-			s.machine.Earlier.Expiries = map[string]time.Time{"/a": s.Now.Add(time.Hour), "/b": s.Now.Add(-time.Hour)}
+			s.machine.State.Expiries = map[string]time.Time{"/a": s.Now.Add(time.Hour), "/b": s.Now.Add(-time.Hour)}
 		}, want: k.CodeServingCertExpired, says: "renew all"},
 		"its own API server is down": {change: func(s state) {
-			s.subject.Failure, s.machine.Earlier.LocalServer = unreachable, "192.0.2.20:6443"
+			s.subject.Failure, s.machine.State.LocalServer = unreachable, "192.0.2.20:6443"
 		}, want: k.CodeEndpointUnreachable, heals: true},
 		"a Node that cannot be read": {change: func(s state) { s.subject.Node = fact.Without[snapshot.Node]("a") },
 			want: noVerdict},
@@ -168,13 +168,13 @@ func TestStatesOfANode(t *testing.T) {
 		}, want: k.CodeKubeconfigRejected},
 		"a manifest that does not parse, and what needs it": {change: func(s state) {
 			s.young().exits("kube-scheduler", 3, "leaderelection lost")
-			s.machine.Earlier.Files.Value = []string{host.Manifest("kube-apiserver")}
-			s.machine.Earlier.Journal.Value = `E0102 file.go:187] "Could not process manifest file" path="` +
+			s.machine.State.Files.Value = []string{host.Manifest("kube-apiserver")}
+			s.machine.State.Journal.Value = `E0102 file.go:187] "Could not process manifest file" path="` +
 				host.Manifest("kube-apiserver")
 		}, want: k.CodeSystemPodFailed, says: "Correct that file"},
 		"a static Pod whose volume is not there": {change: func(s state) {
-			s.machine.Earlier.Files.Value = []string{host.Manifest("etcd")}
-			s.machine.Earlier.Journal.Value = `MountVolume.SetUp failed for volume "a" pod "etcd-worker-1": not a file
+			s.machine.State.Files.Value = []string{host.Manifest("etcd")}
+			s.machine.State.Journal.Value = `MountVolume.SetUp failed for volume "a" pod "etcd-worker-1": not a file
 				E0102 a.go:1] "Failed to get status for pod" pod="kube-system/etcd-worker-1"`
 		}, want: k.CodeControlPlaneNotRunning, says: "not a file", heals: true},
 		"a refusal is placed at the setting that it names": {change: func(s state) {
@@ -183,7 +183,7 @@ func TestStatesOfANode(t *testing.T) {
 		}, want: k.CodeKubeletFlagInvalid},
 		"a torn certificate": {change: func(s state) {
 			s.ended("unable to read client-cert in existing bootstrap client config; bootstrap-kubelet.conf: no such file")
-			s.machine.Earlier.Certificate = fact.Without[host.Certificate]("it is empty")
+			s.machine.State.Certificate = fact.Without[host.Certificate]("it is empty")
 		}, want: k.CodeNodeCertificateMissing, says: "kubeadm kubeconfig user"},
 		"a runtime that hangs": {change: func(s state) {
 			s.machine.Runtime.Name, s.machine.Runtime.Hangs = fact.Without[string]("timed out"), true
@@ -196,11 +196,11 @@ func TestStatesOfANode(t *testing.T) {
 			s.machine.MissingFiles, s.machine.Settings["resolvConf"] = []string{"resolvConf"}, kubelet.Setting{Source: "/a"}
 		}, want: k.CodeKubeletConfigInvalid},
 		"no certificate": {change: func(s state) {
-			s.noNode().machine.Earlier.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
+			s.noNode().machine.State.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
 		}, want: k.CodeNodeCertificateMissing, heals: true},
 		"a kubeconfig that names none": {change: func(s state) {
 			s.Subject = fact.Of(snapshot.Subject{Name: "worker-1"}, fs.ErrNotExist)
-			s.machine.Earlier.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
+			s.machine.State.Certificate = fact.Of(host.Certificate{}, fs.ErrNotExist)
 		}, want: k.CodeNodeCertificateMissing, heals: true},
 		"an empty one": {change: func(s state) {
 			s.ended("bootstrap-kubelet.conf: no such file").Subject = fact.Without[snapshot.Subject]("it has no cluster")
@@ -208,7 +208,7 @@ func TestStatesOfANode(t *testing.T) {
 		"one that cannot be read": {change: func(s state) { s.Subject = fact.Without[snapshot.Subject]("denied") },
 			want: noVerdict},
 		"a request that is denied": {change: func(s state) {
-			s.noNode().machine.Earlier.Journal.Value = "certificate signing request is denied, reason: Policy"
+			s.noNode().machine.State.Journal.Value = "certificate signing request is denied, reason: Policy"
 		}, want: k.CodeCSRNotAutoApproved, heals: true},
 		"an address that the kubelet cannot bind": {change: func(s state) {
 			s.ended("Failed to listen and serve: listen tcp 192.0.2.77:10250: bind: cannot assign requested address")
@@ -222,7 +222,7 @@ func TestStatesOfANode(t *testing.T) {
 		"no API server": {change: func(s state) { s.subject.Failure = unreachable }, want: k.CodeEndpointUnreachable,
 			heals: true},
 		"a slow init": {change: func(s state) {
-			s.subject.Failure, s.machine.Earlier.LocalServer, s.machine.Earlier.Joining = unreachable, "192.0.2.20:6443", true
+			s.subject.Failure, s.machine.State.LocalServer, s.machine.State.Joining = unreachable, "192.0.2.20:6443", true
 		}, want: noVerdict},
 		"only its own": {change: func(s state) { s.subject.Failure, s.subject.LocalServer = unreachable, "192.0.2.20:6443" },
 			want: k.CodeEndpointUnreachable, says: "leads nowhere", heals: true},
@@ -249,7 +249,7 @@ func TestStatesOfANode(t *testing.T) {
 		}, want: k.CodeSystemPodFailed, says: "freepages"},
 		"a container that a node can do without": {change: func(s state) { s.exits("exporter", 2, "oops") }, says: "oops"},
 		"a static Pod that never starts": {change: func(s state) {
-			s.machine.Earlier.Files.Value = append(s.machine.Earlier.Files.Value, host.Manifest("etcd"))
+			s.machine.State.Files.Value = append(s.machine.State.Files.Value, host.Manifest("etcd"))
 		}, want: k.CodeControlPlaneNotRunning, heals: true},
 
 		"from afar, no heartbeat": {change: func(s state) { s.fromAfar().node.Ready = corev1.ConditionUnknown },
@@ -279,7 +279,7 @@ func TestStatesOfANode(t *testing.T) {
 		}, want: noVerdict},
 	} {
 		s := load(t, "testdata/healthy.after.trixie.json").Snapshot
-		s.Host.Value.Earlier.Age, s.Subject.Value.Node.Value.Created = time.Hour, s.Now.Add(-time.Hour)
+		s.Host.Value.State.Age, s.Subject.Value.Node.Value.Created = time.Hour, s.Now.Add(-time.Hour)
 		c.change(state{s, &s.Host.Value, &s.Subject.Value, &s.Subject.Value.Node.Value})
 		report := checks.Judge(s, cause.Options(t.Context()))
 		rules.Report(t, report)

@@ -85,8 +85,8 @@ func TestWhatTheClusterSaysOfANode(t *testing.T) {
 			require.NoError(t, err)
 		}
 		m := &replayed{load(t, "testdata/healthy.after.trixie.json").Snapshot.Host.Value}
-		m.Earlier.Age, m.Earlier.Certificate.Value.Expires = 2*time.Hour, time.Now().Add(time.Hour)
-		m.Earlier.Kubeconfig = func() (*rest.Config, error) {
+		m.State.Age, m.State.Certificate.Value.Expires = 2*time.Hour, time.Now().Add(time.Hour)
+		m.State.Kubeconfig = func() (*rest.Config, error) {
 			if c.noKubeconfig {
 				return nil, fs.ErrNotExist
 			}

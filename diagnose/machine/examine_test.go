@@ -84,7 +84,7 @@ func TestAMachineBeforeItsJoin(t *testing.T) {
 	assert.Equal(t, host.Cgroups{V2: true, Controllers: []string{"cpu", "pids"}}, f.Cgroups.Value)
 	assert.Contains(t, f.Folders, host.Folder{Path: host.Manifests,
 		Flaw: host.Flaw{Place: host.Manifests, Problem: "it is a file"}})
-	assert.True(t, f.Earlier.Certificate.Absent() && !f.Earlier.Journal.Asked && !f.Earlier.Booting)
+	assert.True(t, f.State.Certificate.Absent() && !f.State.Journal.Asked && !f.State.Booting)
 	proxy, err := f.Unit.Value.ProxyFor(&url.URL{Scheme: "https", Host: "cp"})
 	require.NoError(t, err)
 	assert.Equal(t, "proxy:1", proxy.Host)
@@ -98,7 +98,7 @@ func TestANodeAsItRuns(t *testing.T) {
 		host.Manifest("kube-apiserver"):                   "kube-apiserver.advertise-address.endpoint: '192.0.2.20:6443'",
 	})
 	f := m.Examine(t.Context(), host.Query{Scope: host.AsItRuns, Timeout: time.Minute})
-	e := f.Earlier
+	e := f.State
 	assert.True(t, e.Running && e.Configured && e.Booting && !e.Restarted && !e.Unhealthy, e)
 	assert.Equal(t, 30*time.Second, e.Age)
 	assert.Equal(t, []string{"worker-1", "192.0.2.20:6443", "kubelet\n", "pause"},
@@ -108,7 +108,7 @@ func TestANodeAsItRuns(t *testing.T) {
 
 	m.files.(fstest.MapFS)[relative(e.CertificateFile)].Data = own.PEM()
 	f = m.Examine(t.Context(), host.Query{Scope: host.Briefly, Timeout: time.Minute})
-	assert.True(t, f.Earlier.Certificate.Failure.Is(fact.Unseen), "it has no key")
+	assert.True(t, f.State.Certificate.Failure.Is(fact.Unseen), "it has no key")
 	assert.False(t, f.Kubeadm.Asked || f.Kubelet.Asked)
 	assert.False(t, m.Examine(t.Context(), host.Query{Scope: host.Glance}).Runtime.Name.Asked)
 }

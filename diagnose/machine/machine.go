@@ -77,7 +77,7 @@ func (m *machine) Examine(ctx context.Context, q host.Query) *host.Facts {
 	}
 	f.Runtime.Candidates = slices.DeleteFunc(slices.Clone(m.sockets), func(s string) bool { return x.connect(s) != nil })
 	shown := x.show(unitName)
-	x.readEarlier(shown[0])
+	x.readState(shown[0])
 	f.Unit = x.readUnit(shown[0], x.kubeadmFlags(f.Hostname))
 	config := x.readSettings()
 	if x.readCredentials(); q.Scope == host.Glance {

@@ -24,7 +24,7 @@ const recent = 90 * time.Second
 
 // readPods keeps the latest containers of system Pods, and the kubelet's lines of Pods that do not start.
 func (x *examination) readPods(ctx context.Context, client runtimeapi.RuntimeServiceClient) {
-	r, quiet := &x.facts.Runtime, min(recent, x.facts.Earlier.Age)
+	r, quiet := &x.facts.Runtime, min(recent, x.facts.State.Age)
 	sandboxes, err := client.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})
 	containers, err2 := client.ListContainers(ctx, &runtimeapi.ListContainersRequest{})
 	r.Containers = fact.Of[[]host.Container](nil, errors.Join(err, err2))

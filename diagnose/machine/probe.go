@@ -26,7 +26,7 @@ var (
 
 // askHealth asks the kubelet that runs, as kubeadm does.
 func (x *examination) askHealth() {
-	if e := &x.facts.Earlier; e.Running && !x.predicts() {
+	if e := &x.facts.State; e.Running && !x.predicts() {
 		port, _ := strconv.Atoi(x.facts.Settings.Get("healthzPort", "10248"))
 		healthz := "http://127.0.0.1:" + strconv.Itoa(port) + "/healthz"
 		resp, _, err := transport.Send(x.ctx, &http.Transport{DisableKeepAlives: true}, //nolint:bodyclose // Send does

@@ -152,16 +152,16 @@ func TestWhatKubeadmHasLeft(t *testing.T) {
 		"/proc/7/stat": strings.Repeat("1 ", 30),
 	})
 	x.ControlPlane, x.IsOfCluster = true, func(pem []byte) bool { return string(pem) == "ours" }
-	x.readEarlier(properties{"ActiveState": {"activating"}})
-	e := x.facts.Earlier
+	x.readState(properties{"ActiveState": {"activating"}})
+	e := x.facts.State
 	assert.Equal(t, []string{host.CACert}, e.Files.Value)
 	assert.Equal(t, []string{"/etc/kubernetes/pki/apiserver.crt"}, e.Foreign)
 	assert.False(t, e.Running || e.Joining || e.Configured)
 
 	x.files.(fstest.MapFS)["proc/7/cmdline"].Data = []byte("/usr/bin/kubeadm\x00-v\x005\x00init\x00")
-	x.readEarlier(properties{"ActiveState": {"active"}, "NRestarts": {"3"},
+	x.readState(properties{"ActiveState": {"active"}, "NRestarts": {"3"},
 		"ExecMainStartTimestampMonotonic": {"899000000"}})
-	assert.True(t, x.facts.Earlier.Running && x.facts.Earlier.Joining && x.facts.Earlier.Restarted)
+	assert.True(t, x.facts.State.Running && x.facts.State.Joining && x.facts.State.Restarted)
 }
 
 func TestAControlPlanesOwnAddresses(t *testing.T) {
@@ -171,10 +171,10 @@ func TestAControlPlanesOwnAddresses(t *testing.T) {
 	x := examine(map[string]string{host.AdminConf: server("https://lb"), host.KubeletConf: server("https://other"),
 		host.Manifest("kube-apiserver"): "kube-apiserver.advertise-address.endpoint: '192.0.2.1:6443'",
 		host.Manifest("etcd"):           "- --cert-file=/a.crt", "/a.crt": string(ca.PEM())})
-	x.readEarlier(nil)
-	assert.Equal(t, "https://lb", x.facts.Earlier.Endpoint)
-	assert.Equal(t, "192.0.2.1:6443", x.facts.Earlier.LocalServer)
-	assert.Contains(t, x.facts.Earlier.Expiries, "/a.crt")
+	x.readState(nil)
+	assert.Equal(t, "https://lb", x.facts.State.Endpoint)
+	assert.Equal(t, "192.0.2.1:6443", x.facts.State.LocalServer)
+	assert.Contains(t, x.facts.State.Expiries, "/a.crt")
 }
 
 func TestTheCertificatesThatManifestsName(t *testing.T) {
@@ -266,10 +266,10 @@ func TestTheKubeletsHealth(t *testing.T) {
 		"it hangs":   {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, time.Millisecond, true},
 	} {
 		server, x := httptest.NewServer(c.handler), withPrograms(t, nil)
-		x.Scope, x.Timeout, x.facts.Earlier.Running = host.AsItRuns, c.timeout, true
+		x.Scope, x.Timeout, x.facts.State.Running = host.AsItRuns, c.timeout, true
 		x.facts.Settings = kubelet.Settings{"healthzPort": {Value: server.URL[strings.LastIndex(server.URL, ":")+1:]}}
 		x.askHealth()
 		server.Close()
-		assert.Equal(t, c.unhealthy, x.facts.Earlier.Unhealthy, name)
+		assert.Equal(t, c.unhealthy, x.facts.State.Unhealthy, name)
 	}
 }

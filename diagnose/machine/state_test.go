@@ -49,28 +49,28 @@ func TestHowFarKubeadmHasCome(t *testing.T) {
 		// written is the age of the kubelet's configuration.
 		written time.Duration
 		shown   properties
-		want    host.Earlier
+		want    host.KubeletState
 	}{
-		"nothing": {want: host.Earlier{Age: 15 * time.Minute}},
+		"nothing": {want: host.KubeletState{Age: 15 * time.Minute}},
 		"a slow boot": {uptime: "120", system: "initializing",
-			want: host.Earlier{Age: 2 * time.Minute, Booting: true}},
-		"one that is over":  {uptime: "120", system: "degraded", want: host.Earlier{Age: 2 * time.Minute}},
-		"one that never is": {system: "starting", want: host.Earlier{Age: 15 * time.Minute}},
-		"a join before it":  {written: time.Hour, want: host.Earlier{Age: 15 * time.Minute, Configured: true}},
-		"a join since":      {written: 5 * time.Minute, want: host.Earlier{Age: 5 * time.Minute, Configured: true}},
+			want: host.KubeletState{Age: 2 * time.Minute, Booting: true}},
+		"one that is over":  {uptime: "120", system: "degraded", want: host.KubeletState{Age: 2 * time.Minute}},
+		"one that never is": {system: "starting", want: host.KubeletState{Age: 15 * time.Minute}},
+		"a join before it":  {written: time.Hour, want: host.KubeletState{Age: 15 * time.Minute, Configured: true}},
+		"a join since":      {written: 5 * time.Minute, want: host.KubeletState{Age: 5 * time.Minute, Configured: true}},
 		"another program": {command: "man\x00kubeadm\x00join\x00", stat: began("1"),
-			want: host.Earlier{Age: 15 * time.Minute}},
-		"one that has ended": {command: join, want: host.Earlier{Age: 15 * time.Minute}},
-		"or is cut short":    {command: join, stat: "1 1 1 1", want: host.Earlier{Age: 15 * time.Minute}},
+			want: host.KubeletState{Age: 15 * time.Minute}},
+		"one that has ended": {command: join, want: host.KubeletState{Age: 15 * time.Minute}},
+		"or is cut short":    {command: join, stat: "1 1 1 1", want: host.KubeletState{Age: 15 * time.Minute}},
 		"a new join, and an old file": {command: join, stat: began("84000"), written: 5 * time.Minute,
-			want: host.Earlier{Age: 5 * time.Minute, Joining: true}},
+			want: host.KubeletState{Age: 5 * time.Minute, Joining: true}},
 		"its own file": {command: join, stat: began("1"), written: 5 * time.Minute,
-			want: host.Earlier{Age: 5 * time.Minute, Joining: true, Configured: true}},
+			want: host.KubeletState{Age: 5 * time.Minute, Joining: true, Configured: true}},
 		"an old restart": {shown: properties{"NRestarts": {"1"}, "ExecMainStartTimestampMonotonic": {"880000000"}},
-			want: host.Earlier{Age: 15 * time.Minute}},
-		"a systemd that shows nothing": {system: "active", want: host.Earlier{Age: 15 * time.Minute, Running: true}},
+			want: host.KubeletState{Age: 15 * time.Minute}},
+		"a systemd that shows nothing": {system: "active", want: host.KubeletState{Age: 15 * time.Minute, Running: true}},
 		"or shows it": {system: "active", shown: properties{"ActiveState": {"failed"}},
-			want: host.Earlier{Age: 15 * time.Minute}},
+			want: host.KubeletState{Age: 15 * time.Minute}},
 	} {
 		x := withPrograms(t, map[string]string{"systemctl": "echo " + c.system})
 		x.put("/proc/uptime", map[bool]string{true: "900", false: c.uptime}[c.uptime == ""]+" 1")
@@ -78,8 +78,8 @@ func TestHowFarKubeadmHasCome(t *testing.T) {
 		if x.put("/proc/7/stat", c.stat); c.written != 0 {
 			x.put(host.ConfigFile, "").ModTime = time.Now().Add(-c.written)
 		}
-		x.readEarlier(c.shown)
-		got := x.facts.Earlier
+		x.readState(c.shown)
+		got := x.facts.State
 		got.Age, c.want.Files.Asked = got.Age.Truncate(time.Minute), true
 		assert.Equal(t, c.want, got, name)
 	}
@@ -89,12 +89,12 @@ func TestWithoutRootNothingIsTakenForAbsent(t *testing.T) {
 	hidden := func(path string, files map[string]string) *examination {
 		x := examine(files)
 		x.files, x.facts = closed{x.files, path}, host.Facts{}
-		x.readEarlier(nil)
+		x.readState(nil)
 		x.facts.Unit = x.readUnit(nil, nil)
 		x.readSettings()
 		return x
 	}
-	assert.True(t, hidden("/etc/kubernetes", nil).facts.Earlier.Files.Failure.Is(fact.Forbidden))
+	assert.True(t, hidden("/etc/kubernetes", nil).facts.State.Files.Failure.Is(fact.Forbidden))
 	assert.True(t, hidden(unitPath, nil).facts.Unit.Failure.Is(fact.Forbidden))
 	assert.False(t, hidden(unitPath, nil).facts.Unit.Value.Masked)
 	assert.Empty(t, hidden("/usr/bin", nil).facts.Unit.Value.Flaw)
@@ -113,8 +113,8 @@ func TestOnlyAControlPlaneJoinMindsForeignFiles(t *testing.T) {
 	for _, q := range []host.Query{{}, {Scope: host.AsItRuns, ControlPlane: true}} {
 		x := examine(map[string]string{"/etc/kubernetes/pki/apiserver.crt": "theirs"})
 		x.Query, x.IsOfCluster = q, func([]byte) bool { return false }
-		x.readEarlier(nil)
-		assert.Empty(t, x.facts.Earlier.Foreign)
+		x.readState(nil)
+		assert.Empty(t, x.facts.State.Foreign)
 	}
 }
 
@@ -145,7 +145,7 @@ func TestWhichKubeconfigTheKubeletUses(t *testing.T) {
 		x.facts.Settings = kubelet.Settings{"--kubeconfig": c.own, "--bootstrap-kubeconfig": c.bootstrap,
 			"--cert-dir": {Value: "/pki"}}
 		x.readCredentials()
-		config, err := x.facts.Earlier.Kubeconfig()
+		config, err := x.facts.State.Kubeconfig()
 		require.NoError(t, err, name)
 		assert.Equal(t, c.want, config.Host, name)
 	}
@@ -153,9 +153,9 @@ func TestWhichKubeconfigTheKubeletUses(t *testing.T) {
 
 func TestTheJournalIsReadFromTheKubeletsStart(t *testing.T) {
 	x := withPrograms(t, map[string]string{"journalctl": `echo "$7"`})
-	x.facts.Earlier = host.Earlier{Configured: true, Age: 1000 * time.Hour}
+	x.facts.State = host.KubeletState{Configured: true, Age: 1000 * time.Hour}
 	x.readJournal()
-	since, err := time.ParseDuration(strings.Trim(x.facts.Earlier.Journal.Value, "@\n") + "s")
+	since, err := time.ParseDuration(strings.Trim(x.facts.State.Journal.Value, "@\n") + "s")
 	require.NoError(t, err)
 	assert.WithinDuration(t, time.Now().Add(-1000*time.Hour), time.Unix(0, int64(since)), time.Hour)
 }

@@ -66,7 +66,7 @@ func machineFaults() map[Fault]func(*host.Facts) {
 			}
 		},
 		FilesLeft: func(f *host.Facts) {
-			f.Earlier.Files.Value = []string{host.KubeletConf}
+			f.State.Files.Value = []string{host.KubeletConf}
 			f.Preflight.Value["FileAvailable--etc-kubernetes-kubelet.conf"] = host.KubeletConf + " already exists"
 		},
 		DiskFull: func(f *host.Facts) { f.Folders = []host.Folder{{Path: "/var/lib/kubelet", Size: 10 << 30}} },
@@ -100,7 +100,7 @@ func (m *machine) Examine(_ context.Context, q host.Query) *host.Facts {
 		},
 		Swap: fact.Known[[]string](nil), Ports: fact.Known[[]int](nil), InotifyLeft: fact.Known(true),
 		Cgroups: fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),
-		Earlier: host.Earlier{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
+		State:   host.KubeletState{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
 	}
 	for _, name := range m.faults {
 		if apply := machineFaults()[name]; apply != nil {

@@ -27,7 +27,7 @@ const (
 	// AsItRuns looks at the node that kubeadm has set up, and Briefly leaves out what cannot change while it runs.
 	AsItRuns
 	Briefly
-	// Glance reads only [Earlier] and the kubelet's settings.
+	// Glance reads only [KubeletState] and the kubelet's settings.
 	Glance
 )
 
@@ -87,7 +87,7 @@ type Facts struct {
 	// Folders are those that kubeadm and the kubelet write. The kubelet's own is the first.
 	Folders []Folder
 
-	Earlier Earlier
+	State KubeletState
 }
 
 // A Flaw is what is wrong at a place. The zero value is none.
@@ -126,8 +126,8 @@ type Cgroups struct {
 	Controllers []string
 }
 
-// Earlier is what a run of kubeadm has left.
-type Earlier struct {
+// KubeletState is how far kubeadm and the kubelet have come on a machine.
+type KubeletState struct {
 	// Files are those of [Leftovers] that exist.
 	Files fact.Fact[[]string]
 	// Foreign are the kubeconfigs and certificates of another cluster that a control-plane join would have to keep.
@@ -156,7 +156,7 @@ type Earlier struct {
 }
 
 // Has reports whether one of [Leftovers] exists.
-func (e Earlier) Has(name string) bool { return slices.Contains(e.Files.Value, name) }
+func (e KubeletState) Has(name string) bool { return slices.Contains(e.Files.Value, name) }
 
 // A Certificate is a kubelet's.
 type Certificate struct {

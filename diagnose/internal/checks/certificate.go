@@ -16,15 +16,17 @@ import (
 const requestSubject = "the kubelet's certificate request"
 
 var certificateChecks = []check{
-	{part: "dry-run", when: func(s *seen) bool { return s.Request.Asked && !s.Request.Value.Failure.Is(fact.Forbidden) },
-		judge: func(s *seen) outcome { return admission(s.Request.Value, requestSubject, "a dry run as the token") }},
+	{part: "dry-run", when: func(s *snapshot.Snapshot) bool { return s.Request.Asked && !s.Request.Value.Failure.Is(fact.Forbidden) },
+		judge: func(s *snapshot.Snapshot) outcome {
+			return admission(s.Request.Value, requestSubject, "a dry run as the token")
+		}},
 	{part: "signer", when: notIssued, judge: signingArguments},
-	{part: "approval", needs: func(s *seen) needs { return needs{"permissions": s.Reviews.Approval} }, judge: approval},
+	{part: "approval", needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Approval} }, judge: approval},
 	{part: "requests", when: notIssued, judge: stuckRequest},
 	{judge: issuance},
 }
 
-func notIssued(s *seen) bool { return !s.Rehearsal.Value.Request.Issued }
+func notIssued(s *snapshot.Snapshot) bool { return !s.Rehearsal.Value.Request.Issued }
 
 // admission judges a dry run. It says nothing of one that went through.
 func admission(d snapshot.DryRun, subject, what string) outcome {
@@ -42,7 +44,7 @@ func admission(d snapshot.DryRun, subject, what string) outcome {
 
 // stuck returns the newest request that waits, with none finished since and no queue moving. A rehearsal
 // outranks earlier requests. Those of other groups do not count, since they may have another approver.
-func stuck(s *seen) (newest snapshot.Request) {
+func stuck(s *snapshot.Snapshot) (newest snapshot.Request) {
 	if s.Rehearsal.OK() && s.Rehearsal.Value.Refusal == nil {
 		return s.Rehearsal.Value.Request
 	}
@@ -65,7 +67,7 @@ func stuck(s *seen) (newest snapshot.Request) {
 	return newest
 }
 
-func lastIssued(s *seen) (last time.Time) {
+func lastIssued(s *snapshot.Snapshot) (last time.Time) {
 	for _, r := range s.Requests.Value.Items {
 		if r.Issued && r.Created.After(last) {
 			last = r.Created
@@ -75,7 +77,7 @@ func lastIssued(s *seen) (last time.Time) {
 }
 
 // hasIssued reports whether a certificate was issued since the controller manager's flags are known to hold.
-func hasIssued(s *seen) bool {
+func hasIssued(s *snapshot.Snapshot) bool {
 	since := []time.Time{s.Admin.Lease.Value.Acquired}
 	for _, pod := range s.Admin.PodsOf(snapshot.Manager) {
 		since = append(since, pod.Created)
@@ -88,7 +90,7 @@ func hasIssued(s *seen) bool {
 }
 
 // signingKey returns the controller manager's key for node certificates, and whether its arguments tell.
-func signingKey(s *seen) (key string, isKnown bool) {
+func signingKey(s *snapshot.Snapshot) (key string, isKnown bool) {
 	args, source := s.ManagerArgs()
 	key, given := args.Get("cluster-signing-key-file")
 	own, _ := args.Get("cluster-signing-kubelet-client-key-file")
@@ -97,14 +99,14 @@ func signingKey(s *seen) (key string, isKnown bool) {
 }
 
 // isSound reports whether the controller manager is seen to run with a signing key.
-func isSound(s *seen) bool {
+func isSound(s *snapshot.Snapshot) bool {
 	key, _ := signingKey(s)
 	_, source := s.ManagerArgs()
 	return key != "" && source != "" && managerIsAlive(s)
 }
 
 // switchedOn returns the --controllers that the controller manager needs in order to run one, or "" if it does.
-func switchedOn(s *seen, c controllers.Controller) string {
+func switchedOn(s *snapshot.Snapshot, c controllers.Controller) string {
 	args, _ := s.ManagerArgs()
 	if list, given := args.Get("controllers"); given && !c.In(list) {
 		return quote.Text("--controllers=" + c.AddTo(list))
@@ -112,7 +114,7 @@ func switchedOn(s *seen, c controllers.Controller) string {
 	return ""
 }
 
-func signingArguments(s *seen) outcome {
+func signingArguments(s *snapshot.Snapshot) outcome {
 	c := cause.NoSigningKey
 	if flag := switchedOn(s, controllers.CSRSigner); flag != "" {
 		c = cause.SigningOff.Naming(flag)
@@ -125,7 +127,7 @@ func signingArguments(s *seen) outcome {
 
 // approval finds what keeps a request from being approved. That is a warning, since
 // something else may approve, until a request is seen to be stuck.
-func approval(s *seen) (o outcome) {
+func approval(s *snapshot.Snapshot) (o outcome) {
 	all := cause.From(s.Reviews.Approver.Value...)
 	if !isInOtherGroup(s) {
 		all = append(cause.From(s.Reviews.Approval.Value...), all...)
@@ -147,16 +149,16 @@ func approval(s *seen) (o outcome) {
 }
 
 // mayApprove reports whether all that approves the request is seen to be in place.
-func mayApprove(s *seen) bool {
+func mayApprove(s *snapshot.Snapshot) bool {
 	return s.Reviews.Approval.OK() && s.Reviews.Approver.OK() && !isInOtherGroup(s) && !hinderedApproval(s)
 }
 
-func hinderedApproval(s *seen) bool {
+func hinderedApproval(s *snapshot.Snapshot) bool {
 	return slices.ContainsFunc(approval(s).findings,
 		func(f finding) bool { return f.Code == kubejoin.CodeCSRNotAutoApproved })
 }
 
-func stuckRequest(s *seen) outcome {
+func stuckRequest(s *snapshot.Snapshot) outcome {
 	r := stuck(s)
 	switch subject := "CertificateSigningRequest " + quote.Text(r.Name); {
 	case s.Rehearsal.Value.Refusal != nil:
@@ -179,7 +181,7 @@ func stuckRequest(s *seen) outcome {
 	return outcome{}
 }
 
-func issuance(s *seen) outcome {
+func issuance(s *snapshot.Snapshot) outcome {
 	switch isInPlace := mayApprove(s) && s.Request.Value.Failure == nil && signingArguments(s).findings == nil; {
 	case !notIssued(s):
 		return saw("a real request was approved and signed")
@@ -194,7 +196,7 @@ func issuance(s *seen) outcome {
 }
 
 // registration judges a real certificate if there is one, and else the admin's dry run.
-func registration(s *seen) outcome {
+func registration(s *snapshot.Snapshot) outcome {
 	switch real := s.Rehearsal.Value.Registration; {
 	case !notIssued(s) && real.Failure.Is(fact.Rejected):
 		return found(

@@ -22,13 +22,13 @@ import (
 )
 
 var controlPlaneChecks = []check{
-	{needs: func(s *seen) needs { return needs{"kubeadm-config": s.Cluster} }, judge: controlPlaneEndpoint},
-	{part: "certificates", when: func(s *seen) bool { return s.Given.CertificateKey }, judge: upload},
+	{needs: func(s *snapshot.Snapshot) needs { return needs{"kubeadm-config": s.Cluster} }, judge: controlPlaneEndpoint},
+	{part: "certificates", when: func(s *snapshot.Snapshot) bool { return s.Given.CertificateKey }, judge: upload},
 	{
 		part:  "rbac",
 		with:  cause.WithAdmin,
-		needs: func(s *seen) needs { return needs{"permissions": s.Reviews.ClusterAdmins} },
-		judge: func(s *seen) (o outcome) {
+		needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.ClusterAdmins} },
+		judge: func(s *snapshot.Snapshot) (o outcome) {
 			for _, f := range s.Reviews.ClusterAdmins.Value {
 				o.findings = append(o.findings, cause.ClusterAdminsUnbound.At(f.Subject, "%s", f.Message))
 			}
@@ -38,7 +38,7 @@ var controlPlaneChecks = []check{
 	{part: "addresses", judge: sharedAddresses},
 }
 
-func controlPlaneEndpoint(s *seen) outcome {
+func controlPlaneEndpoint(s *snapshot.Snapshot) outcome {
 	switch c := s.Cluster.Value; {
 	case !c.Readable:
 		return unsure("kubeadm-config could not be read")
@@ -49,7 +49,7 @@ func controlPlaneEndpoint(s *seen) outcome {
 	return saw("the cluster has a controlPlaneEndpoint")
 }
 
-func upload(s *seen) outcome {
+func upload(s *snapshot.Snapshot) outcome {
 	cluster := s.Cluster.Value
 	flaw := func(c cause.Cause, message string) outcome {
 		if c.Fix = cause.KubeadmCertsMissing.Fix; cluster.ExternalEtcd {
@@ -92,7 +92,7 @@ func upload(s *seen) outcome {
 }
 
 // sharedAddresses finds one host's address in what every control-plane node is given.
-func sharedAddresses(s *seen) (o outcome) {
+func sharedAddresses(s *snapshot.Snapshot) (o outcome) {
 	cluster, own := s.Cluster.Value, net.ParseIP(s.Given.AdvertiseAddress)
 	for _, path := range slices.Sorted(maps.Keys(cluster.BindAddresses)) {
 		addr := net.ParseIP(cluster.BindAddresses[path])
@@ -115,7 +115,7 @@ func sharedAddresses(s *seen) (o outcome) {
 
 func isLoopback(host string) bool { return endpoint.IsLoopback(net.JoinHostPort(host, "1")) }
 
-func etcdMembers(s *seen) outcome {
+func etcdMembers(s *snapshot.Snapshot) outcome {
 	switch {
 	case s.Cluster.Value.ExternalEtcd:
 		return saw("etcd is external, so the join adds no member")

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
@@ -17,21 +19,25 @@ import (
 var earlierChecks = append(only(
 	toJoin,
 	check{
-		part:  "certificate",
-		needs: func(s *seen) needs { return needs{"the kubelet's certificate": s.Host.Value.Earlier.Certificate} },
+		part: "certificate",
+		needs: func(s *snapshot.Snapshot) needs {
+			return needs{"the kubelet's certificate": s.Host.Value.State.Certificate}
+		},
 		judge: ownCertificate,
 	},
 	check{
-		part:  "journal",
-		when:  func(s *seen) bool { return s.Host.Value.Earlier.Journal.Asked && s.Host.Value.Earlier.Has(host.CACert) },
-		needs: func(s *seen) needs { return needs{"the kubelet's journal": s.Host.Value.Earlier.Journal} },
+		part: "journal",
+		when: func(s *snapshot.Snapshot) bool {
+			return s.Host.Value.State.Journal.Asked && s.Host.Value.State.Has(host.CACert)
+		},
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the kubelet's journal": s.Host.Value.State.Journal} },
 		judge: journal,
 	},
 	check{judge: leftovers},
 ), check{when: isNode, judge: joined})
 
-func joined(s *seen) outcome {
-	if s.Host.Value.Earlier.Joining {
+func joined(s *snapshot.Snapshot) outcome {
+	if s.Host.Value.State.Joining {
 		return saw("kubeadm is running on this machine")
 	}
 	return found(cause.NodeAlreadyJoined.At("this machine",
@@ -48,13 +54,13 @@ func moveAside(names ...string) string {
 }
 
 // holdsNode reports whether the kubelet of a join that failed runs, and has registered this join's Node.
-func holdsNode(s *seen) bool {
-	e := s.Host.Value.Earlier
+func holdsNode(s *snapshot.Snapshot) bool {
+	e := s.Host.Value.State
 	return e.Running && s.OwnNode.OK() && e.Certificate.Value.Node == s.Given.NodeName
 }
 
-func leftovers(s *seen) outcome {
-	earlier, files := s.Host.Value.Earlier, inTheWay(s)
+func leftovers(s *snapshot.Snapshot) outcome {
+	earlier, files := s.Host.Value.State, inTheWay(s)
 	fix := "Move them aside, and join again:\n" + moveAside(files...)
 	switch {
 	case len(files) == 0:
@@ -78,8 +84,8 @@ func leftovers(s *seen) outcome {
 }
 
 // ownCertificate judges a certificate that the kubelet would use in place of a new one.
-func ownCertificate(s *seen) outcome {
-	e := s.Host.Value.Earlier
+func ownCertificate(s *snapshot.Snapshot) outcome {
+	e := s.Host.Value.State
 	switch f, isMisnamed := misnamed(s, cause.NodeNameMismatch.FixedBy("Move the certificate aside, so that the kubelet "+
 		"asks for a new one, and join again:\n"+moveAside(path.Dir(e.CertificateFile)))); {
 	case !s.Now.Before(e.Certificate.Value.Expires):
@@ -95,62 +101,62 @@ func ownCertificate(s *seen) outcome {
 
 // misnamed holds the name in the kubelet's certificate against the one that it takes, unless a cloud provider gives
 // that.
-func misnamed(s *seen, c cause.Cause) (finding, bool) {
+func misnamed(s *snapshot.Snapshot, c cause.Cause) (finding, bool) {
 	m := s.Host.Value
-	own, name := m.Earlier.Certificate, strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))
+	own, name := m.State.Certificate, strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))
 	isKnown := own.OK() && m.Settings.Get("--cloud-provider", "external") == "external" &&
 		(toJoin(s) || m.Unit.OK() && !m.Unit.Value.Wrapped)
-	return c.At(cmp.Or(m.Settings["--hostname-override"].Source, quote.Text(m.Earlier.CertificateFile)),
+	return c.At(cmp.Or(m.Settings["--hostname-override"].Source, quote.Text(m.State.CertificateFile)),
 		"the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
 		quote.Value(own.Value.Node), quote.Value(name)), isKnown && own.Value.Node != name
 }
 
 // journal says why the earlier join failed. Once its files are moved aside, that is a warning, since the cause may have
 // been mended.
-func journal(s *seen) outcome {
-	earlier := s.Host.Value.Earlier
+func journal(s *snapshot.Snapshot) outcome {
+	earlier := s.Host.Value.State
 	switch f, named, mayBeMended := ofJournal(s); {
 	case named && mayBeMended:
-		return outcome{last: []finding{cause.JoinFailed.As(kubejoin.Warning).FixedBy("Unless that has been mended, correct "+
+		return outcome{fallbacks: []finding{cause.JoinFailed.As(kubejoin.Warning).FixedBy("Unless that has been mended, correct "+
 			"what the line names before you join again.").At(f.Subject, "at the earlier join, %s", f.Message)}}
 	case named:
 		f.Cause = f.ErrorIf(len(inTheWay(s)) > 0)
-		return outcome{echoes: []finding{f}}
+		return outcome{fromLogs: []finding{f}}
 	case !earlier.Running || !s.OwnNode.Or(s.Node).Absent(), ofMendedProxy(s):
 		return outcome{}
 	case earlier.Certificate.Absent():
 		return outcome{
-			last: []finding{
+			fallbacks: []finding{
 				cause.NodeCertificateMissing.At("this machine", "the kubelet runs, and has no client certificate%s", lastError(s)),
 			},
 		}
 	}
 	return outcome{
-		last: []finding{
+		fallbacks: []finding{
 			cause.NodeNotRegistered.At("this machine", "the kubelet runs with a certificate, and its Node is not there%s",
 				lastError(s)),
 		},
 	}
 }
 
-var ofRegistration = regexp.MustCompile(
+var registrationError = regexp.MustCompile(
 	`"(?:Unable to register node|Failed while requesting a signed certificate).*|certificate_manager\.go.*Failed while.*`)
 
 // lastError quotes what the kubelet last said of its certificate request or its registration.
-func lastError(s *seen) string { return lastSaid(s, ofRegistration) }
+func lastError(s *snapshot.Snapshot) string { return lastSaid(s, registrationError) }
 
-func lastSaid(s *seen, lines *regexp.Regexp) string {
-	if all := lines.FindAllString(s.Host.Value.Earlier.Journal.Value, -1); len(all) > 0 {
+func lastSaid(s *snapshot.Snapshot, lines *regexp.Regexp) string {
+	if all := lines.FindAllString(s.Host.Value.State.Journal.Value, -1); len(all) > 0 {
 		return ". It last said: " + quote.Text(all[len(all)-1])
 	}
 	return ""
 }
 
 // ofMendedProxy reports whether the kubelet still runs with a proxy that its unit no longer has.
-func ofMendedProxy(s *seen) bool { return strings.Contains(lastError(s), "proxyconnect") }
+func ofMendedProxy(s *snapshot.Snapshot) bool { return strings.Contains(lastError(s), "proxyconnect") }
 
-func rejected(s *seen) finding {
-	own, file := s.Host.Value.Earlier.Certificate.Value, s.Host.Value.Earlier.CertificateFile
+func rejected(s *snapshot.Snapshot) finding {
+	own, file := s.Host.Value.State.Certificate.Value, s.Host.Value.State.CertificateFile
 	fix := "If it is of an earlier cluster, move it aside and join again:\n" + moveAside(path.Dir(file))
 	return cause.NodeCertificateRejected.FixedBy(fix).At(quote.Text(file), "the API server does not accept this "+
 		"certificate, which the kubelet goes on using. kubeadm says that the node has joined, and no Node appears. Its "+

@@ -16,7 +16,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 )
 
-func parameters(s *seen) outcome {
+func parameters(s *snapshot.Snapshot) outcome {
 	o := outcome{findings: cause.From(s.Given.Flaws...), saw: "what was given is well formed"}
 	if s.File.OK() && !s.File.Value {
 		o.findings = append(o.findings,
@@ -40,7 +40,7 @@ func unreached(f *fact.Failure) bool {
 
 var endpointChecks = []check{{judge: reach}, {part: "back-ends", judge: backEnds}}
 
-func reach(s *seen) outcome {
+func reach(s *snapshot.Snapshot) outcome {
 	p := s.Endpoint.Value
 	switch dead := deadConnections(p); {
 	case s.File.Failure != nil:
@@ -84,7 +84,7 @@ func deadConnections(p snapshot.Probe) []snapshot.Answer {
 }
 
 // disagreement says how the answers of a probe differ, or returns "".
-func disagreement(s *seen, p snapshot.Probe) string {
+func disagreement(s *snapshot.Snapshot, p snapshot.Probe) string {
 	const expected = "as expected"
 	manners := map[string]string{}
 	for _, a := range p.All {
@@ -111,7 +111,7 @@ func disagreement(s *seen, p snapshot.Probe) string {
 	return strings.Join(parts, "; ")
 }
 
-func backEnds(s *seen) outcome {
+func backEnds(s *snapshot.Snapshot) outcome {
 	how := map[string]string{}
 	if session := s.Session.Value; session.Accepted && session.Rejections > 0 {
 		how[s.Trust.Verified] = "some rejected the token that the others accept, as an API server without --" +
@@ -126,7 +126,7 @@ func backEnds(s *seen) outcome {
 	return outcome{}
 }
 
-func kubeconfig(s *seen) outcome {
+func kubeconfig(s *snapshot.Snapshot) outcome {
 	a := s.Admin
 	subject, failure := "kubeconfig server "+a.Address, a.Answer.Failure
 	switch {
@@ -152,7 +152,7 @@ func kubeconfig(s *seen) outcome {
 	return unsure("the admin's checks did not run: %s", failure.Text)
 }
 
-func advertisedServer(s *seen) (o outcome) {
+func advertisedServer(s *snapshot.Snapshot) (o outcome) {
 	p, given := s.Advertised.Value, s.Endpoint.Value
 	switch same, certificate := p.Address == given.Address, p.Certificate.Failure; {
 	case !s.Info.Asked:

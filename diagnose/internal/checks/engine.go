@@ -16,21 +16,18 @@ import (
 	"github.com/kubejoin/kubejoin/internal/findings"
 )
 
-type (
-	seen    = snapshot.Snapshot
-	finding = cause.Finding
-)
+type finding = cause.Finding
 
 // A check is a pure function of a snapshot.
 type check struct {
 	// part follows the step's name and a slash in the check's name, if the step has several.
 	part string
 	// when, if set, says whether it applies. with is the option without which it is not covered.
-	when func(*seen) bool
+	when func(*snapshot.Snapshot) bool
 	with cause.Option
 	// needs are the facts without which judge does not run. That something is absent is a fact.
-	needs func(*seen) needs
-	judge func(*seen) outcome
+	needs func(*snapshot.Snapshot) needs
+	judge func(*snapshot.Snapshot) outcome
 }
 
 // needs has facts by their names in a skip.
@@ -43,7 +40,7 @@ type outcome struct {
 	findings []finding
 	// echoes are what a program or a log says. One is dropped if another check has an error of its code.
 	// last are symptoms that count only if there is no other error.
-	echoes, last []finding
+	fromLogs, fallbacks []finding
 	// waits names what a node that is still starting waits for. That, like noVerdict, leaves no verdict unless there is an
 	// error.
 	waits, noVerdict string
@@ -67,9 +64,9 @@ func lacking(what string, failure *fact.Failure) outcome {
 }
 
 // reviewed is a check of nothing but access reviews.
-func reviewed(part string, with cause.Option, review func(*seen) snapshot.Review) check {
-	return check{part: part, with: with, needs: func(s *seen) needs { return needs{"permissions": review(s)} },
-		judge: func(s *seen) outcome { return found(cause.From(review(s).Value...)...) }}
+func reviewed(part string, with cause.Option, review func(*snapshot.Snapshot) snapshot.Review) check {
+	return check{part: part, with: with, needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": review(s)} },
+		judge: func(s *snapshot.Snapshot) outcome { return found(cause.From(review(s).Value...)...) }}
 }
 
 // NoVerdict is the Check of the skip that says why a diagnosis cannot be relied on.
@@ -86,7 +83,7 @@ const Waiting = "waiting for "
 
 // An engine runs the checks. It alone writes skips, passes and order.
 type engine struct {
-	*seen
+	*snapshot.Snapshot
 	options *strings.Replacer
 	found   []placed
 	report  kubejoin.Report
@@ -149,8 +146,8 @@ func Lasts(s *snapshot.Snapshot) bool {
 		func(f placed) bool { return isError(f.finding) && !f.Heals && f.Code != kubejoin.CodeNodeNameTaken })
 }
 
-func run(s *seen, options *strings.Replacer) *engine {
-	e := &engine{seen: s, options: options}
+func run(s *snapshot.Snapshot, options *strings.Replacer) *engine {
+	e := &engine{Snapshot: s, options: options}
 	for _, step := range steps() {
 		for _, c := range step.checks {
 			if (step.applies == nil || step.applies(s.Given)) && (c.when == nil || c.when(s)) {
@@ -165,14 +162,14 @@ func (e *engine) run(name string, c check) {
 	given := map[cause.Option]bool{"": true, cause.WithAdmin: e.Given.Admin, cause.WithRehearsal: e.Given.Rehearse}
 	o := outcome{without: c.with}
 	if given[c.with] {
-		if c.needs != nil && !e.has(name, c.needs(e.seen)) {
+		if c.needs != nil && !e.has(name, c.needs(e.Snapshot)) {
 			return
 		}
-		o = c.judge(e.seen)
+		o = c.judge(e.Snapshot)
 	}
-	all := slices.Concat(o.findings, o.echoes, o.last)
+	all := slices.Concat(o.findings, o.fromLogs, o.fallbacks)
 	for i, f := range all {
-		e.found = append(e.found, placed{f, name, i >= len(o.findings), i >= len(all)-len(o.last)})
+		e.found = append(e.found, placed{f, name, i >= len(o.findings), i >= len(all)-len(o.fallbacks)})
 	}
 	e.open = cmp.Or(e.open, o.noVerdict)
 	switch e.has(name, o.lacks); {

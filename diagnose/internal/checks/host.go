@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubejoin/kubejoin"
@@ -23,35 +25,35 @@ import (
 )
 
 var hostChecks = []check{
-	{part: "swap", needs: func(s *seen) needs { return needs{"/proc/swaps": s.Host.Value.Swap} }, judge: swap},
-	{part: "cgroups", needs: func(s *seen) needs { return needs{"the cgroups": s.Host.Value.Cgroups} }, judge: cgroups},
+	{part: "swap", needs: func(s *snapshot.Snapshot) needs { return needs{"/proc/swaps": s.Host.Value.Swap} }, judge: swap},
+	{part: "cgroups", needs: func(s *snapshot.Snapshot) needs { return needs{"the cgroups": s.Host.Value.Cgroups} }, judge: cgroups},
 	{part: "kernel", judge: kernel},
-	{part: "ports", needs: func(s *seen) needs { return needs{"the listening ports": s.Host.Value.Ports} }, judge: ports},
-	{part: "addresses", when: func(s *seen) bool { return s.Given.ControlPlane && toJoin(s) }, judge: advertiseAddress,
-		needs: func(s *seen) needs {
+	{part: "ports", needs: func(s *snapshot.Snapshot) needs { return needs{"the listening ports": s.Host.Value.Ports} }, judge: ports},
+	{part: "addresses", when: func(s *snapshot.Snapshot) bool { return s.Given.ControlPlane && toJoin(s) }, judge: advertiseAddress,
+		needs: func(s *snapshot.Snapshot) needs {
 			return needs{"the addresses": s.Host.Value.Addresses, "the routes": s.Host.Value.DefaultRoutes}
 		}},
 	{
 		part:  "inotify",
-		needs: func(s *seen) needs { return needs{"the inotify limit": s.Host.Value.InotifyLeft} },
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the inotify limit": s.Host.Value.InotifyLeft} },
 		judge: inotify,
 	},
 	{part: "disk", judge: folders},
-	{part: "loopback", when: func(s *seen) bool { return s.Host.Value.LoopbackDown }, judge: func(*seen) outcome {
+	{part: "loopback", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.LoopbackDown }, judge: func(*snapshot.Snapshot) outcome {
 		return found(cause.LoopbackDown.At("this machine", "%s", cause.LoopbackDown.Means))
 	}},
 	{part: "certificates", when: isNode, judge: expiries},
-	{part: "preflight", when: func(s *seen) bool { return s.Host.Value.Preflight.Asked }, judge: preflight},
+	{part: "preflight", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.Preflight.Asked }, judge: preflight},
 }
 
-func swap(s *seen) outcome {
+func swap(s *snapshot.Snapshot) outcome {
 	m := s.Host.Value
 	switch set, isSet := m.Settings["failSwapOn"]; {
 	case len(m.Swap.Value) == 0:
 		return saw("swap is off")
 	case !m.Settings.Bool("failSwapOn", true):
 		return saw("the kubelet allows swap")
-	case isNode(s) && m.Earlier.Running && isReady(s):
+	case isNode(s) && m.State.Running && isReady(s):
 		return found(
 			cause.SwapEnabled.As(kubejoin.Warning).At("/proc/swaps", "swap is on, so the kubelet exits at its next start"))
 	case !isSet && (!knowsKubeletConfig(s) || !m.Unit.OK() && !m.Unit.Absent() || m.Unit.Value.Wrapped):
@@ -62,7 +64,7 @@ func swap(s *seen) outcome {
 	}
 }
 
-func cgroups(s *seen) outcome {
+func cgroups(s *snapshot.Snapshot) outcome {
 	m := s.Host.Value
 	off := slices.DeleteFunc([]string{"cpu", "cpuset", "memory", "pids"}, func(name string) bool {
 		return slices.Contains(m.Cgroups.Value.Controllers, name)
@@ -85,7 +87,7 @@ func setSysctl(name, value string) string {
 	return "Set it now, and keep it in a file under /etc/sysctl.d:\n" + commands
 }
 
-func kernel(s *seen) outcome {
+func kernel(s *snapshot.Snapshot) outcome {
 	m, wanted, o := s.Host.Value, host.KernelDefaults(), outcome{lacks: needs{}}
 	if !m.Settings.Bool("protectKernelDefaults", false) {
 		return o
@@ -101,14 +103,14 @@ func kernel(s *seen) outcome {
 	return o
 }
 
-func inotify(s *seen) outcome {
-	if m := s.Host.Value; m.InotifyLeft.Value || m.Earlier.Running {
+func inotify(s *snapshot.Snapshot) outcome {
+	if m := s.Host.Value; m.InotifyLeft.Value || m.State.Running {
 		return outcome{}
 	}
 	return found(cause.InotifyExhausted.At("fs.inotify.max_user_instances", "%s", cause.InotifyExhausted.Means))
 }
 
-func folders(s *seen) (o outcome) {
+func folders(s *snapshot.Snapshot) (o outcome) {
 	m := s.Host.Value
 	for i, f := range m.Folders {
 		switch least := evictsBelow(m.Settings, f.Size); {
@@ -143,7 +145,7 @@ func evictsBelow(settings kubelet.Settings, size uint64) uint64 {
 	return uint64(max(bytes.Value(), 0))
 }
 
-func ports(s *seen) (o outcome) {
+func ports(s *snapshot.Snapshot) (o outcome) {
 	m := s.Host.Value
 	forKubelet, taken := []string{
 		m.Settings.Get("port", "10250"),
@@ -151,7 +153,7 @@ func ports(s *seen) (o outcome) {
 	}, map[string]bool{}
 	for _, port := range m.Ports.Value {
 		text := strconv.Itoa(port)
-		if slices.Contains(forKubelet, text) && !m.Earlier.Running { // kubeadm stops the old one first
+		if slices.Contains(forKubelet, text) && !m.State.Running { // kubeadm stops the old one first
 			taken[text] = true
 		}
 	}
@@ -162,7 +164,7 @@ func ports(s *seen) (o outcome) {
 	}
 	for _, port := range slices.Sorted(maps.Keys(taken)) {
 		fix := "Stop the process that listens there. To find it:\nss -ltnp 'sport = :" + port + "'"
-		isOfKubelet := m.Earlier.Running && port == forKubelet[0]
+		isOfKubelet := m.State.Running && port == forKubelet[0]
 		if isOfKubelet {
 			fix = "Stop the kubelet that is running:\nsystemctl stop kubelet"
 		}
@@ -176,8 +178,8 @@ func ports(s *seen) (o outcome) {
 
 // expiries finds the certificates of a control plane that has not been upgraded for a year. Its components then say
 // only that they time out.
-func expiries(s *seen) outcome {
-	ends := s.Host.Value.Earlier.Expiries
+func expiries(s *snapshot.Snapshot) outcome {
+	ends := s.Host.Value.State.Expiries
 	for _, file := range slices.Sorted(maps.Keys(ends)) {
 		if end := ends[file].UTC(); s.Now.After(end) {
 			return found(cause.ServingCertExpired.ErrorIf(!isReady(s)).At(quote.Text(file),
@@ -188,7 +190,7 @@ func expiries(s *seen) outcome {
 }
 
 // advertiseAddress looks at the address that a control-plane node would advertise.
-func advertiseAddress(s *seen) outcome {
+func advertiseAddress(s *snapshot.Snapshot) outcome {
 	given, routes, cluster := s.Given.AdvertiseAddress, s.Host.Value.DefaultRoutes.Value, s.Cluster.Value
 	services, _ := dualstack.ParseRanges(cluster.Network.ServiceSubnet)
 	switch isGiven := given != "" && !net.ParseIP(given).IsUnspecified(); {

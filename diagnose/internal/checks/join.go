@@ -22,11 +22,11 @@ import (
 )
 
 var permissionChecks = []check{
-	{needs: func(s *seen) needs { return needs{"permissions": s.Reviews.Join} }, judge: permissions},
-	reviewed("limits", "", func(s *seen) snapshot.Review { return s.Reviews.Limits }),
-	reviewed("anonymous", cause.WithAdmin, func(s *seen) snapshot.Review { return s.Reviews.AnonymousLimits }),
-	reviewed("token-cleaner", cause.WithAdmin, func(s *seen) snapshot.Review { return s.Reviews.Cleaner }),
-	{part: "expectations", when: func(s *seen) bool { return s.Given.ExpectsOfOthers }, judge: func(s *seen) outcome {
+	{needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Join} }, judge: permissions},
+	reviewed("limits", "", func(s *snapshot.Snapshot) snapshot.Review { return s.Reviews.Limits }),
+	reviewed("anonymous", cause.WithAdmin, func(s *snapshot.Snapshot) snapshot.Review { return s.Reviews.AnonymousLimits }),
+	reviewed("token-cleaner", cause.WithAdmin, func(s *snapshot.Snapshot) snapshot.Review { return s.Reviews.Cleaner }),
+	{part: "expectations", when: func(s *snapshot.Snapshot) bool { return s.Given.ExpectsOfOthers }, judge: func(s *snapshot.Snapshot) outcome {
 		if !s.Given.Admin { // the caller asked for this, so it is a skip
 			return unsure("only an admin can ask what others than the token may do")
 		}
@@ -36,13 +36,13 @@ var permissionChecks = []check{
 
 // isInOtherGroup reports whether the token lacks kubeadm's group and, with it,
 // most of a join's permissions. A new token is then a smaller cure than new grants.
-func isInOtherGroup(s *seen) bool {
+func isInOtherGroup(s *snapshot.Snapshot) bool {
 	groups := s.Reviews.Identity.Groups
 	return !s.Given.AnyNode && !s.Given.WithoutKubeadm && len(groups) > 0 && !slices.Contains(groups, token.NodeGroup) &&
 		len(s.Reviews.Join.Value) >= 3
 }
 
-func permissions(s *seen) outcome {
+func permissions(s *snapshot.Snapshot) outcome {
 	unmet := s.Reviews.Join.Value
 	switch {
 	case isInOtherGroup(s):
@@ -56,26 +56,26 @@ func permissions(s *seen) outcome {
 }
 
 var configurationChecks = []check{
-	{needs: func(s *seen) needs { return needs{"kubeadm-config": s.Cluster} }, judge: clusterConfiguration},
+	{needs: func(s *snapshot.Snapshot) needs { return needs{"kubeadm-config": s.Cluster} }, judge: clusterConfiguration},
 	{
 		part:  "kubelet",
-		needs: func(s *seen) needs { return needs{"kubelet-config": s.Kubelet} },
-		judge: func(s *seen) outcome {
+		needs: func(s *snapshot.Snapshot) needs { return needs{"kubelet-config": s.Kubelet} },
+		judge: func(s *snapshot.Snapshot) outcome {
 			return outcome{
 				findings: undecodable(kubeadm.StoredKubelet.Name, s.Kubelet.Absent(), s.Kubelet.Value.Flaw),
 				saw:      "kubelet-config decodes",
 			}
 		},
 	},
-	{part: "kubelet-settings", when: func(s *seen) bool { return !s.Host.OK() }, judge: kubeletSettings},
-	{part: "release", when: func(s *seen) bool { return minor(s) > release.Newest }, judge: func(s *seen) outcome {
+	{part: "kubelet-settings", when: func(s *snapshot.Snapshot) bool { return !s.Host.OK() }, judge: kubeletSettings},
+	{part: "release", when: func(s *snapshot.Snapshot) bool { return minor(s) > release.Newest }, judge: func(s *snapshot.Snapshot) outcome {
 		return found(cause.UnknownRelease("ConfigMap kube-system/kubeadm-config", minor(s)))
 	}},
 	{part: "kube-proxy", judge: proxyConfiguration},
 }
 
 // minor is the cluster's minor version as kubeadm-config records it, or zero.
-func minor(s *seen) int { return kubeadm.Minor(s.Cluster.Value.Network.KubernetesVersion) }
+func minor(s *snapshot.Snapshot) int { return kubeadm.Minor(s.Cluster.Value.Network.KubernetesVersion) }
 
 // undecodable returns the finding of a ConfigMap that kubeadm cannot use, if it is one.
 func undecodable(name string, isAbsent bool, flaw string) []finding {
@@ -89,7 +89,7 @@ func undecodable(name string, isAbsent bool, flaw string) []finding {
 }
 
 // clusterConfiguration takes the joining kubeadm to be of the cluster's release.
-func clusterConfiguration(s *seen) outcome {
+func clusterConfiguration(s *snapshot.Snapshot) outcome {
 	c, flaw := s.Cluster.Value, s.Cluster.Value.Flaw
 	for _, p := range dualstack.Analyze(c.Network).Problems {
 		if p.Code == kubejoin.CodeEndpointMalformed && p.Component == dualstack.Kubeadm {
@@ -104,7 +104,7 @@ func clusterConfiguration(s *seen) outcome {
 	return outcome{findings: undecodable(kubeadm.ConfigMap, s.Cluster.Absent(), flaw), saw: "kubeadm-config decodes"}
 }
 
-func proxyConfiguration(s *seen) outcome {
+func proxyConfiguration(s *snapshot.Snapshot) outcome {
 	if s.Proxy.Value != "" {
 		return found(cause.ProxyConfigUndecodable.At("ConfigMap kube-system/kube-proxy",
 			"kubeadm join reads it, and cannot decode it: %s", s.Proxy.Value))
@@ -116,7 +116,7 @@ func proxyConfiguration(s *seen) outcome {
 
 // kubeletSettings takes the kubelet to be of the cluster's release. Where
 // the machine is examined, its own kubelet is judged instead.
-func kubeletSettings(s *seen) outcome {
+func kubeletSettings(s *snapshot.Snapshot) outcome {
 	settings := kubelet.Settings{}
 	maps.Copy(settings, s.Kubelet.Value.Settings)
 	settings.AddArgs(s.Given.KubeletArgs)
@@ -145,7 +145,7 @@ func causeOf(set kubelet.Setting) cause.Cause {
 }
 
 // kubeletRegisters finds settings with which the kubelet gets no working Node.
-func kubeletRegisters(s *seen, settings kubelet.Settings) (all []finding) {
+func kubeletRegisters(s *snapshot.Snapshot, settings kubelet.Settings) (all []finding) {
 	if !settings.Bool("registerNode", true) && !s.Node.OK() {
 		all = append(all, cause.RegistrationOff.At(settings["registerNode"].Source,
 			"the kubelet is set not to register its Node, and no Node of its name was seen"))
@@ -160,7 +160,7 @@ func kubeletRegisters(s *seen, settings kubelet.Settings) (all []finding) {
 	return all
 }
 
-func nodeName(s *seen) outcome {
+func nodeName(s *snapshot.Snapshot) outcome {
 	name, node := s.Given.NodeName, s.Node.Value
 	switch subject := "Node " + quote.Text(name); {
 	case !kubeadm.IsNodeName(name):

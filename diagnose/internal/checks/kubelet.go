@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -20,21 +22,21 @@ var kubeletChecks = []check{
 	{part: "unit", judge: unit},
 	{
 		part: "patches",
-		when: func(s *seen) bool { return s.Host.Value.BadPatch != host.Flaw{} },
-		judge: func(s *seen) outcome {
+		when: func(s *snapshot.Snapshot) bool { return s.Host.Value.BadPatch != host.Flaw{} },
+		judge: func(s *snapshot.Snapshot) outcome {
 			flaw := s.Host.Value.BadPatch
 			return found(cause.PatchInvalid.At(quote.Text(flaw.Place), "kubeadm stops at these patches: %s", flaw.Problem))
 		},
 	},
 	{
-		when:  func(s *seen) bool { return asked(s) && (toJoin(s) || s.Host.Value.Earlier.Configured) },
+		when:  func(s *snapshot.Snapshot) bool { return asked(s) && (toJoin(s) || s.Host.Value.State.Configured) },
 		judge: kubeletVerdict,
 	},
 	{part: "configuration", judge: kubeletFiles},
-	{part: "journal", when: func(s *seen) bool { return isNode(s) }, judge: kubeletState},
+	{part: "journal", when: func(s *snapshot.Snapshot) bool { return isNode(s) }, judge: kubeletState},
 }
 
-func unit(s *seen) outcome {
+func unit(s *snapshot.Snapshot) outcome {
 	m := s.Host.Value
 	switch u := m.Unit.Value; {
 	case u.Masked && isNode(s):
@@ -51,7 +53,7 @@ func unit(s *seen) outcome {
 		return unsure("the kubelet's systemd unit could not be read: %s", m.Unit.Failure.Text)
 	case u.Wrapped:
 		return unsure("%s starts %s, whose flags for the kubelet cannot be seen", u.Source, quote.Text(u.Program))
-	case m.Settings.Get("--bootstrap-kubeconfig", "") == "" && !m.Earlier.Certificate.OK() ||
+	case m.Settings.Get("--bootstrap-kubeconfig", "") == "" && !m.State.Certificate.OK() ||
 		m.Settings.Get("--kubeconfig", "") == "":
 		return found(cause.BootstrapFlagsMissing.At(u.Source,
 			"the kubelet's unit lacks --bootstrap-kubeconfig or --kubeconfig, so the kubelet never asks for its certificate"))
@@ -62,20 +64,20 @@ func unit(s *seen) outcome {
 	case s.ViaProxy != nil:
 		return found(cause.ProxyRefused.FixedBy("Add the API server's address to NO_PROXY there.").At(u.ProxySource,
 			"the kubelet's unit sets a proxy, and %s", s.ViaProxy.Text))
-	case u.Disabled && m.Earlier.Running:
+	case u.Disabled && m.State.Running:
 		return found(cause.KubeletInactive.As(kubejoin.Warning).
 			At("kubelet.service", "it is not enabled, so it does not start after a reboot"))
 	}
 	return outcome{}
 }
 
-var ofFlags = regexp.MustCompile(`kubelet flag|unknown command`)
+var flagError = regexp.MustCompile(`kubelet flag|unknown command`)
 
 const correctAndRestart = "Correct what its line names: on this machine, in the kubelet's flags, or in " +
 	host.ConfigFile + " and kubelet-config. Then start it again:\nsystemctl restart kubelet"
 
 // kubeletVerdict believes the installed kubelet where it answers, and else our own rules.
-func kubeletVerdict(s *seen) (o outcome) {
+func kubeletVerdict(s *snapshot.Snapshot) (o outcome) {
 	m := s.Host.Value
 	release := cmp.Or(kubeadm.Minor(m.Kubelet.Value), minor(s))
 	switch set := blame(m.Settings, m.Refusal.Value); {
@@ -88,7 +90,7 @@ func kubeletVerdict(s *seen) (o outcome) {
 		}
 	case m.Refusal.Value == "":
 		o = saw("the installed kubelet accepts its flags and its configuration")
-	case m.RefusedWord != "", set.Source == "" && ofFlags.MatchString(m.Refusal.Value):
+	case m.RefusedWord != "", set.Source == "" && flagError.MatchString(m.Refusal.Value):
 		o = found(cause.KubeletFlagInvalid.At(cmp.Or(m.RefusedWord, m.Unit.Value.Source, "the kubelet's flags"),
 			"the kubelet exits at start: %s", quote.Text(m.Refusal.Value)))
 	case isNode(s) && set.Flag == "":
@@ -103,7 +105,7 @@ func kubeletVerdict(s *seen) (o outcome) {
 }
 
 // kubeletFiles finds settings that name what this machine does not have.
-func kubeletFiles(s *seen) outcome {
+func kubeletFiles(s *snapshot.Snapshot) outcome {
 	m, o := s.Host.Value, outcome{}
 	if toJoin(s) && s.Given.Cluster {
 		o.lacks = needs{"kubelet-config": s.Kubelet}
@@ -113,7 +115,7 @@ func kubeletFiles(s *seen) outcome {
 		case field == "resolvConf":
 			o.findings = append(o.findings, cause.ResolvConfMissing.ErrorIf(isNode(s) && s.Given.Bare).At(set.Source,
 				"%s is not on this machine, so the node joins, and no Pod starts", quote.Value(set.Value)))
-		case isNode(s) && set.Value == host.CACert && m.Earlier.Has(host.KubeletConf):
+		case isNode(s) && set.Value == host.CACert && m.State.Has(host.KubeletConf):
 			o.findings = append(o.findings, cause.KubeletFileMissing.FixedBy("Copy it from any other node. Then:\n"+
 				"systemctl restart kubelet").At(host.CACert, "it is not there, so the kubelet exits at start"))
 		case set.Value != cmp.Or(s.Given.CACertPath, host.CACert): // kubeadm writes that one
@@ -132,12 +134,12 @@ func kubeletFiles(s *seen) outcome {
 }
 
 // kubeletState says whether a node's kubelet runs, and else what it last said.
-func kubeletState(s *seen) outcome {
-	e := s.Host.Value.Earlier
+func kubeletState(s *snapshot.Snapshot) outcome {
+	e := s.Host.Value.State
 	f, named, mayBeMended := ofJournal(s)
 	switch {
 	case named && !mayBeMended:
-		return outcome{echoes: []finding{f}}
+		return outcome{fromLogs: []finding{f}}
 	case e.Running:
 		return outcome{saw: "its unit is active", lacks: needs{"the kubelet's journal": e.Journal}}
 	case !e.Configured && e.Has(host.KubeletConf) && e.Certificate.OK():
@@ -151,15 +153,15 @@ func kubeletState(s *seen) outcome {
 		return found(cause.NodeCertificateLost.At(quote.Text(e.CertificateFile), "%s: %s", cause.NodeCertificateLost.Means,
 			e.Certificate.Failure.Text))
 	case named:
-		return outcome{last: []finding{cause.KubeletStopped.FixedBy(correctAndRestart).At(f.Subject, "%s", f.Message)}}
+		return outcome{fallbacks: []finding{cause.KubeletStopped.FixedBy(correctAndRestart).At(f.Subject, "%s", f.Message)}}
 	case s.Subject.Failure != nil && e.Certificate.OK():
 		return found(cause.NodeFileLost.At(s.Host.Value.Settings.Get("--kubeconfig", host.KubeletConf), "%s",
 			s.Subject.Failure.Text))
 	case s.Host.Value.Unit.Value.Disabled:
-		return outcome{last: []finding{cause.KubeletInactive.At("kubelet.service", "it is neither running nor enabled")}}
+		return outcome{fallbacks: []finding{cause.KubeletInactive.At("kubelet.service", "it is neither running nor enabled")}}
 	}
 	return outcome{
-		last: []finding{cause.KubeletInactive.At("kubelet.service", "it is not running, and its journal names no cause")},
+		fallbacks: []finding{cause.KubeletInactive.At("kubelet.service", "it is not running, and its journal names no cause")},
 	}
 }
 
@@ -175,8 +177,8 @@ var (
 
 // ofJournal returns the cause that the kubelet's latest start shows. A kubelet that has its Node has none. One that
 // another check would see too may have been mended since, and is returned only if the kubelet ended with it.
-func ofJournal(s *seen) (f finding, named, mayBeMended bool) {
-	e := s.Host.Value.Earlier
+func ofJournal(s *snapshot.Snapshot) (f finding, named, mayBeMended bool) {
+	e := s.Host.Value.State
 	if e.Running && !e.Restarted && isReady(s) && e.Age > startUp {
 		return f, false, false
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -15,8 +17,8 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-func scoped(scopes ...host.Scope) func(*seen) bool {
-	return func(s *seen) bool { return s.Host.OK() && slices.Contains(scopes, s.Host.Value.Scope) }
+func scoped(scopes ...host.Scope) func(*snapshot.Snapshot) bool {
+	return func(s *snapshot.Snapshot) bool { return s.Host.OK() && slices.Contains(scopes, s.Host.Value.Scope) }
 }
 
 // What the machine is: one that is to join, or a node. With asked, its programs were asked.
@@ -28,10 +30,10 @@ var (
 )
 
 // only adds a condition to checks.
-func only(condition func(*seen) bool, checks ...check) (all []check) {
+func only(condition func(*snapshot.Snapshot) bool, checks ...check) (all []check) {
 	for _, c := range checks {
 		when := c.when
-		c.when = func(s *seen) bool { return condition(s) && (when == nil || when(s)) }
+		c.when = func(s *snapshot.Snapshot) bool { return condition(s) && (when == nil || when(s)) }
 		all = append(all, c)
 	}
 	return all
@@ -40,13 +42,13 @@ func only(condition func(*seen) bool, checks ...check) (all []check) {
 // onMachine makes the checks of a step run only where the machine was examined.
 func onMachine(checks []check) []check {
 	return append(
-		[]check{{needs: func(s *seen) needs { return needs{"the machine": s.Host} }, judge: state}},
+		[]check{{needs: func(s *snapshot.Snapshot) needs { return needs{"the machine": s.Host} }, judge: state}},
 		only(examined, checks...)...)
 }
 
 // state says why a machine was only glanced at.
-func state(s *seen) outcome {
-	switch e := s.Host.Value.Earlier; {
+func state(s *snapshot.Snapshot) outcome {
+	switch e := s.Host.Value.State; {
 	case s.Host.Value.Scope != host.Glance:
 		return outcome{}
 	case e.Booting:
@@ -57,7 +59,7 @@ func state(s *seen) outcome {
 	return waiting("kubeadm to run on this machine")
 }
 
-func isOwnAddress(s *seen, text string) bool {
+func isOwnAddress(s *snapshot.Snapshot, text string) bool {
 	addr, err := netip.ParseAddr(text)
 	return err == nil && slices.Contains(s.Host.Value.Addresses.Value, addr)
 }
@@ -67,7 +69,7 @@ var programChecks = only(asked,
 	check{part: "versions", judge: versions},
 )
 
-func programs(s *seen) outcome {
+func programs(s *snapshot.Snapshot) outcome {
 	m := s.Host.Value
 	o := outcome{saw: "kubeadm is " + m.Kubeadm.Value + ", and the kubelet " + m.Kubelet.Value, lacks: needs{}}
 	for i, program := range []fact.Fact[string]{m.Kubeadm, m.Kubelet} {
@@ -86,7 +88,7 @@ func programs(s *seen) outcome {
 	return o
 }
 
-func versions(s *seen) (o outcome) {
+func versions(s *snapshot.Snapshot) (o outcome) {
 	m := s.Host.Value
 	cluster, tool, node := minor(s), kubeadm.Minor(m.Kubeadm.Value), kubeadm.Minor(m.Kubelet.Value)
 	if max(tool, node) > release.Newest {
@@ -120,10 +122,10 @@ func versions(s *seen) (o outcome) {
 
 var runtimeChecks = []check{
 	{judge: runtime},
-	{part: "cgroup-driver", when: func(s *seen) bool { return s.Host.Value.Runtime.Name.OK() }, judge: cgroupDriver},
+	{part: "cgroup-driver", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.Runtime.Name.OK() }, judge: cgroupDriver},
 }
 
-func runtime(s *seen) outcome {
+func runtime(s *snapshot.Snapshot) outcome {
 	r := s.Host.Value.Runtime
 	switch socket, failure := quote.Text(r.Socket), r.Name.Failure; {
 	case len(r.Candidates) > 1 && s.Given.CRISocket == "" && toJoin(s):
@@ -161,18 +163,18 @@ func runtime(s *seen) outcome {
 	}
 }
 
-func knowsKubeletConfig(s *seen) bool {
+func knowsKubeletConfig(s *snapshot.Snapshot) bool {
 	return isNode(s) || s.Kubelet.OK() && s.Kubelet.Value.Flaw == ""
 }
 
-func cgroupDriver(s *seen) outcome {
+func cgroupDriver(s *snapshot.Snapshot) outcome {
 	m := s.Host.Value
 	r, set := m.Runtime, m.Settings["cgroupDriver"]
 	// kubeadm's default, and its own
 	switch driver := cmp.Or(set.Value, map[bool]string{true: "systemd", false: "cgroupfs"}[toJoin(s)]); {
 	case r.TellsKubelet && m.Settings.Bool("featureGates.KubeletCgroupDriverFromCRI", !m.Kubelet.OK() ||
 		release.DriverFromCRI.Has(kubeadm.Minor(m.Kubelet.Value))):
-	case isNode(s) && !m.Earlier.Configured, isNode(s) && m.Unit.Value.Wrapped:
+	case isNode(s) && !m.State.Configured, isNode(s) && m.Unit.Value.Wrapped:
 	case r.CgroupDriver == "" || set.Value == "" && !knowsKubeletConfig(s):
 		return unsure("the cgroup drivers of the runtime and the kubelet could not both be seen")
 	case driver != r.CgroupDriver:

@@ -18,13 +18,13 @@ const kubeadmConfig = "ConfigMap kube-system/kubeadm-config"
 
 var managerChecks = []check{
 	{part: "arguments", judge: managerArguments},
-	{part: "pod-cidrs", with: cause.WithAdmin, when: func(s *seen) bool { return nodeCapacity(s) >= 0 },
-		needs: func(s *seen) needs { return needs{"the Nodes": s.Admin.Nodes} }, judge: podCIDRs},
+	{part: "pod-cidrs", with: cause.WithAdmin, when: func(s *snapshot.Snapshot) bool { return nodeCapacity(s) >= 0 },
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the Nodes": s.Admin.Nodes} }, judge: podCIDRs},
 	{with: cause.WithAdmin, judge: managerRuns},
 }
 
 // managerNetwork returns what the controller manager runs with, or else what kubeadm-config records.
-func managerNetwork(s *seen) (n dualstack.Network, source string) {
+func managerNetwork(s *snapshot.Snapshot) (n dualstack.Network, source string) {
 	if args, source := s.ManagerArgs(); source != "" {
 		return dualstack.Network{ControllerManagerArgs: args, WithoutKubeadm: true}, source
 	}
@@ -53,7 +53,7 @@ func stoppers(n dualstack.Network, subject string) (all []finding) {
 	return all
 }
 
-func managerArguments(s *seen) (o outcome) {
+func managerArguments(s *snapshot.Snapshot) (o outcome) {
 	n, source := managerNetwork(s)
 	isUnproven := signerIsSuspect(s) || s.Given.AnyNode && s.Info.Value.Signed == 0
 	if _, given := n.ControllerManagerArgs.Get("controllers"); source != kubeadmConfig {
@@ -87,13 +87,13 @@ func managerArguments(s *seen) (o outcome) {
 const usualTerm, usualRenewal = 15 * time.Second, 2 * time.Second
 
 // leaseTells reports whether there is a Lease that says anything about the controller manager.
-func leaseTells(s *seen) bool {
+func leaseTells(s *snapshot.Snapshot) bool {
 	args, _ := s.ManagerArgs()
 	return !s.Admin.Lease.Value.Renewed.IsZero() && !isOff(args, "leader-elect", false)
 }
 
 // managerIsDown returns the evidence that no controller manager runs, or "".
-func managerIsDown(s *seen) string {
+func managerIsDown(s *snapshot.Snapshot) string {
 	switch pods, lease := s.Admin.PodsOf(snapshot.Manager), s.Admin.Lease.Value; {
 	case len(pods) > 0 && !slices.ContainsFunc(pods, func(p snapshot.Pod) bool { return p.Trouble == "" }):
 		// One that crashes renews its Lease at each start.
@@ -106,7 +106,7 @@ func managerIsDown(s *seen) string {
 }
 
 // managerIsAlive reports whether one is seen to run. A Lease that is overdue but has not run out proves neither.
-func managerIsAlive(s *seen) bool {
+func managerIsAlive(s *snapshot.Snapshot) bool {
 	lease := s.Admin.Lease.Value
 	if leaseTells(s) {
 		return managerIsDown(s) == "" && (lease.Term > usualTerm || s.Now.Sub(lease.Renewed) <= 3*usualRenewal)
@@ -114,7 +114,7 @@ func managerIsAlive(s *seen) bool {
 	return slices.ContainsFunc(s.Admin.PodsOf(snapshot.Manager), func(p snapshot.Pod) bool { return p.Ready })
 }
 
-func managerRuns(s *seen) outcome {
+func managerRuns(s *snapshot.Snapshot) outcome {
 	switch evidence := managerIsDown(s); {
 	case evidence != "":
 		return found(cause.ControllerManagerDown.At(snapshot.Manager,
@@ -132,7 +132,7 @@ func managerRuns(s *seen) outcome {
 }
 
 // nodeCapacity is negative if allocation is off, or another check says why it cannot start.
-func nodeCapacity(s *seen) int {
+func nodeCapacity(s *snapshot.Snapshot) int {
 	n, _ := managerNetwork(s)
 	if capacity, err := dualstack.NodeCapacity(n); err == nil {
 		return capacity
@@ -141,7 +141,7 @@ func nodeCapacity(s *seen) int {
 }
 
 // podCIDRs compares the Nodes' blocks with what the controller manager allocates from.
-func podCIDRs(s *seen) outcome {
+func podCIDRs(s *snapshot.Snapshot) outcome {
 	n, subject := managerNetwork(s)
 	text, _ := n.ControllerManagerArgs.Get("cluster-cidr")
 	text = cmp.Or(text, n.PodSubnet)

@@ -26,15 +26,17 @@ var nodeChecks = []check{
 	{judge: subject},
 }
 
-func isReady(s *seen) bool { return s.Subject.Value.Node.Value.Ready == corev1.ConditionTrue }
+func isReady(s *snapshot.Snapshot) bool {
+	return s.Subject.Value.Node.Value.Ready == corev1.ConditionTrue
+}
 
-func hasExpired(s *seen) bool {
-	own := s.Host.Value.Earlier.Certificate
+func hasExpired(s *snapshot.Snapshot) bool {
+	own := s.Host.Value.State.Certificate
 	return own.OK() && !s.Now.Before(own.Value.Expires) && !s.Subject.Value.Failure.Has(kubejoin.CodeClockSkew)
 }
 
-func nodeCertificate(s *seen) outcome {
-	e := s.Host.Value.Earlier
+func nodeCertificate(s *snapshot.Snapshot) outcome {
+	e := s.Host.Value.State
 	if hasExpired(s) && !e.Joining {
 		return found(
 			cause.NodeCertificateExpired.At(quote.Text(e.CertificateFile), "the kubelet's client certificate expired at %s, "+
@@ -52,26 +54,26 @@ func nodeCertificate(s *seen) outcome {
 
 // isSilent reports whether the kubelet has missed a heartbeat, or has sent none since it started. Its Node stays Ready
 // for most of a minute after that, and for good if the controller manager is down.
-func isSilent(s *seen) bool {
+func isSilent(s *snapshot.Snapshot) bool {
 	lease := s.Subject.Value.Lease
-	return lease.OK() && lease.Value.Idle > min(lease.Value.Term/2, s.Host.Value.Earlier.Age+time.Second)
+	return lease.OK() && lease.Value.Idle > min(lease.Value.Term/2, s.Host.Value.State.Age+time.Second)
 }
 
-var ofLease = regexp.MustCompile(`"Failed to (?:ensure|update) lease.*`)
+var leaseError = regexp.MustCompile(`"Failed to (?:ensure|update) lease.*`)
 
-func silent(s *seen) outcome {
-	e, lease := s.Host.Value.Earlier, s.Subject.Value.Lease.Value
+func silent(s *snapshot.Snapshot) outcome {
+	e, lease := s.Host.Value.State, s.Subject.Value.Lease.Value
 	if !isSilent(s) || lease.Idle < lease.Term {
 		return waiting("the kubelet to answer, and to renew its Lease")
 	}
 	return overdue(e.Age, startUp, "the kubelet to renew its Lease", cause.KubeletSilent.At("journalctl -u kubelet",
 		"%s: it last renewed its Lease at %s%s", cause.KubeletSilent.Means, lease.Renewed.UTC().Format(time.RFC3339),
-		lastSaid(s, ofLease)))
+		lastSaid(s, leaseError)))
 }
 
 // subject says how far the node in question has come, and why no further.
-func subject(s *seen) outcome {
-	n, e := s.Subject.Value, s.Host.Value.Earlier
+func subject(s *snapshot.Snapshot) outcome {
+	n, e := s.Subject.Value, s.Host.Value.State
 	name, age := "Node "+quote.Text(n.Name), e.Age
 	// On a slow machine a control plane takes minutes. While kubeadm waits for it, only its containers tell of a fault.
 	isStarting := e.LocalServer != "" && (e.Joining || age < 2*startUp)
@@ -96,7 +98,7 @@ func subject(s *seen) outcome {
 	case n.Failure != nil && isStarting:
 		return waiting("the API server at " + n.Server)
 	case n.Failure != nil && e.LocalServer != "":
-		return outcome{last: []finding{failed(n.Server, n.Failure)}}
+		return outcome{fallbacks: []finding{failed(n.Server, n.Failure)}}
 	case n.Failure.Has(kubejoin.CodeClusterInfoCAStale) && e.Has(host.KubeletConf) && !e.Joining:
 		c := cause.NodeOfOtherCluster
 		return found(c.FixedBy(c.Fix+"\n"+moveAside(host.KubeletConf, host.CACert, path.Dir(e.CertificateFile))).
@@ -108,7 +110,7 @@ func subject(s *seen) outcome {
 	case n.Failure.Has(kubejoin.CodeEndpointUnreachable) && age < startUp: // after a boot, the network may be late
 		return waiting("the API server: " + n.Failure.Text)
 	case n.Failure != nil:
-		return outcome{echoes: []finding{failed(n.Server, n.Failure)}}
+		return outcome{fromLogs: []finding{failed(n.Server, n.Failure)}}
 	case n.Node.OK():
 		return registered(s, n.Node.Value)
 	case n.Node.Failure.Is(fact.Rejected) && !isNode(s):
@@ -122,13 +124,13 @@ func subject(s *seen) outcome {
 	}
 	if f, ok := stageOf(s, n.Requests); ok && (!isNode(s) || !e.Certificate.OK()) {
 		f.Subject = name
-		return outcome{echoes: []finding{f}}
+		return outcome{fromLogs: []finding{f}}
 	}
 	switch {
 	case !isNode(s) && len(n.Requests) > 0:
 		return waiting("the kubelet, which has asked for its certificate, to register its Node")
 	case !isNode(s):
-		return outcome{last: []finding{cause.NodeNotRegistered.FixedBy(cause.NodeNotReady.Fix).At(name,
+		return outcome{fallbacks: []finding{cause.NodeNotRegistered.FixedBy(cause.NodeNotReady.Fix).At(name,
 			"there is no such Node, and no request for its certificate")}}
 	case e.Certificate.Absent():
 		return overdue(age, startUp, "the kubelet's certificate", cause.NodeCertificateMissing.FixedBy(
@@ -145,7 +147,7 @@ func subject(s *seen) outcome {
 
 // stageOf judges the newest of the requests of a node that has no Node. It says nothing of one that is still on its
 // way.
-func stageOf(s *seen, requests []snapshot.Request) (finding, bool) {
+func stageOf(s *snapshot.Snapshot, requests []snapshot.Request) (finding, bool) {
 	if len(requests) == 0 {
 		return finding{}, false
 	}
@@ -209,7 +211,7 @@ func hasRegistered(n snapshot.Node, o outcome) outcome {
 	return o
 }
 
-func registered(s *seen, n snapshot.Node) outcome {
+func registered(s *snapshot.Snapshot, n snapshot.Node) outcome {
 	m, age := s.Host.Value, s.Now.Sub(n.Created)
 	for _, p := range s.Subject.Value.Pods {
 		if c := troubleOf(p); c != nil && p.System && isVital(p.Name) && !isNode(s) {
@@ -220,7 +222,7 @@ func registered(s *seen, n snapshot.Node) outcome {
 	}
 	f, isWrong := conditionOf(n)
 	if isNode(s) { // the machine knows sooner, and says more
-		age, f.Fix = min(age, m.Earlier.Age), strings.Replace(f.Fix, cause.NodeNotReady.Fix, cause.KubeletNotRunning.Fix, 1)
+		age, f.Fix = min(age, m.State.Age), strings.Replace(f.Fix, cause.NodeNotReady.Fix, cause.KubeletNotRunning.Fix, 1)
 		if m.Runtime.NoNetwork != "" {
 			f, isWrong = cause.CNIConfigMissing.At("this machine", "the container runtime says: %s",
 				quote.Text(m.Runtime.NoNetwork)), true
@@ -238,13 +240,13 @@ func registered(s *seen, n snapshot.Node) outcome {
 			cause.ProviderIDMissing.At("Node "+quote.Text(n.Name), "%s", cause.ProviderIDMissing.Means))
 	case f.Code == kubejoin.CodeCNIConfigMissing && (age > 5*time.Second || s.Given.UntilRegistered):
 		return hasRegistered(n, ofNetwork(s, f))
-	case m.Earlier.Running && (isSilent(s) || m.Earlier.Unhealthy) && !s.Given.UntilRegistered &&
+	case m.State.Running && (isSilent(s) || m.State.Unhealthy) && !s.Given.UntilRegistered &&
 		n.Ready != corev1.ConditionFalse:
 		return silent(s)
 	case isWrong && s.Given.UntilRegistered && n.Ready != corev1.ConditionUnknown && !n.DiskPressure:
 		return hasRegistered(n, outcome{})
 	case isWrong && (n.DiskPressure || n.Pressure != ""):
-		return outcome{echoes: []finding{f}}
+		return outcome{fromLogs: []finding{f}}
 	case isWrong:
 		return overdue(age, startUp, "the Node to become Ready", f)
 	}
@@ -258,7 +260,7 @@ func registered(s *seen, n snapshot.Node) outcome {
 			return ofNetwork(s, f)
 		}
 		if p.IsStarting() && p.System && isVital(p.Name) && !s.Given.UntilRegistered && p.Waited(s.Now) > podsStartUp {
-			return outcome{last: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).
+			return outcome{fallbacks: []finding{cause.PodSandboxFailed.FixedBy(cause.NodeNotReady.Fix).
 				At(podName(p.Namespace, p.Name), "the Node is Ready, and this Pod has not started in five minutes")}}
 		}
 	}
@@ -269,7 +271,7 @@ func registered(s *seen, n snapshot.Node) outcome {
 }
 
 // stuckNodes lists the nodes of a whole cluster that do not work, by their causes.
-func stuckNodes(s *seen) (o outcome) {
+func stuckNodes(s *snapshot.Snapshot) (o outcome) {
 	type group struct {
 		finding
 		names []string

@@ -24,8 +24,10 @@ const (
 var podChecks = []check{
 	{part: "control-plane", judge: staticPods},
 	{
-		part:  "containers",
-		needs: func(s *seen) needs { return needs{"the runtime's containers": s.Host.Value.Runtime.Containers} },
+		part: "containers",
+		needs: func(s *snapshot.Snapshot) needs {
+			return needs{"the runtime's containers": s.Host.Value.Runtime.Containers}
+		},
 		judge: containers,
 	},
 	{part: "sandboxes", judge: sandboxes},
@@ -67,7 +69,7 @@ func lastWords(log string) string {
 const killed = 137
 
 // containers names those that exit. The control plane's need each other, so only the first counts.
-func containers(s *seen) (o outcome) {
+func containers(s *snapshot.Snapshot) (o outcome) {
 	all := slices.Clone(s.Host.Value.Runtime.Containers.Value)
 	rank := func(c host.Container) uint { return uint(slices.Index(host.Components(), c.Name)) }
 	slices.SortStableFunc(all, func(a, b host.Container) int { return cmp.Compare(rank(a), rank(b)) })
@@ -108,7 +110,7 @@ var ofArguments = cause.Codes{
 }
 
 // networkIsComing reports whether a Pod that may bring the network is starting.
-func networkIsComing(s *seen) bool {
+func networkIsComing(s *snapshot.Snapshot) bool {
 	return slices.ContainsFunc(s.Subject.Value.Pods, func(p snapshot.NodePod) bool {
 		return host.BringsNetwork(p.Name) && troubleOf(p) == nil && p.Waited(s.Now) < podsStartUp
 	}) || slices.ContainsFunc(s.Host.Value.Runtime.Containers.Value, func(c host.Container) bool {
@@ -117,7 +119,7 @@ func networkIsComing(s *seen) bool {
 }
 
 // ofNetwork returns a finding of the network with the severity that the question gives it.
-func ofNetwork(s *seen, f finding) outcome {
+func ofNetwork(s *snapshot.Snapshot, f finding) outcome {
 	isAsked := (s.Given.Bare || s.Given.Node != "") && !s.Given.UntilRegistered
 	if isAsked && networkIsComing(s) {
 		return waiting("the Pod of the network plugin")
@@ -127,7 +129,7 @@ func ofNetwork(s *seen, f finding) outcome {
 }
 
 // sandboxes finds why Pods do not start.
-func sandboxes(s *seen) outcome {
+func sandboxes(s *snapshot.Snapshot) outcome {
 	r := s.Host.Value.Runtime
 	for _, line := range r.Failures {
 		f, ok := explain(line, kubejoin.CodePodSandboxFailed)
@@ -146,7 +148,7 @@ func sandboxes(s *seen) outcome {
 		case strings.Contains(line, "setup network"):
 			return ofNetwork(s, f)
 		default:
-			return outcome{echoes: []finding{f}}
+			return outcome{fromLogs: []finding{f}}
 		}
 	}
 	if len(r.MissingPlugins) > 0 {
@@ -166,10 +168,10 @@ func sandboxes(s *seen) outcome {
 }
 
 // staticPods finds a manifest of the control plane for which there is no container.
-func staticPods(s *seen) outcome {
+func staticPods(s *snapshot.Snapshot) outcome {
 	m := s.Host.Value
 	for _, name := range host.Components() {
-		if !m.Earlier.Has(host.Manifest(name)) || !m.Runtime.Containers.OK() ||
+		if !m.State.Has(host.Manifest(name)) || !m.Runtime.Containers.OK() ||
 			slices.ContainsFunc(m.Runtime.Containers.Value,
 				func(c host.Container) bool { return c.Name == name && (c.Running || c.Exit != 0) }) {
 			continue
@@ -179,7 +181,7 @@ func staticPods(s *seen) outcome {
 		if strings.Contains(said, "Could not process manifest") {
 			return found(cause.ManifestInvalid.At(host.Manifest(name), "%s%s", cause.ManifestInvalid.Means, said))
 		}
-		return overdue(m.Earlier.Age, 2*startUp, "the static Pod "+name,
+		return overdue(m.State.Age, 2*startUp, "the static Pod "+name,
 			cause.ControlPlaneNotRunning.FixedBy(cause.KubeletNotRunning.Fix).At(
 				host.Manifest(name), "the kubelet has started no container of it%s", said))
 	}
@@ -191,5 +193,5 @@ func overdue(age, limit time.Duration, what string, f finding) outcome {
 	if age < limit {
 		return waiting(what)
 	}
-	return outcome{last: []finding{f}}
+	return outcome{fallbacks: []finding{f}}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/joinlog"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -16,7 +18,7 @@ import (
 
 // preflight words the errors of kubeadm's own checks. Those for which another check has a better
 // message are left to it.
-func preflight(s *seen) outcome {
+func preflight(s *snapshot.Snapshot) outcome {
 	m := s.Host.Value
 	o := outcome{
 		saw:   "the installed kubeadm's own checks pass",
@@ -41,7 +43,7 @@ func preflight(s *seen) outcome {
 			subject = cmp.Or(file, subject)
 			c = cause.KernelSettingMissing.FixedBy(setSysctl(strings.TrimPrefix(file, "/proc/sys/"), "1"))
 		}
-		o.echoes = append(o.echoes, c.At(subject, "kubeadm stops: %s", quote.Text(said)))
+		o.fromLogs = append(o.fromLogs, c.At(subject, "kubeadm stops: %s", quote.Text(said)))
 	}
 	return o
 }
@@ -78,10 +80,10 @@ func explain(lines string, symptomsWanted ...kubejoin.Code) (finding, bool) {
 
 // inTheWay returns the files and folders at which kubeadm stops. Where it could not be asked, they are those that it
 // always does.
-func inTheWay(s *seen) (names []string) {
+func inTheWay(s *snapshot.Snapshot) (names []string) {
 	m := s.Host.Value
 	if _, notRoot := m.Preflight.Value["IsPrivilegedUser"]; notRoot || !m.Preflight.OK() && m.Preflight.Asked {
-		return slices.DeleteFunc(slices.Clone(m.Earlier.Files.Value),
+		return slices.DeleteFunc(slices.Clone(m.State.Files.Value),
 			func(name string) bool { return name != host.KubeletConf })
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Preflight.Value)) {
@@ -90,5 +92,5 @@ func inTheWay(s *seen) (names []string) {
 			names = append(names, found[1])
 		}
 	}
-	return append(names, m.Earlier.Foreign...)
+	return append(names, m.State.Foreign...)
 }

@@ -14,16 +14,16 @@ import (
 )
 
 var signatureChecks = []check{
-	{part: "rbac", with: cause.WithAdmin, needs: func(s *seen) needs { return needs{"permissions": s.Reviews.Signer} },
+	{part: "rbac", with: cause.WithAdmin, needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Signer} },
 		judge: signerPermissions},
-	{part: "dry-run", with: cause.WithAdmin, needs: func(s *seen) needs { return needs{"cluster-info": s.Admin.Signer} },
+	{part: "dry-run", with: cause.WithAdmin, needs: func(s *snapshot.Snapshot) needs { return needs{"cluster-info": s.Admin.Signer} },
 		judge: signerAdmission},
 	{judge: signature},
 }
 
 // signerIsSuspect reports whether a signature is missing or wrong, with nothing
 // about the token to account for it.
-func signerIsSuspect(s *seen) bool {
+func signerIsSuspect(s *snapshot.Snapshot) bool {
 	switch info, session := s.Info.Value, s.Session.Value; {
 	case len(info.Unsigned)+len(info.Stale) == 0:
 		return false
@@ -55,7 +55,7 @@ func SignatureMayCome(s *snapshot.Snapshot) (isMissing, isExplained bool, stall 
 	}), stall
 }
 
-func signerPermissions(s *seen) (o outcome) {
+func signerPermissions(s *snapshot.Snapshot) (o outcome) {
 	// With shared credentials the identity is a guess, which signatures outrank.
 	isGuessed := s.Credentials() == rbac.ControllerManager && s.Info.Value.Signed > 0
 	for _, f := range s.Reviews.Signer.Value {
@@ -76,7 +76,7 @@ func webhooksOf(d snapshot.DryRun) (all, strict []string) {
 	return all, strict
 }
 
-func signerAdmission(s *seen) outcome {
+func signerAdmission(s *snapshot.Snapshot) outcome {
 	const what = "a dry run of the signer's write"
 	d, isBlocked := s.Admin.Signer.Value, s.Given.AnyNode || s.Info.Value.Signed == 0
 	switch all, strict := webhooksOf(d); {
@@ -100,7 +100,7 @@ func signerAdmission(s *seen) outcome {
 	return lacking("the outcome of the signer's write", d.Failure)
 }
 
-func signature(s *seen) outcome {
+func signature(s *snapshot.Snapshot) outcome {
 	switch info := s.Info.Value; {
 	case len(info.Stale) > 0 && signerIsSuspect(s):
 		return found(cause.SignatureStale.At(clusterInfoSubject, "token %s is right, but its signature is of an older "+
@@ -121,7 +121,7 @@ func signature(s *seen) outcome {
 	return unsure("there is no token whose signature could be checked")
 }
 
-func missingSignature(s *seen) (o outcome) {
+func missingSignature(s *snapshot.Snapshot) (o outcome) {
 	info, c := s.Info.Value, cause.SignatureMissing
 	message := "cluster-info has no signature for token " + quote.List(info.Unsigned)
 	if info.Waited {

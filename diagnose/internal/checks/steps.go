@@ -48,12 +48,12 @@ func steps() []step {
 		{"certificate-issuance", ofKubelet, certificateChecks},
 		{"registration", ofKubelet, []check{{judge: registration}}},
 		{"earlier-join", func(g given) bool { return g.Cluster && g.Machine }, onMachine(earlierChecks)},
-		{"pods", nil, only(func(s *seen) bool { return isNode(s) && s.Host.Value.Runtime.Name.OK() }, podChecks...)},
-		{"node", nil, only(func(s *seen) bool { return s.Subject.Asked }, nodeChecks...)},
+		{"pods", nil, only(func(s *snapshot.Snapshot) bool { return isNode(s) && s.Host.Value.Runtime.Name.OK() }, podChecks...)},
+		{"node", nil, only(func(s *snapshot.Snapshot) bool { return s.Subject.Asked }, nodeChecks...)},
 		{
 			"nodes",
 			nil,
-			only(func(s *seen) bool { return s.Given.AnyNode && !s.Given.Join && s.Given.Node == "" }, check{judge: stuckNodes}),
+			only(func(s *snapshot.Snapshot) bool { return s.Given.AnyNode && !s.Given.Join && s.Given.Node == "" }, check{judge: stuckNodes}),
 		},
 	}
 }

@@ -15,20 +15,20 @@ import (
 
 var tokenChecks = []check{
 	{
-		part: "secret", with: cause.WithAdmin, when: func(s *seen) bool { return s.Given.AnyNode },
-		needs: func(s *seen) needs { return needs{"the list of token Secrets": s.Live} },
-		judge: func(*seen) outcome { return outcome{} },
+		part: "secret", with: cause.WithAdmin, when: func(s *snapshot.Snapshot) bool { return s.Given.AnyNode },
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the list of token Secrets": s.Live} },
+		judge: func(*snapshot.Snapshot) outcome { return outcome{} },
 	},
-	{part: "secret", when: func(s *seen) bool { return s.Signing.Asked },
-		needs: func(s *seen) needs { return needs{"the token's Secret": s.Signing} },
-		judge: func(s *seen) outcome { return tokenSecret(s, s.Signing) }},
-	{part: "secret", when: func(s *seen) bool { return s.Authenticating.Asked },
-		needs: func(s *seen) needs { return needs{"the token's Secret": s.Authenticating} },
-		judge: func(s *seen) outcome { return tokenSecret(s, s.Authenticating) }},
+	{part: "secret", when: func(s *snapshot.Snapshot) bool { return s.Signing.Asked },
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the token's Secret": s.Signing} },
+		judge: func(s *snapshot.Snapshot) outcome { return tokenSecret(s, s.Signing) }},
+	{part: "secret", when: func(s *snapshot.Snapshot) bool { return s.Authenticating.Asked },
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the token's Secret": s.Authenticating} },
+		judge: func(s *snapshot.Snapshot) outcome { return tokenSecret(s, s.Authenticating) }},
 	{judge: authentication},
 }
 
-func tokenSecret(s *seen, f fact.Fact[snapshot.Secret]) outcome {
+func tokenSecret(s *snapshot.Snapshot, f fact.Fact[snapshot.Secret]) outcome {
 	secret, subject := f.Value, "token "+f.Value.ID
 	switch left := secret.Expires.Sub(s.Now); {
 	case f.Absent():
@@ -62,7 +62,7 @@ func isOff(args dualstack.Args, name string, byDefault bool) bool {
 	return !given && byDefault || err == nil && !on
 }
 
-func authentication(s *seen) outcome {
+func authentication(s *snapshot.Snapshot) outcome {
 	session, pods, info := s.Session.Value, s.Admin.PodsOf(snapshot.APIServer), s.Info.Value
 	isRejected, subject := !session.Accepted && session.Rejections > 0, "token "+session.TokenID
 	isSound := snapshot.Sound(s.Authenticating) || s.Given.AnyNode

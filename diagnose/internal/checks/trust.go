@@ -15,11 +15,11 @@ import (
 
 const clusterInfoSubject = "ConfigMap kube-public/cluster-info"
 
-func byToken(s *seen) bool { return !s.Given.ByFile }
+func byToken(s *snapshot.Snapshot) bool { return !s.Given.ByFile }
 
 var clusterInfoChecks = []check{{judge: clusterInfo}, {part: "content", when: byToken, judge: clusterInfoContent}}
 
-func clusterInfo(s *seen) outcome {
+func clusterInfo(s *snapshot.Snapshot) outcome {
 	failure := s.Endpoint.Value.Failure
 	switch isRead := s.Endpoint.Value.Status != 0 && failure == nil; {
 	case failure.Has(kubejoin.CodeAnonymousAuthDisabled, kubejoin.CodeClusterInfoMissing):
@@ -44,14 +44,14 @@ func clusterInfo(s *seen) outcome {
 
 // isFull reports whether cluster-info cannot take another signature. The signer writes
 // all at once, so none is added when they do not all fit.
-func isFull(s *seen) bool {
+func isFull(s *snapshot.Snapshot) bool {
 	const signature = 85 // bytes
 	info := s.Info.Value
 	wanted := max(info.Size+2*signature, info.KubeconfigSize+signature*len(s.Live.Value[token.Signing]))
 	return wanted > corev1.MaxSecretSize || info.Size > corev1.MaxSecretSize/100*95 && signerIsSuspect(s)
 }
 
-func clusterInfoContent(s *seen) outcome {
+func clusterInfoContent(s *snapshot.Snapshot) outcome {
 	switch info := s.Info.Value; {
 	case s.Admin.Answer.Failure.Has(kubejoin.CodeClusterInfoMissing) &&
 		!s.Endpoint.Value.Failure.Has(kubejoin.CodeClusterInfoMissing):
@@ -68,16 +68,16 @@ func clusterInfoContent(s *seen) outcome {
 
 var identityChecks = []check{
 	{judge: servingCertificate},
-	{part: "pins", when: func(s *seen) bool { return s.Endpoint.Value.Certificate.Asked }, judge: pins},
+	{part: "pins", when: func(s *snapshot.Snapshot) bool { return s.Endpoint.Value.Certificate.Asked }, judge: pins},
 }
 
 // isNotVerified reports whether kubeadm, with CA verification off, verifies only the advertised address.
-func isNotVerified(s *seen) bool {
+func isNotVerified(s *snapshot.Snapshot) bool {
 	return s.Endpoint.Value.Certificate.Failure.Has(kubejoin.CodeServingCertNameMismatch) && !s.Given.Pinned &&
 		s.Advertised.Asked && s.Advertised.Value.Address != s.Endpoint.Value.Address
 }
 
-func servingCertificate(s *seen) outcome {
+func servingCertificate(s *snapshot.Snapshot) outcome {
 	p := s.Endpoint.Value
 	switch failure := p.Certificate.Failure; {
 	case s.Given.ByFile && p.Failure != nil && !unreached(p.Failure) &&
@@ -97,7 +97,7 @@ func servingCertificate(s *seen) outcome {
 	return saw("a trusted CA issued the serving certificate of %s", s.Trust.Verified)
 }
 
-func pins(s *seen) outcome {
+func pins(s *snapshot.Snapshot) outcome {
 	switch trust, address := s.Trust, s.Endpoint.Value.Address; {
 	case s.Given.CA && !trust.ByGiven:
 		return found(cause.CAPinMismatch.At(address, "the CA that was given did not issue the serving certificate"))

@@ -31,7 +31,7 @@ import (
 type world struct {
 	*snapshot.Snapshot
 	m       *host.Facts
-	earlier *host.Earlier
+	earlier *host.KubeletState
 	info    *snapshot.Info
 	subject *snapshot.Subject
 	node    *snapshot.Node
@@ -43,7 +43,7 @@ func load(t *testing.T, name string) world {
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(data, &replay))
 	s := replay.Snapshot
-	return world{s, &s.Host.Value, &s.Host.Value.Earlier, &s.Info.Value, &s.Subject.Value, &s.Subject.Value.Node.Value}
+	return world{s, &s.Host.Value, &s.Host.Value.State, &s.Info.Value, &s.Subject.Value, &s.Subject.Value.Node.Value}
 }
 
 // A row is a change, and all that the report then has to say, as outline writes it. says is for golden.Says.

@@ -51,7 +51,7 @@ type adminView struct {
 }
 
 // connect returns a client of a kubeconfig. A credential plugin that fails is a finding, and no error.
-func (l *Look) connect(
+func (l *Collector) connect(
 	ctx context.Context, given *rest.Config,
 ) (c *apiclient.Client, address string, _ *fact.Failure, _ error) {
 	if given.Host == "" { // client-go would fall back on localhost
@@ -76,7 +76,7 @@ func (l *Look) connect(
 	return c, address, nil, err
 }
 
-func (l *Look) connectAsAdmin(ctx context.Context) (err error) {
+func (l *Collector) connectAsAdmin(ctx context.Context) (err error) {
 	config, s := l.Admin, &l.s.Admin
 	if config == nil {
 		return nil
@@ -92,11 +92,11 @@ func (l *Look) connectAsAdmin(ctx context.Context) (err error) {
 	return nil
 }
 
-func (l *Look) fetchAsAdmin(ctx context.Context) clusterinfo.Answer {
+func (l *Collector) fetchAsAdmin(ctx context.Context) clusterinfo.Answer {
 	return clusterinfo.Fetch(ctx, l.admin.client.Transport, l.admin.client.Server, l.Timeout, trust.Clocks{Local: l.Now()})
 }
 
-func (l *Look) readAsAdmin(ctx context.Context) {
+func (l *Collector) readAsAdmin(ctx context.Context) {
 	a, s, start := &l.admin, &l.s.Admin, time.Now()
 	if a.client == nil {
 		return
@@ -143,7 +143,7 @@ func (l *Look) readAsAdmin(ctx context.Context) {
 }
 
 // compareClusters drops the admin's evidence if it is about another cluster.
-func (l *Look) compareClusters() {
+func (l *Collector) compareClusters() {
 	a, n, other := &l.admin, l.node.best, ""
 	anchor := trust.Anchor{Roots: a.cas}
 	if n.ConfigMap != nil {
@@ -179,7 +179,7 @@ func leaseIn(namespace, name string) string {
 	return "/apis/coordination.k8s.io/v1/namespaces/" + url.PathEscape(namespace) + "/leases/" + url.PathEscape(name)
 }
 
-func (l *Look) readLease(ctx context.Context) fact.Fact[snapshot.Lease] {
+func (l *Collector) readLease(ctx context.Context) fact.Fact[snapshot.Lease] {
 	args, _ := l.s.ManagerArgs()
 	return get(ctx, l.admin.client, leasePath(args), leaseOf)
 }

@@ -90,7 +90,7 @@ func TestEtcdIsAskedWithACertificateOfItsOwnCA(t *testing.T) {
 	require.NoError(t, err)
 	cipher, err := certkey.New(key.Reveal())
 	require.NoError(t, err)
-	local := func(l *Look, ca *pki.Authority, client string) {
+	local := func(l *Collector, ca *pki.Authority, client string) {
 		l.LocalCertificates, l.admin.objects.certificatesDir = true, t.TempDir()
 		require.NoError(t, os.Mkdir(l.admin.objects.certificatesDir+"/etcd", 0o700))
 		for name, data := range map[string][]byte{"etcd/ca.crt": ca.PEM(), client + ".crt": ca.PEM(), client +
@@ -98,26 +98,26 @@ func TestEtcdIsAskedWithACertificateOfItsOwnCA(t *testing.T) {
 			require.NoError(t, os.WriteFile(filepath.Join(l.admin.objects.certificatesDir, name), data, 0o600))
 		}
 	}
-	uploaded := func(l *Look) {
+	uploaded := func(l *Collector) {
 		l.Join.CertificateKey = key
 		l.admin.objects.upload = map[string][]byte{"etcd-ca.crt": cipher.Seal(s.ca.PEM()),
 			"etcd-ca.key": cipher.Seal(s.ca.KeyPEM())}
 	}
 	other := pki.New("other", time.Now())
 	for name, c := range map[string]struct {
-		change  func(*Look)
+		change  func(*Collector)
 		failure string
 	}{
 		"the upload":       {uploaded, ""},
-		"a local one":      {func(l *Look) { local(l, s.ca, "etcd/healthcheck-client") }, ""},
-		"the API server's": {func(l *Look) { local(l, s.ca, "apiserver-etcd-client") }, ""},
-		"not asked for": {func(l *Look) { local(l, s.ca, "apiserver-etcd-client"); l.LocalCertificates = false },
+		"a local one":      {func(l *Collector) { local(l, s.ca, "etcd/healthcheck-client") }, ""},
+		"the API server's": {func(l *Collector) { local(l, s.ca, "apiserver-etcd-client") }, ""},
+		"not asked for": {func(l *Collector) { local(l, s.ca, "apiserver-etcd-client"); l.LocalCertificates = false },
 			"no client certificate"},
-		"another cluster's": {func(l *Look) { local(l, other, "apiserver-etcd-client") }, "no member of etcd answers"},
-		"beside the upload": {func(l *Look) { local(l, other, "apiserver-etcd-client"); uploaded(l) }, ""},
-		"with no Pod":       {func(l *Look) { l.s.Admin.Pods.Value = nil }, "no etcd Pod"},
-		"external":          {func(l *Look) { l.s.Cluster.Value.ExternalEtcd = true }, "-"},
-		"which it may be":   {func(l *Look) { l.s.Cluster.Value.Readable = false }, "-"},
+		"another cluster's": {func(l *Collector) { local(l, other, "apiserver-etcd-client") }, "no member of etcd answers"},
+		"beside the upload": {func(l *Collector) { local(l, other, "apiserver-etcd-client"); uploaded(l) }, ""},
+		"with no Pod":       {func(l *Collector) { l.s.Admin.Pods.Value = nil }, "no etcd Pod"},
+		"external":          {func(l *Collector) { l.s.Cluster.Value.ExternalEtcd = true }, "-"},
+		"which it may be":   {func(l *Collector) { l.s.Cluster.Value.Readable = false }, "-"},
 	} {
 		l := look(t)
 		l.Join.ControlPlane, l.s.Admin.Usable, l.s.Cluster.Value.Readable = true, true, true

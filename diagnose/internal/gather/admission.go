@@ -35,7 +35,7 @@ type write struct {
 
 // tryWrite times a dry run against a read that took roundTrip. It is made as whoever would
 // make the real write, since webhooks often exempt admins.
-func (l *Look) tryWrite(
+func (l *Collector) tryWrite(
 	ctx context.Context, c *apiclient.Client, roundTrip time.Duration, w write,
 ) (d snapshot.DryRun) {
 	const slow = 900 * time.Millisecond
@@ -59,13 +59,13 @@ func writeFailure(err error) *fact.Failure {
 }
 
 // adminAs returns the admin's client, acting in another's name.
-func (l *Look) adminAs(who rbac.Identity) *apiclient.Client {
+func (l *Collector) adminAs(who rbac.Identity) *apiclient.Client {
 	c := *l.admin.client
 	c.Header = http.Header{"Impersonate-User": {who.User}, "Impersonate-Group": who.Groups}
 	return &c
 }
 
-func (l *Look) tryAsSigner(ctx context.Context) {
+func (l *Collector) tryAsSigner(ctx context.Context) {
 	if !l.s.Admin.Usable || l.Given.ByFile || l.admin.answer.ConfigMap == nil {
 		return
 	}
@@ -84,7 +84,7 @@ func (l *Look) tryAsSigner(ctx context.Context) {
 }
 
 // matchingWebhooks applies rules and selectors. It does not evaluate matchConditions.
-func (l *Look) matchingWebhooks(ctx context.Context, w write) fact.Fact[[]snapshot.Webhook] {
+func (l *Collector) matchingWebhooks(ctx context.Context, w write) fact.Fact[[]snapshot.Webhook] {
 	const path = "/apis/admissionregistration.k8s.io/v1/"
 	whole := apiclient.Whole[admissionv1.ValidatingWebhookConfiguration] // a mutating one has the same fields
 	mutating, mutatingErr := apiclient.List(ctx, l.admin.client, path+"mutatingwebhookconfigurations", nil, whole)

@@ -109,19 +109,19 @@ func TestWhenARehearsalIsLeftOutAndHowItEnds(t *testing.T) {
 	}
 	const denied = "{metadata: {name: a}, status: {conditions: [{type: Denied, status: 'True', reason: Policy}]}}"
 	for name, c := range map[string]struct {
-		change func(*Look)
+		change func(*Collector)
 		answer string
 		want   string
 	}{
-		"an unverified server": {func(l *Look) { l.node.target = nil }, "", `{}`},
-		"its own Node reports": {func(l *Look) { l.s.OwnNode = ready(corev1.ConditionFalse) }, "", "a Ready Node has"},
-		"a Node may":           {func(l *Look) { l.s.Node = fact.Without[snapshot.Node]("a") }, "", "it is not known"},
-		"a dry run failed":     {func(l *Look) { l.s.Request.Value.Failure = &fact.Failure{} }, "", "a dry run of"},
-		"it is denied": {func(l *Look) { l.s.OwnNode = ready(corev1.ConditionUnknown) }, denied,
+		"an unverified server": {func(l *Collector) { l.node.target = nil }, "", `{}`},
+		"its own Node reports": {func(l *Collector) { l.s.OwnNode = ready(corev1.ConditionFalse) }, "", "a Ready Node has"},
+		"a Node may":           {func(l *Collector) { l.s.Node = fact.Without[snapshot.Node]("a") }, "", "it is not known"},
+		"a dry run failed":     {func(l *Collector) { l.s.Request.Value.Failure = &fact.Failure{} }, "", "a dry run of"},
+		"it is denied": {func(l *Collector) { l.s.OwnNode = ready(corev1.ConditionUnknown) }, denied,
 			`"Denial":"\\".*Policy`},
-		"or refused": {func(*Look) {}, "{code: 400, message: 'admission webhook \"a\" denied the request'}",
+		"or refused": {func(*Collector) {}, "{code: 400, message: 'admission webhook \"a\" denied the request'}",
 			`"Refusal":{"Kind":"refused"`},
-		"or forbidden": {func(*Look) {}, forbidden, `"Failure":{"Kind":"forbidden"`},
+		"or forbidden": {func(*Collector) {}, forbidden, `"Failure":{"Kind":"forbidden"`},
 	} {
 		s := serve(t, map[string]string{"requests": c.answer, "requests/a": c.answer})
 		l := s.asAdmin(t)

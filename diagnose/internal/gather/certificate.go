@@ -72,7 +72,7 @@ func listRequests(ctx context.Context, c *apiclient.Client, earlier []snapshot.R
 const glance = 600 * time.Millisecond
 
 // watchRequests looks twice if a request has waited long, since it may be in a queue that moves.
-func (l *Look) watchRequests(ctx context.Context, c *apiclient.Client) fact.Fact[snapshot.Requests] {
+func (l *Collector) watchRequests(ctx context.Context, c *apiclient.Client) fact.Fact[snapshot.Requests] {
 	first := listRequests(ctx, c, nil)
 	if slices.ContainsFunc(first.Value.Items, snapshot.Request.Waits) && len(first.Value.Items) > 1 {
 		if deadline.Extend(ctx, glance); apicall.Sleep(ctx, glance) == nil {
@@ -93,7 +93,7 @@ func (c Config) triedName() string {
 }
 
 // tryRequest makes a dry run of the kubelet's certificate request, as the token.
-func (l *Look) tryRequest(ctx context.Context) {
+func (l *Collector) tryRequest(ctx context.Context) {
 	wanted := clientcert.ForNode(l.triedName())
 	if _, request, err := csr.New(wanted.Subject, wanted.SignerName, nil); err == nil && l.session.client != nil {
 		request.Name, request.GenerateName = "", "csr-"
@@ -103,7 +103,7 @@ func (l *Look) tryRequest(ctx context.Context) {
 }
 
 // register sends the Node that the kubelet would, and asks what the kubelet may do.
-func (l *Look) register(
+func (l *Collector) register(
 	ctx context.Context, c *apiclient.Client, name string, authorizer rbac.Authorizer,
 ) snapshot.Registration {
 	node := &corev1.Node{Spec: corev1.NodeSpec{Taints: l.Join.Taints}, ObjectMeta: metav1.ObjectMeta{
@@ -141,14 +141,14 @@ func nodeIdentity(name string) rbac.Identity {
 	return rbac.Identity{User: "system:node:" + name, Groups: []string{"system:nodes"}}
 }
 
-func (l *Look) tryAsNode(ctx context.Context) {
+func (l *Collector) tryAsNode(ctx context.Context) {
 	if name := l.triedName(); l.s.Admin.Usable {
 		l.s.AsNode = fact.Known(l.register(ctx, l.adminAs(nodeIdentity(name)), name, l.admin.authorizer))
 	}
 }
 
 // registerWith tries a node's certificate on the verified server.
-func (l *Look) registerWith(ctx context.Context, name string, certificate, key []byte) (r snapshot.Registration,
+func (l *Collector) registerWith(ctx context.Context, name string, certificate, key []byte) (r snapshot.Registration,
 	node fact.Fact[snapshot.Node]) {
 	c, err := l.verifiedClient(&rest.Config{
 		Host: l.node.target.String(), TLSClientConfig: rest.TLSClientConfig{CertData: certificate, KeyData: key},
@@ -162,7 +162,7 @@ func (l *Look) registerWith(ctx context.Context, name string, certificate, key [
 }
 
 // Rehearse asks for a real certificate, unless that could do harm or is sure to fail.
-func (l *Look) Rehearse(ctx context.Context) {
+func (l *Collector) Rehearse(ctx context.Context) {
 	node, leftOut := l.s.Node, ""
 	switch {
 	case l.session.client == nil || l.node.target == nil:
@@ -180,7 +180,7 @@ func (l *Look) Rehearse(ctx context.Context) {
 	l.s.Rehearsal = fact.Without[snapshot.Rehearsal]("the rehearsal was left out: %s", leftOut)
 }
 
-func (l *Look) rehearse(ctx context.Context) fact.Fact[snapshot.Rehearsal] {
+func (l *Collector) rehearse(ctx context.Context) fact.Fact[snapshot.Rehearsal] {
 	// A working controller manager takes milliseconds, unless there is a queue.
 	const wait, longestQueue = 5 * time.Second, 2 * time.Minute
 	s, request := l.session, clientcert.ForNode(l.triedName())

@@ -29,7 +29,7 @@ func (c Config) newClient(config *rest.Config, route transport.Route, settings *
 }
 
 // verifiedClient returns a client that talks only to a server that the anchor vouches for.
-func (l *Look) verifiedClient(config *rest.Config, route transport.Route) (*apiclient.Client, error) {
+func (l *Collector) verifiedClient(config *rest.Config, route transport.Route) (*apiclient.Client, error) {
 	server, err := endpoint.URL(config.Host)
 	if err != nil {
 		return nil, err

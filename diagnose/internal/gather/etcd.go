@@ -21,7 +21,7 @@ import (
 const etcdURLs = "advertise-client-urls"
 
 // etcdTLS returns this machine's client certificate for etcd, or one made from the uploaded CA.
-func (l *Look) etcdTLS() *tls.Config {
+func (l *Collector) etcdTLS() *tls.Config {
 	var ca []byte
 	var pair tls.Certificate
 	err := errors.ErrUnsupported
@@ -53,13 +53,13 @@ func (l *Look) etcdTLS() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots, Certificates: []tls.Certificate{pair}, Time: l.Now}
 }
 
-func (l *Look) askEtcd(ctx context.Context) {
+func (l *Collector) askEtcd(ctx context.Context) {
 	if cluster := l.s.Cluster.Value; l.Join.ControlPlane && l.s.Admin.Usable && cluster.Readable && !cluster.ExternalEtcd {
 		l.s.Admin.Etcd = l.members(ctx)
 	}
 }
 
-func (l *Look) members(ctx context.Context) fact.Fact[[]snapshot.Member] {
+func (l *Collector) members(ctx context.Context) fact.Fact[[]snapshot.Member] {
 	var urls []string
 	for _, pod := range l.s.Admin.PodsOf(snapshot.Etcd) {
 		list, _ := pod.Args.Get(etcdURLs)

@@ -41,8 +41,8 @@ type Config struct {
 	Logger            *slog.Logger
 }
 
-// A Look is one look at a cluster. It holds the secrets and the connections, which its snapshot does not.
-type Look struct {
+// A Collector is one look at a cluster. It holds the secrets and the connections, which its snapshot does not.
+type Collector struct {
 	Config
 	s       *snapshot.Snapshot
 	node    nodeView
@@ -54,13 +54,13 @@ type Look struct {
 }
 
 // New returns a look that has asked nothing yet. The caller closes it.
-func New(config Config) *Look {
-	return &Look{Config: config, s: &snapshot.Snapshot{Given: config.Given, Now: config.Now()}}
+func New(config Config) *Collector {
+	return &Collector{Config: config, s: &snapshot.Snapshot{Given: config.Given, Now: config.Now()}}
 }
 
 // At looks at the cluster. From an earlier snapshot, if there is one, it takes what may be
 // slow. The caller closes the look, even after an error.
-func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Look, err error) {
+func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Collector, err error) {
 	l = New(config)
 	if len(config.CAData) > 0 {
 		if l.node.given, err = trust.Certificates([]byte(charset.Decode(config.CAData))); err != nil {
@@ -104,14 +104,14 @@ func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Look
 }
 
 // Snapshot returns what has been seen so far.
-func (l *Look) Snapshot() *snapshot.Snapshot {
+func (l *Collector) Snapshot() *snapshot.Snapshot {
 	l.s.Redact(l.session.token.RevealSecret(), l.Join.Token.RevealSecret(), l.Join.TLSBootstrapToken.RevealSecret(),
 		l.Join.CertificateKey.Reveal())
 	return l.s
 }
 
 // Close ends the connections.
-func (l *Look) Close() {
+func (l *Collector) Close() {
 	l.admin.client.Close()
 	l.session.client.Close()
 }

@@ -79,7 +79,7 @@ func (s *server) config() *rest.Config {
 
 func (s *server) url() *url.URL { return &url.URL{Scheme: "https", Host: s.Listener.Addr().String()} }
 
-func look(t *testing.T) *Look {
+func look(t *testing.T) *Collector {
 	l := New(Config{Timeout: time.Minute, Now: time.Now, Logger: slog.New(slog.DiscardHandler),
 		Route: transport.Route{Proxy: http.ProxyURL(nil)}})
 	t.Cleanup(l.Close)
@@ -87,7 +87,7 @@ func look(t *testing.T) *Look {
 }
 
 // asAdmin is a look whose admin is connected to the server.
-func (s *server) asAdmin(t *testing.T) *Look {
+func (s *server) asAdmin(t *testing.T) *Collector {
 	l := look(t)
 	l.Admin, l.s.Admin.Usable = s.config(), true
 	require.NoError(t, l.connectAsAdmin(t.Context()))

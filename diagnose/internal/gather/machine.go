@@ -24,7 +24,7 @@ import (
 
 // Machine examines the machine: as one that is to join, or as the node that it has become.
 // A brief look asks no program about a join.
-func (l *Look) Machine(ctx context.Context, brief bool) {
+func (l *Collector) Machine(ctx context.Context, brief bool) {
 	deadline.Extend(ctx, 3*l.Timeout+3*host.ProgramTime)
 	q := host.Query{
 		Scope: host.Glance, NodeName: l.Join.NodeName, CRISocket: l.Join.CRISocket, PatchesDirectory: l.Join.PatchesDirectory,
@@ -42,8 +42,8 @@ func (l *Look) Machine(ctx context.Context, brief bool) {
 		l.s.Host = fact.Without[host.Facts]("%s", facts.Unsupported)
 		return
 	}
-	l.tryOwnCertificate(ctx, facts.Earlier.Certificate.Value)
-	switch e := facts.Earlier; {
+	l.tryOwnCertificate(ctx, facts.State.Certificate.Value)
+	switch e := facts.State; {
 	case e.Booting, (e.Joining || brief) && !e.Configured:
 	case brief:
 		q.Scope = host.Briefly
@@ -66,8 +66,8 @@ func (l *Look) Machine(ctx context.Context, brief bool) {
 }
 
 // isMember reports whether the machine has become a node of the cluster of the join, working or not.
-func (l *Look) isMember(m *host.Facts) bool {
-	switch e, node := m.Earlier, l.s.OwnNode.Or(l.s.Node); {
+func (l *Collector) isMember(m *host.Facts) bool {
+	switch e, node := m.State, l.s.OwnNode.Or(l.s.Node); {
 	case !e.Has(host.KubeletConf):
 		return false
 	case e.Certificate.Failure.Is(fact.Forbidden): // without root, its Node must do
@@ -83,12 +83,12 @@ func (l *Look) isMember(m *host.Facts) bool {
 	}
 }
 
-func (l *Look) isOfCluster(pem []byte) bool {
+func (l *Collector) isOfCluster(pem []byte) bool {
 	chain, err := trust.Certificates(pem)
 	return err == nil && trust.Anchor{Roots: l.bundle()}.Issued(chain)
 }
 
-func (l *Look) tryOwnCertificate(ctx context.Context, own host.Certificate) {
+func (l *Collector) tryOwnCertificate(ctx context.Context, own host.Certificate) {
 	if own.PEM == nil {
 		return
 	}
@@ -102,7 +102,7 @@ func (l *Look) tryOwnCertificate(ctx context.Context, own host.Certificate) {
 }
 
 // kubeletArgs returns the flags that kubeadm makes of the join.
-func (l *Look) kubeletArgs() []kubelet.Arg {
+func (l *Collector) kubeletArgs() []kubelet.Arg {
 	var taints []string
 	for _, taint := range l.Join.Taints {
 		taints = append(taints, taint.ToString())
@@ -113,7 +113,7 @@ func (l *Look) kubeletArgs() []kubelet.Arg {
 
 // preflight returns the join for kubeadm's own checks, which then pull nothing. Only those of a control plane
 // need the cluster. In all other cases, and where discovery would fail, kubeadm gets no secret, and gives up at once.
-func (l *Look) preflight(kubeadmVersion string) ([]byte, error) {
+func (l *Collector) preflight(kubeadmVersion string) ([]byte, error) {
 	j := l.Join
 	p := joinconfig.Params{
 		NodeName: j.NodeName, CRISocket: j.CRISocket, IgnorePreflightErrors: j.IgnorePreflightErrors,
@@ -147,7 +147,7 @@ func (l *Look) preflight(kubeadmVersion string) ([]byte, error) {
 }
 
 // tryKubeletsProxy asks for cluster-info through the proxy of the kubelet's unit.
-func (l *Look) tryKubeletsProxy(ctx context.Context, unit host.Unit) {
+func (l *Collector) tryKubeletsProxy(ctx context.Context, unit host.Unit) {
 	server := cmp.Or(l.node.advertised.server, l.node.target)
 	if server == nil || unit.ProxyFor == nil {
 		return

@@ -24,7 +24,7 @@ import (
 )
 
 // examine has a look examine a machine, and returns the last query.
-func examine(t *testing.T, l *Look, m host.Facts, brief bool) (last host.Query) {
+func examine(t *testing.T, l *Collector, m host.Facts, brief bool) (last host.Query) {
 	l.Examine = func(_ context.Context, q host.Query) *host.Facts {
 		facts := m
 		last, facts.Scope = q, q.Scope
@@ -35,9 +35,9 @@ func examine(t *testing.T, l *Look, m host.Facts, brief bool) (last host.Query) 
 }
 
 func TestWhatAMachineIsTakenFor(t *testing.T) {
-	type change = func(*Look, *host.Earlier)
+	type change = func(*Collector, *host.KubeletState)
 	young := func(more change) change {
-		return func(l *Look, e *host.Earlier) {
+		return func(l *Collector, e *host.KubeletState) {
 			l.s.OwnNode, l.s.Own.Asked, e.Age = fact.Of(snapshot.Node{}, fs.ErrNotExist), true, 50*time.Second
 			more(l, e)
 		}
@@ -47,53 +47,53 @@ func TestWhatAMachineIsTakenFor(t *testing.T) {
 		change       change
 		whole, brief host.Scope
 	}{
-		"a node":        {func(*Look, *host.Earlier) {}, host.AsItRuns, host.Briefly},
-		"that boots":    {func(_ *Look, e *host.Earlier) { e.Booting = true }, host.Glance, host.Glance},
-		"a new machine": {func(_ *Look, e *host.Earlier) { *e = host.Earlier{} }, host.BeforeJoin, host.Glance},
-		"with no arguments": {func(l *Look, e *host.Earlier) { *e, l.Given.Bare = host.Earlier{}, true }, host.BeforeJoin,
+		"a node":        {func(*Collector, *host.KubeletState) {}, host.AsItRuns, host.Briefly},
+		"that boots":    {func(_ *Collector, e *host.KubeletState) { e.Booting = true }, host.Glance, host.Glance},
+		"a new machine": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{} }, host.BeforeJoin, host.Glance},
+		"with no arguments": {func(l *Collector, e *host.KubeletState) { *e, l.Given.Bare = host.KubeletState{}, true }, host.BeforeJoin,
 			host.Glance},
-		"a join that begins": {func(_ *Look, e *host.Earlier) { *e = host.Earlier{Joining: true} }, host.Glance,
+		"a join that begins": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{Joining: true} }, host.Glance,
 			host.Glance},
-		"and goes on": {func(_ *Look, e *host.Earlier) { *e = host.Earlier{Joining: true, Configured: true} },
+		"and goes on": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{Joining: true, Configured: true} },
 			host.AsItRuns, host.Briefly},
-		"one that failed": {func(_ *Look, e *host.Earlier) { e.Files.Value = []string{host.CACert} }, host.BeforeJoin,
+		"one that failed": {func(_ *Collector, e *host.KubeletState) { e.Files.Value = []string{host.CACert} }, host.BeforeJoin,
 			host.Briefly},
-		"asked about itself": {func(l *Look, e *host.Earlier) { e.Files.Value, l.Given.Bare = []string{host.CACert}, true },
+		"asked about itself": {func(l *Collector, e *host.KubeletState) { e.Files.Value, l.Given.Bare = []string{host.CACert}, true },
 			host.AsItRuns, host.Briefly},
-		"no certificate": {func(_ *Look, e *host.Earlier) { e.Certificate.Failure = &fact.Failure{} }, host.BeforeJoin,
+		"no certificate": {func(_ *Collector, e *host.KubeletState) { e.Certificate.Failure = &fact.Failure{} }, host.BeforeJoin,
 			host.Briefly},
-		"of this cluster": {func(l *Look, _ *host.Earlier) { l.s.OwnIssued = fact.Known(true) }, host.AsItRuns,
+		"of this cluster": {func(l *Collector, _ *host.KubeletState) { l.s.OwnIssued = fact.Known(true) }, host.AsItRuns,
 			host.Briefly},
-		"of another": {func(l *Look, _ *host.Earlier) { l.s.OwnIssued = fact.Known(false) }, host.BeforeJoin,
+		"of another": {func(l *Collector, _ *host.KubeletState) { l.s.OwnIssued = fact.Known(false) }, host.BeforeJoin,
 			host.Briefly},
-		"rejected": {func(l *Look, _ *host.Earlier) {
+		"rejected": {func(l *Collector, _ *host.KubeletState) {
 			l.s.Own.Value.Failure = &fact.Failure{Kind: fact.Rejected}
 		}, host.BeforeJoin, host.Briefly},
-		"without root": {func(l *Look, e *host.Earlier) { e.Certificate, l.s.Node.Asked = withoutRoot, true },
+		"without root": {func(l *Collector, e *host.KubeletState) { e.Certificate, l.s.Node.Asked = withoutRoot, true },
 			host.AsItRuns, host.Briefly},
-		"or a Node": {func(_ *Look, e *host.Earlier) { e.Certificate = withoutRoot }, host.BeforeJoin,
+		"or a Node": {func(_ *Collector, e *host.KubeletState) { e.Certificate = withoutRoot }, host.BeforeJoin,
 			host.Briefly},
-		"or a kubelet": {func(l *Look, e *host.Earlier) {
+		"or a kubelet": {func(l *Collector, e *host.KubeletState) {
 			e.Certificate, l.s.Node.Asked, e.Running = withoutRoot, true, false
 		}, host.BeforeJoin, host.Briefly},
-		"a Node that is near": {young(func(*Look, *host.Earlier) {}), host.AsItRuns, host.Briefly},
-		"or late": {young(func(_ *Look, e *host.Earlier) { e.Age = 70 * time.Second }), host.BeforeJoin,
+		"a Node that is near": {young(func(*Collector, *host.KubeletState) {}), host.AsItRuns, host.Briefly},
+		"or late": {young(func(_ *Collector, e *host.KubeletState) { e.Age = 70 * time.Second }), host.BeforeJoin,
 			host.Briefly},
-		"with no kubelet": {young(func(_ *Look, e *host.Earlier) { e.Running = false }), host.BeforeJoin, host.Briefly},
-		"or another name": {young(func(_ *Look, e *host.Earlier) { e.Certificate.Value.Node = "b" }), host.BeforeJoin,
+		"with no kubelet": {young(func(_ *Collector, e *host.KubeletState) { e.Running = false }), host.BeforeJoin, host.Briefly},
+		"or another name": {young(func(_ *Collector, e *host.KubeletState) { e.Certificate.Value.Node = "b" }), host.BeforeJoin,
 			host.Briefly},
-		"or not tried": {young(func(l *Look, _ *host.Earlier) { l.s.Own.Asked = false }), host.BeforeJoin,
+		"or not tried": {young(func(l *Collector, _ *host.KubeletState) { l.s.Own.Asked = false }), host.BeforeJoin,
 			host.Briefly},
-		"or refused": {young(func(l *Look, _ *host.Earlier) { l.s.Own.Value.Failure = &fact.Failure{} }),
+		"or refused": {young(func(l *Collector, _ *host.KubeletState) { l.s.Own.Value.Failure = &fact.Failure{} }),
 			host.BeforeJoin, host.Briefly},
-		"or forbidden": {young(func(l *Look, _ *host.Earlier) {
+		"or forbidden": {young(func(l *Collector, _ *host.KubeletState) {
 			l.s.Own.Value.Review.Value = []kubejoin.Finding{{Severity: kubejoin.Error}}
 		}), host.BeforeJoin, host.Briefly},
 	} {
 		for brief, want := range map[bool]host.Scope{false: c.whole, true: c.brief} {
-			l, m := look(t), host.Facts{Hostname: "A", Earlier: host.Earlier{Configured: true, Running: true,
+			l, m := look(t), host.Facts{Hostname: "A", State: host.KubeletState{Configured: true, Running: true,
 				Files: fact.Known([]string{host.KubeletConf}), Certificate: fact.Known(host.Certificate{Node: "a"})}}
-			c.change(l, &m.Earlier)
+			c.change(l, &m.State)
 			examine(t, l, m, brief)
 			assert.Equal(t, want, l.s.Host.Value.Scope, "%s, briefly: %t", name, brief)
 			assert.Equal(t, want == host.AsItRuns || want == host.Briefly, l.s.Subject.Asked, name)
@@ -124,21 +124,21 @@ func TestKubeadmGetsTheTokenOnlyForAControlPlaneWhoseDiscoveryWorks(t *testing.T
 	own, err := token.Generate()
 	require.NoError(t, err)
 	for name, c := range map[string]struct {
-		change       func(*Look)
+		change       func(*Collector)
 		given, waits bool
 	}{
-		"it works": {func(*Look) {}, true, true},
-		"by file": {func(l *Look) {
+		"it works": {func(*Collector) {}, true, true},
+		"by file": {func(l *Collector) {
 			l.Join = joinconfig.Params{DiscoveryFile: "/a", TLSBootstrapToken: own, ControlPlane: true}
 		}, true, true},
-		"no signature":        {func(l *Look) { l.s.Info.Value.SignedIDs = nil }, true, false},
-		"a worker":            {func(l *Look) { l.Join.ControlPlane = false }, false, false},
-		"rejected":            {func(l *Look) { l.s.Session.Value.Accepted = false }, false, false},
-		"no kubeadm-config":   {func(l *Look) { l.s.Cluster.Asked = false }, false, false},
-		"no kubelet-config":   {func(l *Look) { l.s.Kubelet.Asked = false }, false, false},
-		"the cluster's token": {func(l *Look) { l.Given.AnyNode = true }, false, false},
-		"no pin":              {func(l *Look) { l.Join.InsecureSkipPinning = false }, false, false},
-		"no endpoint":         {func(l *Look) { l.Join.Endpoint = "" }, false, false},
+		"no signature":        {func(l *Collector) { l.s.Info.Value.SignedIDs = nil }, true, false},
+		"a worker":            {func(l *Collector) { l.Join.ControlPlane = false }, false, false},
+		"rejected":            {func(l *Collector) { l.s.Session.Value.Accepted = false }, false, false},
+		"no kubeadm-config":   {func(l *Collector) { l.s.Cluster.Asked = false }, false, false},
+		"no kubelet-config":   {func(l *Collector) { l.s.Kubelet.Asked = false }, false, false},
+		"the cluster's token": {func(l *Collector) { l.Given.AnyNode = true }, false, false},
+		"no pin":              {func(l *Collector) { l.Join.InsecureSkipPinning = false }, false, false},
+		"no endpoint":         {func(l *Collector) { l.Join.Endpoint = "" }, false, false},
 	} {
 		l := look(t)
 		l.Join = joinconfig.Params{Endpoint: "cp:6443", Token: own, InsecureSkipPinning: true, ControlPlane: true}

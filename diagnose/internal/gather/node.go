@@ -33,7 +33,7 @@ type nodeView struct {
 	target *url.URL
 }
 
-func (l *Look) loadDiscoveryFile(ctx context.Context) {
+func (l *Collector) loadDiscoveryFile(ctx context.Context) {
 	if !l.Given.ByFile {
 		return
 	}
@@ -55,7 +55,7 @@ func (l *Look) loadDiscoveryFile(ctx context.Context) {
 }
 
 // reach makes discovery's first request.
-func (l *Look) reach(ctx context.Context) {
+func (l *Collector) reach(ctx context.Context) {
 	if n := &l.node; l.Join.Endpoint != "" {
 		n.probe = l.probeUnverified(ctx, &url.URL{Scheme: "https", Host: l.Join.Endpoint})
 	} else if n.file != nil {
@@ -65,7 +65,7 @@ func (l *Look) reach(ctx context.Context) {
 }
 
 // reachAdvertised stands in for a node when no endpoint was given.
-func (l *Look) reachAdvertised(ctx context.Context) {
+func (l *Collector) reachAdvertised(ctx context.Context) {
 	if l.Join.Endpoint != "" || l.Given.ByFile || !l.s.Admin.Usable {
 		return
 	}
@@ -80,26 +80,26 @@ func (l *Look) reachAdvertised(ctx context.Context) {
 	}
 }
 
-func (l *Look) bundle() []*x509.Certificate {
+func (l *Collector) bundle() []*x509.Certificate {
 	if l.content != nil {
 		return l.content.CAs
 	}
 	return nil
 }
 
-func (l *Look) pinned(certs []*x509.Certificate) []*x509.Certificate {
+func (l *Collector) pinned(certs []*x509.Certificate) []*x509.Certificate {
 	return slices.DeleteFunc(slices.Clone(certs), func(c *x509.Certificate) bool {
 		return !slices.Contains(l.Join.Pins, discovery.PinOf(c))
 	})
 }
 
 // signatureVouches reports whether CA verification is off, and the token's signature is all that there is.
-func (l *Look) signatureVouches() bool {
+func (l *Collector) signatureVouches() bool {
 	return len(l.Join.Pins) == 0 && l.Join.InsecureSkipPinning && l.s.Info.Value.Signed > 0 && len(l.node.given) == 0
 }
 
 // chooseTarget decides whether the server may be sent the token. Pins that match nothing leave no anchor.
-func (l *Look) chooseTarget() {
+func (l *Collector) chooseTarget() {
 	n, bundle := &l.node, l.bundle()
 	handed := slices.Concat(n.given, when(l.s.Admin.Usable, l.admin.cas))
 	switch pinned := l.pinned(slices.Concat(bundle, handed, n.best.Chain)); {
@@ -116,12 +116,12 @@ func (l *Look) chooseTarget() {
 
 // targetAdvertised reports whether the advertised server may be sent the token. Only its
 // address may be one that the certificate names.
-func (l *Look) targetAdvertised() bool {
+func (l *Collector) targetAdvertised() bool {
 	l.node.target = l.vouchedFor(l.node.advertised)
 	return l.node.target != nil
 }
 
-func (l *Look) vouchedFor(p probe) *url.URL {
+func (l *Collector) vouchedFor(p probe) *url.URL {
 	if p.server == nil || l.node.anchor.Verify(p.best.Chain, p.server.Hostname(), l.Now()) != nil {
 		return nil
 	}
@@ -130,7 +130,7 @@ func (l *Look) vouchedFor(p probe) *url.URL {
 
 // confirmAndFollow probes the advertised server if cluster-info can be believed.
 // An address in unverified data is never dialled.
-func (l *Look) confirmAndFollow(ctx context.Context) {
+func (l *Collector) confirmAndFollow(ctx context.Context) {
 	n := &l.node
 	if n.server == nil || l.content == nil || l.Given.ByFile {
 		return
@@ -143,7 +143,7 @@ func (l *Look) confirmAndFollow(ctx context.Context) {
 }
 
 // confirm reports whether cluster-info's content is the cluster's own.
-func (l *Look) confirm(ctx context.Context) bool {
+func (l *Collector) confirm(ctx context.Context) bool {
 	agrees := func(a clusterinfo.Answer) bool {
 		return a.ConfigMap != nil && a.ConfigMap.Data[api.KubeConfigKey] == l.clusterInfo.Data[api.KubeConfigKey]
 	}
@@ -159,7 +159,7 @@ func (l *Look) confirm(ctx context.Context) bool {
 	return agrees(second)
 }
 
-func (l *Look) describeServers() {
+func (l *Collector) describeServers() {
 	n, s := &l.node, l.s
 	s.Endpoint, s.Advertised = l.describe(n.probe), l.describe(n.advertised)
 	issued := func(roots []*x509.Certificate) bool {

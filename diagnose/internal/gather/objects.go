@@ -32,7 +32,7 @@ func (o objects) or(other objects) objects {
 	return o
 }
 
-func (l *Look) readAsToken(ctx context.Context) (o objects) {
+func (l *Collector) readAsToken(ctx context.Context) (o objects) {
 	var proxy fact.Fact[string]
 	if c := l.session.client; c != nil {
 		together(func() {
@@ -57,7 +57,7 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-func (l *Look) readObjects(ctx context.Context, c *apiclient.Client) (o objects) {
+func (l *Collector) readObjects(ctx context.Context, c *apiclient.Client) (o objects) {
 	together(func() { o.Cluster = get(ctx, c, inSystem+"configmaps/"+kubeadm.StoredCluster.Name, o.clusterOf) },
 		func() { o.Kubelet = get(ctx, c, inSystem+"configmaps/"+kubeadm.StoredKubelet.Name, o.kubeletOf) }, func() {
 			if !l.s.Requests.OK() { // else the admin has them

@@ -42,7 +42,9 @@ type probe struct {
 // connections meets both back ends of a balancer that picks at random in all but one run of 30,000.
 const connections = 16
 
-func (l *Look) clocks() trust.Clocks { return trust.Clocks{Local: l.Now(), Server: l.node.best.Date} }
+func (l *Collector) clocks() trust.Clocks {
+	return trust.Clocks{Local: l.Now(), Server: l.node.best.Date}
+}
 
 func down(a clusterinfo.Answer) bool {
 	return a.Failure != nil && (a.Status == 0 || a.Failure.Code == kubejoin.CodeAPIServerError)
@@ -107,7 +109,7 @@ func fanOut[T any](ctx context.Context, connect func(ctx context.Context, n int)
 // answered makes room for the requests that follow a first answer.
 func answered(ctx context.Context, start time.Time) { deadline.Extend(ctx, 20*time.Since(start)) }
 
-func (l *Look) probe(ctx context.Context, p probe, fetch func(ctx context.Context, n int) clusterinfo.Answer) probe {
+func (l *Collector) probe(ctx context.Context, p probe, fetch func(ctx context.Context, n int) clusterinfo.Answer) probe {
 	start := time.Now()
 	first := sync.OnceFunc(func() { answered(ctx, start) })
 	var whole atomic.Pointer[clusterinfo.Answer] // a large cluster-info is read only once
@@ -138,7 +140,7 @@ func (l *Look) probe(ctx context.Context, p probe, fetch func(ctx context.Contex
 }
 
 // probeUnverified reads a large cluster-info only once, so that a slow link is not filled.
-func (l *Look) probeUnverified(ctx context.Context, server *url.URL) probe {
+func (l *Collector) probeUnverified(ctx context.Context, server *url.URL) probe {
 	var read sync.Map
 	isRead := func(uid string) bool {
 		_, again := read.LoadOrStore(uid, true)
@@ -157,14 +159,14 @@ func (l *Look) probeUnverified(ctx context.Context, server *url.URL) probe {
 	return p
 }
 
-func (l *Look) fetchUnverified(ctx context.Context, route transport.Route, server *url.URL) clusterinfo.Answer {
+func (l *Collector) fetchUnverified(ctx context.Context, route transport.Route, server *url.URL) clusterinfo.Answer {
 	t := route.New(trust.Unverified())
 	defer t.Close()
 	return clusterinfo.Fetch(ctx, t, server, l.Timeout, trust.Clocks{Local: l.Now()})
 }
 
 // describe turns a probe into data. Certificates are verified as a joining node would.
-func (l *Look) describe(p probe) (f fact.Fact[snapshot.Probe]) {
+func (l *Collector) describe(p probe) (f fact.Fact[snapshot.Probe]) {
 	verified := map[string]fact.Fact[time.Time]{}
 	describe := func(a clusterinfo.Answer) snapshot.Answer {
 		answer := describeAnswer(a, p.server)
@@ -217,7 +219,7 @@ func isLocal(server *url.URL, failure error) (is fact.Fact[bool]) {
 	}), err)
 }
 
-func (l *Look) verify(chain []*x509.Certificate, server *url.URL) fact.Fact[time.Time] {
+func (l *Collector) verify(chain []*x509.Certificate, server *url.URL) fact.Fact[time.Time] {
 	anchor := trust.Anchor{Roots: l.bundle()}
 	if anchor.Roots == nil || l.Given.ByFile {
 		if anchor = l.node.anchor; !anchor.Issued(chain) {

@@ -75,7 +75,7 @@ func (x explaining) Allowed(ctx context.Context, r rbac.Request) (rbac.Decision,
 }
 
 // loadPolicy returns nil if it cannot be had soon, since it is only for a hint.
-func (l *Look) loadPolicy(ctx context.Context) rbac.Authorizer {
+func (l *Collector) loadPolicy(ctx context.Context) rbac.Authorizer {
 	const path = "/apis/rbac.authorization.k8s.io/v1/"
 	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
 	defer cancel()
@@ -103,7 +103,7 @@ func About(tokens bool, expectations []rbac.Expectation) []rbac.Expectation {
 }
 
 // reviewOthers asks about everyone but the token.
-func (l *Look) reviewOthers(ctx context.Context) {
+func (l *Collector) reviewOthers(ctx context.Context) {
 	if !l.s.Admin.Usable {
 		return
 	}
@@ -128,7 +128,7 @@ func (l *Look) reviewOthers(ctx context.Context) {
 
 // reviewToken asks what the token may do: as the admin, who learns of near
 // misses, or else as the token itself.
-func (l *Look) reviewToken(ctx context.Context) {
+func (l *Collector) reviewToken(ctx context.Context) {
 	best := &l.s.Reviews.OfToken
 	for _, identity := range when(l.s.Admin.Usable, l.tokenIdentities()) {
 		if r := l.reviewAs(ctx, identity, l.admin.explaining, l.admin.authorizer); !best.Join.Asked ||
@@ -144,7 +144,7 @@ func (l *Look) reviewToken(ctx context.Context) {
 	}
 }
 
-func (l *Look) reviewAs(
+func (l *Collector) reviewAs(
 	ctx context.Context, identity rbac.Identity, forNeeds, forLimits rbac.Authorizer,
 ) snapshot.OfToken {
 	as := func(expectations []rbac.Expectation, severities ...kubejoin.Severity) (kept []rbac.Expectation) {
@@ -166,7 +166,7 @@ func (l *Look) reviewAs(
 
 // tokenIdentities returns who might join. For any node that is kubeadm's group,
 // unless the cluster's tokens are all in other groups.
-func (l *Look) tokenIdentities() (identities []rbac.Identity) {
+func (l *Collector) tokenIdentities() (identities []rbac.Identity) {
 	member := func(groups ...string) rbac.Identity {
 		return rbac.Identity{Groups: append([]string{api.BootstrapDefaultGroup}, groups...)}
 	}

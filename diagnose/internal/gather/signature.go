@@ -17,7 +17,7 @@ import (
 )
 
 // readClusterInfo describes the cluster-info that the node would get, or else the admin's.
-func (l *Look) readClusterInfo() {
+func (l *Collector) readClusterInfo() {
 	if l.clusterInfo = l.node.best.ConfigMap; l.clusterInfo == nil && l.s.Admin.Usable {
 		l.clusterInfo = l.admin.answer.ConfigMap
 	}
@@ -40,7 +40,7 @@ func (l *Look) readClusterInfo() {
 }
 
 // verifySignatures tries the tokens whose signatures matter.
-func (l *Look) verifySignatures(clusterInfo *corev1.ConfigMap) (info snapshot.Info) {
+func (l *Collector) verifySignatures(clusterInfo *corev1.ConfigMap) (info snapshot.Info) {
 	specs := when(l.Given.AnyNode, l.live(token.Signing))
 	for _, spec := range append(specs, when(!l.Join.Token.IsZero() &&
 		!l.Given.ByFile, []token.Spec{{Token: l.Join.Token}})...) {
@@ -60,7 +60,7 @@ func (l *Look) verifySignatures(clusterInfo *corev1.ConfigMap) (info snapshot.In
 const Poll = 50 * time.Millisecond
 
 // AwaitSignature gives the signer some time, and reports whether it signed.
-func (l *Look) AwaitSignature(ctx context.Context, limit time.Duration) bool {
+func (l *Collector) AwaitSignature(ctx context.Context, limit time.Duration) bool {
 	start := time.Now()
 	waiting, cancel := context.WithTimeout(ctx, limit+Poll)
 	defer cancel()

@@ -25,7 +25,7 @@ import (
 )
 
 // Node asks the admin about the node that should be Ready.
-func (l *Look) Node(ctx context.Context) error {
+func (l *Collector) Node(ctx context.Context) error {
 	if l.admin.client == nil {
 		if err := l.connectAsAdmin(ctx); err != nil {
 			return err
@@ -41,7 +41,7 @@ func (l *Look) Node(ctx context.Context) error {
 }
 
 // readSandboxFailure gives the first of the Pods that have no sandbox the message of its event, if it has one.
-func (l *Look) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) {
+func (l *Collector) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) {
 	const most = 3
 	asked := 0
 	for i, p := range pods {
@@ -60,15 +60,15 @@ func (l *Look) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) 
 }
 
 // ownNode asks with the kubelet's own credentials.
-func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Subject] {
+func (l *Collector) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Subject] {
 	subject := snapshot.Subject{
-		Name: cmp.Or(m.Earlier.Certificate.Value.Node, strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))),
+		Name: cmp.Or(m.State.Certificate.Value.Node, strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))),
 	}
-	if m.Earlier.Kubeconfig == nil {
+	if m.State.Kubeconfig == nil {
 		return fact.Without[snapshot.Subject]("the kubelet has no kubeconfig")
 	}
 	ask := func(subject *snapshot.Subject, server string) error {
-		config, err := m.Earlier.Kubeconfig()
+		config, err := m.State.Kubeconfig()
 		if err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Su
 	}
 	// On a control-plane node, the kubelet uses either the endpoint or its own API server. Both must answer.
 	other := snapshot.Subject{Name: subject.Name}
-	switch e := m.Earlier; {
+	switch e := m.State; {
 	case subject.Failure != nil && e.LocalServer != "" && e.LocalServer != subject.Server:
 		if ask(&other, "https://"+e.LocalServer) == nil && other.Failure == nil {
 			subject.LocalServer = other.Server
@@ -107,7 +107,7 @@ func (l *Look) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Su
 	return fact.Known(subject)
 }
 
-func (l *Look) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot.Subject) {
+func (l *Collector) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot.Subject) {
 	node, err := apiclient.Get[corev1.Node](ctx, c, nodesPath+"/"+url.PathEscape(s.Name))
 	var failure *transport.Failure
 	switch s.Node, s.Failure = fact.Of(snapshot.Node{}, err), nil; {

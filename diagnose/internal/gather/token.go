@@ -24,7 +24,7 @@ import (
 )
 
 // tokenIDs returns those of discovery and of authentication. Either may be "".
-func (l *Look) tokenIDs() []string {
+func (l *Collector) tokenIDs() []string {
 	return []string{l.Given.TokenID, cmp.Or(l.Join.BootstrapToken().ID(), l.Given.TokenID)}
 }
 
@@ -37,14 +37,14 @@ func specOf(secret *corev1.Secret) token.Spec {
 }
 
 // live returns the tokens that have the usage and will not expire while we look.
-func (l *Look) live(usage token.Usage) []token.Spec {
+func (l *Collector) live(usage token.Usage) []token.Spec {
 	return slices.DeleteFunc(slices.Clone(l.admin.tokens.Value), func(spec token.Spec) bool {
 		return !spec.Has(usage) || !spec.NeverExpires && !spec.Expires.After(l.s.Now.Add(5*time.Second))
 	})
 }
 
 // takeAdmins describes the token Secrets that the admin read, and completes a token of which only the ID was given.
-func (l *Look) takeAdmins() {
+func (l *Collector) takeAdmins() {
 	a, s := &l.admin, l.s
 	if !s.Admin.Usable {
 		return
@@ -79,7 +79,7 @@ type session struct {
 	roundTrip time.Duration
 }
 
-func (l *Look) openSession(ctx context.Context) {
+func (l *Collector) openSession(ctx context.Context) {
 	s, file, target := &l.session, l.node.file, l.node.target
 	s.token = l.Join.BootstrapToken()
 	if live := l.live(token.Authentication); l.Given.AnyNode && len(live) > 0 {
@@ -109,7 +109,7 @@ func (l *Look) openSession(ctx context.Context) {
 
 // authenticate asks who the token is on several connections, since back ends may
 // differ. The session keeps one that accepted it.
-func (l *Look) authenticate(ctx context.Context) {
+func (l *Collector) authenticate(ctx context.Context) {
 	type attempt struct {
 		session
 		identity fact.Fact[rbac.Identity]

@@ -26,7 +26,7 @@ import (
 )
 
 // having is a look that has read a cluster-info from the server, which advertises another.
-func having(t *testing.T, s, advertised *server) *Look {
+func having(t *testing.T, s, advertised *server) *Collector {
 	l := look(t)
 	l.clusterInfo = &corev1.ConfigMap{Data: map[string]string{"kubeconfig": "first"}}
 	l.content = &clusterinfo.Content{CAs: []*x509.Certificate{s.ca.Certificate}, URL: advertised.url()}
@@ -36,27 +36,27 @@ func having(t *testing.T, s, advertised *server) *Look {
 
 func TestWhatMakesAServerOneToSendTheTokenTo(t *testing.T) {
 	s, other := serve(t, nil), pki.New("other", time.Now()).Certificate
-	own, signed := []*x509.Certificate{s.ca.Certificate}, func(l *Look) {
+	own, signed := []*x509.Certificate{s.ca.Certificate}, func(l *Collector) {
 		l.Join.InsecureSkipPinning, l.s.Info.Value.Signed = true, 1
 	}
 	for name, c := range map[string]struct {
-		change func(*Look)
+		change func(*Collector)
 		want   bool
 	}{
-		"nothing": {func(*Look) {}, false},
-		"a pin":   {func(l *Look) { l.Join.Pins = []discovery.Pin{discovery.PinOf(own[0])} }, true},
-		"a CA":    {func(l *Look) { l.node.given = own }, true},
-		"beside a wrong pin": {func(l *Look) {
+		"nothing": {func(*Collector) {}, false},
+		"a pin":   {func(l *Collector) { l.Join.Pins = []discovery.Pin{discovery.PinOf(own[0])} }, true},
+		"a CA":    {func(l *Collector) { l.node.given = own }, true},
+		"beside a wrong pin": {func(l *Collector) {
 			l.node.given, l.Join.Pins = own, []discovery.Pin{discovery.PinOf(other)}
 		}, false},
-		"an admin's":             {func(l *Look) { l.admin.cas, l.s.Admin.Usable = own, true }, true},
-		"who is of no use":       {func(l *Look) { l.admin.cas = own }, false},
-		"a file's":               {func(l *Look) { l.Given.ByFile, l.node.anchor.Roots = true, own }, true},
+		"an admin's":             {func(l *Collector) { l.admin.cas, l.s.Admin.Usable = own, true }, true},
+		"who is of no use":       {func(l *Collector) { l.admin.cas = own }, false},
+		"a file's":               {func(l *Collector) { l.Given.ByFile, l.node.anchor.Roots = true, own }, true},
 		"a signature":            {signed, true},
-		"that was not asked for": {func(l *Look) { l.s.Info.Value.Signed = 1 }, false},
-		"or is missing":          {func(l *Look) { l.Join.InsecureSkipPinning = true }, false},
-		"or beside another CA":   {func(l *Look) { signed(l); l.node.given = []*x509.Certificate{other} }, false},
-		"a name that it lacks":   {func(l *Look) { signed(l); l.node.server.Host = "localhost:1" }, false},
+		"that was not asked for": {func(l *Collector) { l.s.Info.Value.Signed = 1 }, false},
+		"or is missing":          {func(l *Collector) { l.Join.InsecureSkipPinning = true }, false},
+		"or beside another CA":   {func(l *Collector) { signed(l); l.node.given = []*x509.Certificate{other} }, false},
+		"a name that it lacks":   {func(l *Collector) { signed(l); l.node.server.Host = "localhost:1" }, false},
 	} {
 		l := having(t, s, s)
 		c.change(l)
@@ -69,27 +69,29 @@ func TestWhatMakesAServerOneToSendTheTokenTo(t *testing.T) {
 
 func TestAnAdvertisedAddressIsDialledOnlyIfItIsBelieved(t *testing.T) {
 	const same, changed = "{kind: ConfigMap, data: {kubeconfig: first}}", "{kind: ConfigMap, data: {kubeconfig: second}}"
-	verified := func(l *Look) { l.node.given = l.content.CAs }
-	admin := func(usable bool, text string) func(*Look) {
-		return func(l *Look) { l.s.Admin.Usable, l.admin.answer.ConfigMap = usable, object[corev1.ConfigMap](t, text) }
+	verified := func(l *Collector) { l.node.given = l.content.CAs }
+	admin := func(usable bool, text string) func(*Collector) {
+		return func(l *Collector) {
+			l.s.Admin.Usable, l.admin.answer.ConfigMap = usable, object[corev1.ConfigMap](t, text)
+		}
 	}
 	for name, c := range map[string]struct {
-		change func(*Look)
+		change func(*Collector)
 		again  string
 		// want says whether it was dialled, whether it changed, and whether that is known.
 		want string
 	}{
-		"nothing vouches":  {func(*Look) {}, same, "false false false"},
+		"nothing vouches":  {func(*Collector) {}, same, "false false false"},
 		"a second read":    {verified, same, "true false true"},
 		"which differs":    {verified, changed, "false true true"},
 		"or fails":         {verified, failing, "false false false"},
-		"by file":          {func(l *Look) { verified(l); l.Given.ByFile = true }, same, "false false false"},
+		"by file":          {func(l *Collector) { verified(l); l.Given.ByFile = true }, same, "false false false"},
 		"an admin":         {admin(true, same), failing, "true false false"},
 		"who sees another": {admin(true, changed), same, "false false false"},
 		"or is of no use":  {admin(false, same), same, "false false false"},
-		"a signature": {func(l *Look) { l.Join.InsecureSkipPinning, l.s.Info.Value.Signed = true, 1 }, failing,
+		"a signature": {func(l *Collector) { l.Join.InsecureSkipPinning, l.s.Info.Value.Signed = true, 1 }, failing,
 			"true false false"},
-		"beside a wrong pin": {func(l *Look) {
+		"beside a wrong pin": {func(l *Collector) {
 			l.Join.InsecureSkipPinning, l.s.Info.Value.Signed, l.Join.Pins = true, 1, []discovery.Pin{{}}
 		}, same, "false false false"},
 	} {
@@ -208,9 +210,9 @@ func TestWhatTheServerSaysToTheToken(t *testing.T) {
 			false: "failed"}[l.s.Session.OK()], c)
 		assert.Equal(t, got.Accepted, l.session.client != nil, c)
 	}
-	for want, change := range map[string]func(*Look){
-		"no token to try": func(l *Look) { l.Given.AnyNode = true }, "was not sent": func(l *Look) { l.Join.Token = own },
-		"could not be listed": func(l *Look) { l.Given.AnyNode, l.admin.tokens.Failure = true, &fact.Failure{} },
+	for want, change := range map[string]func(*Collector){
+		"no token to try": func(l *Collector) { l.Given.AnyNode = true }, "was not sent": func(l *Collector) { l.Join.Token = own },
+		"could not be listed": func(l *Collector) { l.Given.AnyNode, l.admin.tokens.Failure = true, &fact.Failure{} },
 	} {
 		l := look(t)
 		l.node.advertised.best.Status = 200

@@ -49,7 +49,7 @@ func (l *layers) along(route transport.Route) transport.Route {
 }
 
 // wayTo names the address that a server's name gave, the interface that leads there, and the last layer that worked.
-func (l *Look) wayTo(ctx context.Context, server *url.URL, came *layers) string {
+func (l *Collector) wayTo(ctx context.Context, server *url.URL, came *layers) string {
 	address, err := netip.ParseAddrPort(ptr.Deref(came.address.Load(), ""))
 	if err != nil {
 		return ""
@@ -100,7 +100,7 @@ func linkTo(address netip.AddrPort) string {
 	return ""
 }
 
-func (l *Look) answersVersion(ctx context.Context, server *url.URL) bool {
+func (l *Collector) answersVersion(ctx context.Context, server *url.URL) bool {
 	t := l.Route.New(trust.Unverified())
 	defer t.Close()
 	resp, _, err := transport.Send(ctx, t, transport.Request{ //nolint:bodyclose // Send does

@@ -21,9 +21,9 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// readEarlier finds how far kubeadm has come on this machine.
-func (x *examination) readEarlier(shown properties) {
-	e := &x.facts.Earlier
+// readState finds how far kubeadm has come on this machine.
+func (x *examination) readState(shown properties) {
+	e := &x.facts.State
 	e.Files.Asked = true
 	for _, name := range host.Leftovers() {
 		if _, err := x.stat(name); err == nil {
@@ -99,7 +99,7 @@ func (x *examination) readForeign() {
 			}
 		}
 		if !x.IsOfCluster(certificate) {
-			x.facts.Earlier.Foreign = append(x.facts.Earlier.Foreign, name)
+			x.facts.State.Foreign = append(x.facts.State.Foreign, name)
 		}
 	}
 }
@@ -136,7 +136,7 @@ func (x *examination) journal(unit string, since time.Duration) (string, error) 
 // readJournal leaves out the time before a join, in which the kubelet fails over and over for want of its
 // configuration.
 func (x *examination) readJournal() {
-	if e := &x.facts.Earlier; e.Configured {
+	if e := &x.facts.State; e.Configured {
 		text, err := x.journal("kubelet", e.Age+time.Second/2)
 		e.Journal = fact.Of(latestStart(text), err)
 	}
@@ -166,7 +166,7 @@ var cameFar = regexp.MustCompile(
 		`Manager`)
 
 func (x *examination) readCredentials() {
-	e := &x.facts.Earlier
+	e := &x.facts.State
 	own := x.facts.Settings.Get("--kubeconfig", host.KubeletConf)
 	e.Kubeconfig = func() (*rest.Config, error) {
 		config, err := kubeconfig.Open(own, "")
