@@ -19,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -112,8 +114,6 @@ func (l *lab) look(file string) (*snapshot.Snapshot, k.Report) {
 	return &s, checks.Judge(&s, cause.Options(l.Context()))
 }
 
-var registry = regexp.MustCompile(`registry\.k\w+\.io`)
-
 // keep holds a diagnosis against what really happens, and saves both. What only shows with time is asked for again.
 func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	var s *snapshot.Snapshot
@@ -129,13 +129,8 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 		*journal = regexp.MustCompile(`.*request is denied.*\n`).FindString(*journal) + (*journal)[len(*journal)-4000:]
 		require.Equal(l, want, firstError(checks.Judge(s, cause.Options(l.Context()))))
 	}
-	data, err := json.Marshal(replay{Cause: want, Snapshot: s})
-	require.NoError(l, err)
-	name := fmt.Sprintf("testdata/%s.%s.%s.json", path.Base(l.Name()), when,
-		strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1])
-	data = registry.ReplaceAll(data, []byte("registry.example.com"))
-	require.NoError(l, os.MkdirAll("testdata", 0o750))
-	require.NoError(l, os.WriteFile(name, append(data, '\n'), 0o600))
+	suite := strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1]
+	replay.Save(l, fmt.Sprintf("%s.%s.%s", path.Base(l.Name()), when, suite), replay.Replay{Cause: want, Snapshot: s})
 	return report
 }
 

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
+
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
@@ -278,7 +280,7 @@ func TestStatesOfANode(t *testing.T) {
 			s.fromAfar().noNode().subject.Requests = []snapshot.Request{{Created: s.Now}}
 		}, want: noVerdict},
 	} {
-		s := load(t, "testdata/healthy.after.trixie.json").Snapshot
+		s := replay.Load(t, replay.Node).Snapshot
 		s.Host.Value.State.Age, s.Subject.Value.Node.Value.Created = time.Hour, s.Now.Add(-time.Hour)
 		c.change(state{s, &s.Host.Value, &s.Subject.Value, &s.Subject.Value.Node.Value})
 		report := checks.Judge(s, cause.Options(t.Context()))

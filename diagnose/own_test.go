@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -84,7 +86,7 @@ func TestWhatTheClusterSaysOfANode(t *testing.T) {
 				Reason: "FailedCreatePodSandBox", InvolvedObject: corev1.ObjectReference{UID: "1"}, Message: c.event}, create)
 			require.NoError(t, err)
 		}
-		m := &replayed{load(t, "testdata/healthy.after.trixie.json").Snapshot.Host.Value}
+		m := &replayed{replay.Load(t, replay.Node).Snapshot.Host.Value}
 		m.State.Age, m.State.Certificate.Value.Expires = 2*time.Hour, time.Now().Add(time.Hour)
 		m.State.Kubeconfig = func() (*rest.Config, error) {
 			if c.noKubeconfig {

@@ -2,16 +2,15 @@ package checks_test
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
+
 	"github.com/stretchr/testify/require"
 
 	k "github.com/kubejoin/kubejoin"
@@ -38,11 +37,7 @@ type world struct {
 }
 
 func load(t *testing.T, name string) world {
-	var replay struct{ Snapshot *snapshot.Snapshot }
-	data, err := os.ReadFile(name)
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(data, &replay))
-	s := replay.Snapshot
+	s := replay.Load(t, name).Snapshot
 	return world{s, &s.Host.Value, &s.Host.Value.State, &s.Info.Value, &s.Subject.Value, &s.Subject.Value.Node.Value}
 }
 
@@ -64,23 +59,23 @@ func outline(report k.Report) string {
 
 func judge(t *testing.T, base func(*testing.T) world, rows []row) {
 	for _, r := range rows {
-		w := base(t)
-		r.change(w)
-		report := checks.Judge(w.Snapshot, cause.Options(t.Context()))
-		rules.Report(t, report)
-		if !assert.Equal(t, r.want, outline(report), "%s\n%s", r.name, golden.Report(report)) {
-			continue
-		}
-		golden.Says(t, golden.Whole(report)+fmt.Sprint(report.NotCovered), r.says, r.name)
+		t.Run(r.name, func(t *testing.T) {
+			w := base(t)
+			r.change(w)
+			report := checks.Judge(w.Snapshot, cause.Options(t.Context()))
+			rules.Report(t, report)
+			require.Equal(t, r.want, outline(report), golden.Report(report))
+			golden.Says(t, golden.Whole(report)+fmt.Sprint(report.NotCovered), r.says, r.name)
+		})
 	}
 }
 
 // beforeJoin is the view from a machine that is about to join.
-func beforeJoin(t *testing.T) world { return load(t, "../../testdata/healthy.before.trixie.json") }
+func beforeJoin(t *testing.T) world { return load(t, replay.BeforeJoin) }
 
 // asNode is the view of a node that has worked for an hour, with no arguments.
 func asNode(t *testing.T) world {
-	w := load(t, "../../testdata/healthy.after.trixie.json")
+	w := load(t, replay.Node)
 	w.earlier.Age, w.node.Created = time.Hour, w.ago(time.Hour)
 	return w
 }
