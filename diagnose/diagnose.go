@@ -22,7 +22,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -151,28 +150,36 @@ func judge(ctx context.Context, s *snapshot.Snapshot, err error) (kubejoin.Repor
 	} else if err != nil {
 		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
 	}
-	return checks.Judge(s, cause.Options(ctx)), nil
+	return checks.Judge(s, cause.WordingOf(ctx)), nil
 }
 
 // snapshot looks at the node in question, if there is one, and at the steps of a join unless it has a Node.
 func (c Config) snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
 	given := c.given()
-	if err := c.validate(); err != nil || (kubejoin.Report{Findings: given.Flaws}).Err() != nil {
-		given.Cluster = true
-		return &snapshot.Snapshot{Given: given}, err
+	if given.IsMalformed() {
+		given.Question = snapshot.AboutJoin
+		return &snapshot.Snapshot{Given: given}, nil
 	}
-	if !given.Cluster {
-		if s, err := c.ofNode(ctx, false); err != nil || given.Bare || !s.Subject.Value.Node.Absent() {
-			return s, err
-		}
+	if given.CoversJoin() {
+		return c.ofJoin(ctx)
 	}
-	return c.ofJoin(ctx)
+	s, err := c.ofNode(ctx, false)
+	if err == nil && given.Question == snapshot.AboutNode && s.Subject.Value.Node.Absent() {
+		return c.ofJoin(ctx)
+	}
+	return s, err
 }
 
 // ofNode looks only at the machine and at the Node.
 func (c Config) ofNode(ctx context.Context, brief bool) (s *snapshot.Snapshot, err error) {
 	config := c.forGathering()
-	config.Given.Cluster, config.Given.Bare = false, c.Machine != nil
+	config.Given.Question = snapshot.AboutNode
+	if c.Machine != nil {
+		config.Given.Question = snapshot.AboutMachine
+	}
 	ctx, cancel := deadline.After(ctx, 3*config.Timeout+time.Second)
 	defer cancel()
 	look := gather.New(config)
@@ -189,7 +196,9 @@ func (c Config) ofNode(ctx context.Context, brief bool) (s *snapshot.Snapshot, e
 // ofJoin looks, and does so again if a signature comes late, since that may open further steps.
 func (c Config) ofJoin(ctx context.Context) (*snapshot.Snapshot, error) {
 	config, grace := c.forGathering(), cmp.Or(c.Grace, defaultGrace)
-	config.Given.Cluster = true
+	if !config.Given.CoversJoin() {
+		config.Given.Question = snapshot.AboutJoin
+	}
 	ctx, cancel := deadline.After(ctx, 2*config.Timeout+max(grace, 0)+time.Second)
 	defer cancel()
 	look, err := gather.At(ctx, config, nil)
@@ -230,21 +239,31 @@ func (c Config) ofJoin(ctx context.Context) (*snapshot.Snapshot, error) {
 }
 
 func (c Config) validate() error {
-	switch join := c.Join; {
-	case c.Admin == nil && c.Machine == nil && join.Endpoint == "" && join.DiscoveryFile == "":
+	isValidNode := c.Admin != nil && kubeadm.IsNodeName(c.Node)
+	withoutKubeadm := c.WithoutKubeadm || c.WithoutDiscovery
+	switch {
+	case c.Admin == nil && c.Machine == nil && !c.locatesCluster():
 		return errors.New("there is no endpoint, discovery file, machine or admin configuration to start from")
-	case c.Node != "" && (c.Admin == nil || !kubeadm.IsNodeName(strings.ToLower(c.Node))):
+	case c.Node != "" && !isValidNode:
 		return errors.New("a node can be asked about only with an admin configuration, and by a valid name")
-	case join.Endpoint != "" && join.DiscoveryFile != "":
+	case c.Join.Endpoint != "" && c.Join.DiscoveryFile != "":
 		return errors.New("there are both an endpoint and a discovery file")
-	case c.TokenID != "" && (c.Admin == nil || !join.BootstrapToken().IsZero()):
-		return errors.New("a token ID needs an admin configuration, and no whole token beside it")
-	case c.TokenID != "" && !util.IsValidBootstrapTokenID(c.TokenID):
-		return errors.New("the token ID is not six characters of a-z and 0-9")
-	case (c.WithoutKubeadm || c.WithoutDiscovery) && (c.Machine != nil || join.ControlPlane):
+	case withoutKubeadm && (c.Machine != nil || c.Join.ControlPlane):
 		return errors.New("a machine and a control-plane join can be judged only for kubeadm")
 	case c.RequestTimeout < 0:
 		return errors.New("the request timeout is negative")
 	}
-	return builtinrbac.CheckGroups(c.Groups)
+	return cmp.Or(c.validateTokenID(), builtinrbac.CheckGroups(c.Groups))
+}
+
+func (c Config) validateTokenID() error {
+	switch {
+	case c.TokenID == "":
+		return nil
+	case c.Admin == nil || !c.Join.BootstrapToken().IsZero():
+		return errors.New("a token ID needs an admin configuration, and no whole token beside it")
+	case !util.IsValidBootstrapTokenID(c.TokenID):
+		return errors.New("the token ID is not six characters of a-z and 0-9")
+	}
+	return nil
 }

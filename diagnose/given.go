@@ -10,6 +10,7 @@ import (
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/gather"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -39,7 +40,7 @@ func (c Config) given() snapshot.Given {
 	j := c.Join
 	c.WithoutKubeadm = c.WithoutKubeadm || c.WithoutDiscovery
 	g := snapshot.Given{
-		Bare:             c.Machine != nil && c.Admin == nil && j.Endpoint == "" && j.DiscoveryFile == "",
+		Question:         c.question(),
 		Node:             strings.ToLower(c.Node),
 		UntilRegistered:  c.UntilRegistered,
 		OffNetwork:       c.OffNetwork,
@@ -68,23 +69,51 @@ func (c Config) given() snapshot.Given {
 		Flaws: slices.DeleteFunc(j.Check().Findings,
 			func(f kubejoin.Finding) bool { return f.Code == kubejoin.CodeJoinParamsIncomplete }),
 	}
-	if g.Join = j.Endpoint != "" || !g.AnyNode; !g.ByFile {
+	g.Join = c.hasJoin()
+	if !g.ByFile {
 		g.TokenID = cmp.Or(j.Token.ID(), c.TokenID)
 	}
-	g.Cluster = !g.Bare && g.Node == ""
 	if g.NodeName == "" && c.Machine != nil {
 		g.NodeName = c.Machine.Hostname()
 	}
-	for _, arg := range j.KubeletArgs {
-		if placeholder.In(arg.Name + arg.Value) {
-			continue
-		} else if arg.Name == "hostname-override" {
+	g.KubeletArgs = literalArgs(j.KubeletArgs)
+	for _, arg := range g.KubeletArgs {
+		if arg.Name == "hostname-override" {
 			g.NodeName = arg.Value
 		}
-		// The source is a path, which the command turns into a position.
-		g.KubeletArgs = append(g.KubeletArgs,
-			kubelet.Arg{Name: arg.Name, Value: arg.Value, Source: "kubeletExtraArgs[" + quote.Text(arg.Name) + "]"})
 	}
 	g.NodeName = strings.ToLower(strings.TrimSpace(g.NodeName))
 	return g
+}
+
+// hasJoin reports whether any of a node's parameters were given.
+func (c Config) hasJoin() bool {
+	return c.locatesCluster() || !c.Join.BootstrapToken().IsZero() || c.TokenID != ""
+}
+
+// locatesCluster reports whether the join says where its cluster is.
+func (c Config) locatesCluster() bool { return c.Join.Endpoint != "" || c.Join.DiscoveryFile != "" }
+
+func (c Config) question() snapshot.Question {
+	switch {
+	case c.Machine != nil && c.Admin == nil && !c.locatesCluster():
+		return snapshot.AboutMachine
+	case c.Node != "":
+		return snapshot.AboutNode
+	case c.hasJoin():
+		return snapshot.AboutJoin
+	}
+	return snapshot.AboutCluster
+}
+
+// literalArgs returns the kubelet's arguments that are no template. The source of each is a path,
+// which the command turns into a position.
+func literalArgs(args []joinconfig.Arg) (literal []kubelet.Arg) {
+	for _, arg := range args {
+		if !placeholder.In(arg.Name + arg.Value) {
+			source := "kubeletExtraArgs[" + quote.Text(arg.Name) + "]"
+			literal = append(literal, kubelet.Arg{Name: arg.Name, Value: arg.Value, Source: source})
+		}
+	}
+	return literal
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/rbac"
@@ -46,7 +47,7 @@ func TestWhatIsInQuestion(t *testing.T) {
 			[5]bool{false, true, false, true, true}},
 	} {
 		g := c.config.given()
-		assert.Equal(t, c.want, [5]bool{g.Bare, g.Cluster, g.Join, g.AnyNode, g.Kubelet}, name)
+		assert.Equal(t, c.want, [5]bool{g.Question == snapshot.AboutMachine, g.CoversJoin(), g.Join, g.AnyNode, g.Kubelet}, name)
 	}
 }
 

@@ -19,8 +19,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +28,7 @@ import (
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/diagnose/machine"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
@@ -111,7 +110,7 @@ func (l *lab) look(file string) (*snapshot.Snapshot, k.Report) {
 	var s snapshot.Snapshot
 	out := l.Shell(l.T, "diagnose.test -test.run TestSnapshot -snapshot "+file)
 	require.NoError(l, json.NewDecoder(strings.NewReader(out)).Decode(&s), out)
-	return &s, checks.Judge(&s, cause.Options(l.Context()))
+	return &s, checks.Judge(&s, cause.WordingOf(l.Context()))
 }
 
 // keep holds a diagnosis against what really happens, and saves both. What only shows with time is asked for again.
@@ -127,7 +126,7 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	// Of the journal, its end and a denial must do.
 	if journal := &s.Host.Value.State.Journal.Value; len(*journal) > 4000 {
 		*journal = regexp.MustCompile(`.*request is denied.*\n`).FindString(*journal) + (*journal)[len(*journal)-4000:]
-		require.Equal(l, want, firstError(checks.Judge(s, cause.Options(l.Context()))))
+		require.Equal(l, want, firstError(checks.Judge(s, cause.WordingOf(l.Context()))))
 	}
 	suite := strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1]
 	replay.Save(l, fmt.Sprintf("%s.%s.%s", path.Base(l.Name()), when, suite), replay.Replay{Cause: want, Snapshot: s})

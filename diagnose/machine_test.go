@@ -263,12 +263,12 @@ func TestANewKubeadmNeedsOnlyAQuorumOfEtcd(t *testing.T) {
 		"two of three":    {"v1.36.1", 3, ""},
 		"only one of two": {"v1.36.1", 2, kubejoin.CodeEtcdMemberUnhealthy},
 	} {
-		s := &snapshot.Snapshot{Given: snapshot.Given{Cluster: true, ControlPlane: true}}
+		s := &snapshot.Snapshot{Given: snapshot.Given{Question: snapshot.AboutJoin, ControlPlane: true}}
 		s.Cluster.Value.Network.KubernetesVersion = c.version
 		members := slices.Repeat([]snapshot.Member{{Member: etcd.Member{ClientURLs: []string{"a"}}}}, c.members)
 		members[0].Health = &fact.Failure{Text: "it is down"}
 		s.Admin.Etcd = fact.Known(members)
-		report := checks.Judge(s, cause.Options(t.Context()))
+		report := checks.Judge(s, cause.WordingOf(t.Context()))
 		assert.Equal(t, c.want, firstError(report), name)
 		assert.True(t, report.Has(kubejoin.CodeEtcdMemberUnhealthy), name)
 	}

@@ -5,13 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
-
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
@@ -283,7 +282,7 @@ func TestStatesOfANode(t *testing.T) {
 		s := replay.Load(t, replay.Node).Snapshot
 		s.Host.Value.State.Age, s.Subject.Value.Node.Value.Created = time.Hour, s.Now.Add(-time.Hour)
 		c.change(state{s, &s.Host.Value, &s.Subject.Value, &s.Subject.Value.Node.Value})
-		report := checks.Judge(s, cause.Options(t.Context()))
+		report := checks.Judge(s, cause.WordingOf(t.Context()))
 		rules.Report(t, report)
 		got := firstError(report)
 		if !report.Conclusive() {

@@ -36,7 +36,7 @@ func Remote(ctx context.Context, run Runner, config Config) (kubejoin.Report, er
 	if run == nil || config.Machine != nil {
 		return kubejoin.Report{}, errors.New("diagnose: a remote diagnosis needs a Runner, and no Machine")
 	}
-	if (kubejoin.Report{Findings: config.given().Flaws}).Err() != nil {
+	if config.given().IsMalformed() {
 		return Run(ctx, config) // it says so, and asks nobody
 	}
 	var here kubejoin.Report
@@ -51,7 +51,7 @@ func Remote(ctx context.Context, run Runner, config Config) (kubejoin.Report, er
 	} else if err != nil {
 		return kubejoin.Report{}, fmt.Errorf("diagnose: on the other machine: %w", err)
 	}
-	return checks.Combine(there, here, cause.Options(ctx)), nil
+	return checks.Combine(there, here, cause.WordingOf(ctx)), nil
 }
 
 // adminOnly returns a configuration that dials nothing but the admin's server.

@@ -23,7 +23,7 @@ type Repetition struct {
 func Repeat(ctx context.Context, config Config, r Repetition) (kubejoin.Report, error) {
 	rehearse, end := config.Rehearse, time.Now().Add(r.For)
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		isLast := time.Until(end) <= 0 || (kubejoin.Report{Findings: config.given().Flaws}).Err() != nil
+		isLast := time.Until(end) <= 0 || config.given().IsMalformed()
 		config.Rehearse = rehearse && isLast
 		report, err := Run(ctx, config)
 		if config.Rehearse = rehearse; err == nil && rehearse && !isLast &&

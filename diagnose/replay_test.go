@@ -3,12 +3,11 @@ package diagnose_test
 import (
 	"testing"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
-
 	"github.com/stretchr/testify/assert"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
 	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
@@ -23,7 +22,7 @@ func TestReplays(t *testing.T) {
 	for _, name := range replay.Names(t) {
 		t.Run(name, func(t *testing.T) {
 			r := replay.Load(t, name)
-			report := checks.Judge(r.Snapshot, cause.Options(t.Context()))
+			report := checks.Judge(r.Snapshot, cause.WordingOf(t.Context()))
 			assert.Equal(t, r.Cause, firstError(report), report.Findings)
 			assert.True(t, report.Conclusive(), report.Skipped)
 		})

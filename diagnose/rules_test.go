@@ -63,8 +63,8 @@ func TestRulesHoldForEveryFault(t *testing.T) {
 				}
 				var loaded snapshot.Snapshot
 				require.NoError(t, json.Unmarshal(saved, &loaded))
-				report := checks.Judge(s, cause.Options(t.Context()))
-				assert.Equal(t, report, checks.Judge(&loaded, cause.Options(t.Context())))
+				report := checks.Judge(s, cause.WordingOf(t.Context()))
+				assert.Equal(t, report, checks.Judge(&loaded, cause.WordingOf(t.Context())))
 				rules.Report(t, report, secrets...)
 				for _, r := range cluster.Requests() {
 					assert.True(t, r.Method == http.MethodGet || r.DryRun || strings.HasSuffix(r.Path, "reviews"), r)
@@ -184,9 +184,10 @@ func TestSilenceIsNoPass(t *testing.T) {
 		assert.Equal(t, diagnose.Skipped, step.State, step.Name)
 	}
 	everything := snapshot.Given{
-		Admin: true, Machine: true, Rehearse: true, Kubelet: true, ControlPlane: true, NodeName: "a",
+		Question: snapshot.AboutJoin,
+		Admin:    true, Machine: true, Rehearse: true, Kubelet: true, ControlPlane: true, NodeName: "a",
 	}
-	report := checks.Judge(&snapshot.Snapshot{Given: everything}, cause.Options(t.Context()))
+	report := checks.Judge(&snapshot.Snapshot{Given: everything}, cause.WordingOf(t.Context()))
 	assert.Empty(t, report.Checked)
 	assert.Len(t, report.Skipped, len(checks.Steps(everything)))
 	stored := kubejoin.Report{Findings: []kubejoin.Finding{{Code: kubejoin.CodeTokenExpired, Severity: kubejoin.Error}}}

@@ -83,7 +83,7 @@ func waitingFor(report kubejoin.Report) string {
 	}
 	for _, skip := range report.Skipped {
 		if skip.Check == checks.NoVerdict {
-			return strings.TrimPrefix(skip.Reason, checks.Waiting)
+			return strings.TrimPrefix(skip.Reason, "waiting for ")
 		}
 	}
 	return "a verdict"

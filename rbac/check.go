@@ -116,8 +116,7 @@ func (j judgement) report(list *findings.List) {
 	}
 	verb, c := "may", cause.PermissionTooBroad
 	if !e.Forbidden {
-		verb, c = "may not", cause.PermissionMissing.FixedBy(
-			"Grant it:\nkubectl auth reconcile -f - <<'EOF'\n"+string(Objects(e).YAML())+"EOF")
+		verb, c = "may not", cause.PermissionToBeGranted.With(cause.Advice, string(Objects(e).YAML()))
 	}
 	c.Code, c.Severity = cmp.Or(e.Code, c.Code), cmp.Or(e.Severity, c.Severity)
 	message := fmt.Sprintf("%s %s %s", e.Identity, verb, quote.List(actions))

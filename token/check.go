@@ -48,9 +48,8 @@ func Check(secret *corev1.Secret, now time.Time, needed ...Usage) kubejoin.Repor
 			continue
 		}
 		key := api.BootstrapTokenUsagePrefix + quote.Text(string(usage))
-		list.Found(cause.TokenUsageMissing.As(severity).
-			FixedBy("If this token is meant for joining nodes, add the usage:\nkubectl -n kube-system patch secret "+
-				quote.Shell(quote.Text(secret.Name))+" -p "+quote.Shell(fmt.Sprintf(`{"stringData":{%q:"true"}}`, key))), subject,
+		patch := fmt.Sprintf(`{"stringData":{%q:"true"}}`, key)
+		list.Found(cause.UsageToBeAdded.As(severity).With(cause.Secret, quote.Text(secret.Name)).With(cause.Value, patch), subject,
 			key+` is not exactly "true"`+effects[usage])
 	}
 	list.Conclude("token", "the form, the expiry and the usages of %s", subject)

@@ -13,27 +13,17 @@
 package joinlog
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
-	"errors"
-	"fmt"
 	"io"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/text/intake"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/internal/logmatch"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// maxSize bounds the logs of one call together, after decompression.
-const maxSize = 256 << 20
-
 // ErrTooLarge is the error for logs of more than 256 MiB together, after decompression.
-var ErrTooLarge = fmt.Errorf("the log is larger than the limit of %d MiB; give the part around the join", maxSize>>20)
+var ErrTooLarge = logmatch.ErrTooLarge
 
 // File is a log with the name that findings give it.
 type File struct {
@@ -48,9 +38,9 @@ func Explain(log io.Reader) (kubejoin.Report, error) { return ExplainFiles(File{
 // ExplainFiles reads the logs of one join together, such as kubeadm's and the
 // kubelet's, so that a cause in one comes before its symptom in another.
 func ExplainFiles(files ...File) (kubejoin.Report, error) {
-	m, left := newMatcher(), &allowance{bytes: maxSize, work: baseWork}
+	reader := logmatch.NewReader()
 	for _, f := range files {
-		err := m.read(f, left)
+		err := reader.Read(f.Name, f.Content)
 		if err != nil && f.Name != "" {
 			err = quote.FileError(f.Name, err)
 		}
@@ -58,56 +48,25 @@ func ExplainFiles(files ...File) (kubejoin.Report, error) {
 			return kubejoin.Report{}, err
 		}
 	}
-	return m.report(), nil
+	return reportOf(reader.Result()), nil
 }
 
-// Work is bounded by the size of the input as it was given, so that a small archive cannot take long.
-const baseWork, workPerByte = 40_000_000, 60
-
-var errPacked = errors.New("it unpacks to too much for its size; unpack it first, and give the part around the join")
-
-// An allowance is what is left of the limits. It grows with what is written to it.
-type allowance struct{ bytes, work int }
-
-func (a *allowance) Write(given []byte) (int, error) {
-	a.work += workPerByte * len(given)
-	return len(given), nil
-}
-
-func (m *matcher) read(f File, left *allowance) error {
-	if f.Content == nil {
-		return errors.New("no log was given")
+func reportOf(result logmatch.Result) kubejoin.Report {
+	var list findings.List
+	for _, f := range result.Findings {
+		list.Include(kubejoin.Report{Findings: []kubejoin.Finding{f.Worded(cause.Wording{InCommand: true})}})
 	}
-	r := bufio.NewReader(io.TeeReader(f.Content, left))
-	head, _ := r.Peek(8)
-	var text io.Reader = r
-	err := intake.RefuseArchive(head)
-	isPacked := bytes.HasPrefix(head, []byte{0x1f, 0x8b})
-	if isPacked {
-		if text, err = gzip.NewReader(r); err != nil {
-			err = fmt.Errorf("the gzip data is damaged: %w", err)
-		}
+	if result.LeftOut > 0 {
+		list.Skip("log/more", "%d more findings are left out", result.LeftOut)
 	}
-	if err != nil {
-		return err
+	if result.Overflowed {
+		list.Skip("diagnosis", "the log has too many hosts and kinds of lines to keep them apart; give a part of it")
 	}
-	m.startFile(f.Name)
-	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, 4*maxLine), 4*maxLine)
-	lines.Split(splitLines)
-	var line string
-	for number := 1; lines.Scan(); {
-		if line = lines.Text(); number <= 2 { // a journal may begin with a heading
-			m.noteEnd(line)
-		}
-		m.readLine(line, number)
-		number += max(strings.Count(line, "\n"), min(strings.Count(line, "\r"), 1))
-		if left.bytes -= len(line); left.bytes < 0 {
-			return ErrTooLarge
-		} else if isPacked && m.work > left.work {
-			return errPacked
-		}
+	if result.Registered {
+		list.Saw("log", "a kubelet registered its Node")
+	} else if len(result.Findings) == 0 {
+		list.Skip("log",
+			"no line of a known failure was recognised; give kubeadm's output with --v=5, and: journalctl -u kubelet")
 	}
-	m.noteEnd(line)
-	return lines.Err()
+	return findings.Counted(list.Report())
 }

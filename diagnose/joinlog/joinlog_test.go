@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -231,13 +232,6 @@ func TestEverySampleOfTheCatalogueGivesItsCause(t *testing.T) {
 			}
 		}
 	}
-	for _, line := range cause.Progress {
-		m := newMatcher()
-		m.startFile("")
-		m.readLine(line.Sample, 1)
-		require.Len(t, m.hits, 1, line.Sample)
-		assert.Equal(t, line.Reaches, m.hits[0].Reaches)
-	}
 }
 
 func onHost(host, stamp, line string) string { return stamp + " " + host + " kubelet[7]: " + line }
@@ -258,7 +252,7 @@ func TestOnlyItsOwnMachineHealsAnError(t *testing.T) {
 		return string(text) + "\n"
 	}
 	var crowd strings.Builder
-	for n := range maxHits + 1 {
+	for n := range 20_001 {
 		crowd.WriteString(onHost(fmt.Sprint("n", n), "Jan 02 03:04:09", registeredLine))
 	}
 	for name, c := range map[string]struct {
@@ -337,7 +331,7 @@ func TestASmallArchiveIsNotUnpackedWithoutEnd(t *testing.T) {
 	_, _ = io.CopyN(w, &repeated{text: "ERROR Swap\n"}, 4<<20)
 	require.NoError(t, w.Close())
 	_, err := Explain(&packed)
-	require.ErrorIs(t, err, errPacked)
+	require.ErrorContains(t, err, "unpacks to too much")
 	_, err = Explain(strings.NewReader("PK\x03\x04...."))
 	require.ErrorContains(t, err, "zip")
 }
@@ -371,8 +365,8 @@ func TestAFatalLineIsQuotedAsItsOwnProgramsAndComesFirst(t *testing.T) {
 func TestATokenDriftsOnlyIfTheOneThatIsRefreshedIsAnother(t *testing.T) {
 	data, err := os.ReadFile("testdata/join-token-drift.controller-refreshes-another.txt")
 	require.NoError(t, err)
-	log, refreshed := string(data), secretClue.FindStringSubmatch(string(data))[1]
-	report, err := ExplainFiles(File{"log", strings.NewReader(strings.ReplaceAll(log, refreshed, find(tokenClue, log)))})
+	log, refreshed := string(data), regexp.MustCompile(`bootstrap-token-([a-z0-9]{6})`).FindStringSubmatch(string(data))[1]
+	report, err := ExplainFiles(File{"log", strings.NewReader(strings.ReplaceAll(log, refreshed, regexp.MustCompile(`token ID \\?"(\w+)`).FindStringSubmatch(log)[1]))})
 	require.NoError(t, err)
 	assert.Equal(t, k.CodeSignatureMissing, report.Findings[0].Code)
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -241,7 +240,7 @@ func TestLimitsAreSaid(t *testing.T) {
 		return log.String()
 	}
 	assert.Contains(t, golden.Whole(explain(t, hosts(510, swap))), "10 more findings are left out")
-	assert.False(t, explain(t, hosts(maxHits+1, arrived)).Conclusive())
+	assert.False(t, explain(t, hosts(20_000+1, arrived)).Conclusive())
 
 	_, err := Explain(strings.NewReader("\x1f\x8bdamaged"))
 	require.ErrorContains(t, err, "gzip data is damaged")
@@ -255,27 +254,4 @@ func TestLimitsAreSaid(t *testing.T) {
 	require.NoError(t, w.Close())
 	_, err = Explain(&packed)
 	require.NoError(t, err, "a large archive may take long")
-}
-
-func TestSomeMessagesOpenOnlyAtTheStartOfALine(t *testing.T) {
-	var opened []string
-	for piece, opens := range pieces("an error: a {b}\nerror: c\nwrapped\n{d}") {
-		if opens {
-			opened = append(opened, piece)
-		}
-	}
-	assert.Equal(t, []string{"error: c", "{d}"}, opened)
-}
-
-func TestWhereALinesHostAndTimeComeFrom(t *testing.T) {
-	assert.Equal(t, "own", hostOf(`Jan 02 03:04:05 relay kubelet[1]: {"_HOSTNAME":"own"}`))
-	const plain = "Jan 02 03:04:05 a kubelet[1]: "
-	for line, want := range map[string]time.Duration{
-		plain + "E0102 03:04:05.250000 a":                                     time.Second / 4,
-		"Jan 02 03:04:05.500000 a kubelet[1]: E0102 03:04:05.250000 a":        time.Second / 2,
-		"2030-01-02T03:04:06Z a":                                              time.Second,
-		`{"ts":1893553447.0,"__REALTIME_TIMESTAMP":"1893553448000000","a":1}`: 3 * time.Second,
-	} {
-		assert.Equal(t, want, timeOf(line)-timeOf(plain), line)
-	}
 }

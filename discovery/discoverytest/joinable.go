@@ -109,7 +109,7 @@ func checkJoin(
 		params.Token = c.anyToken(c.stage.Now())
 	}
 	if params.Token.IsZero() {
-		list.Found(cause.TokenNotFound.FixedBy("Create one from token.NodeSpec."), "kube-system",
+		list.Found(cause.NoLiveToken, "kube-system",
 			"no live token has both usages")
 	} else if report := params.Check(); report.Err() != nil {
 		return report, nil
@@ -168,7 +168,7 @@ func (c *Cluster) checkLoopback(given string, list *findings.List) {
 	if given == "" {
 		severity = kubejoin.Warning
 	}
-	list.Found(cause.ClusterInfoLoopback.As(severity).FixedBy("Publish the address at which nodes reach the cluster."),
+	list.Found(cause.PublishedLoopback.As(severity),
 		"ConfigMap kube-public/cluster-info",
 		"after discovery the join goes on with its server, "+quote.Value(content.Server)+
 			", which leads each machine to itself")
@@ -191,7 +191,7 @@ func (c *Cluster) standIn(ctx context.Context, pins []discovery.Pin, list *findi
 	}
 	if ours := content.Server == c.Server(); !ours && len(pins) > 0 &&
 		!slices.ContainsFunc(pins, func(p discovery.Pin) bool { return slices.Contains(published, p) }) {
-		list.Found(cause.CAPinMismatch.FixedBy("Make the node's pins from the CA that is published."),
+		list.Found(cause.PinOfOtherCA,
 			"ConfigMap kube-public/cluster-info", "--discovery-token-ca-cert-hash matches none of its CA certificates")
 	}
 	// An installer that runs no signer has signed by itself; that carries over.

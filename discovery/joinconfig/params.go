@@ -139,7 +139,7 @@ func (p Params) Compare(held Held) kubejoin.Report {
 	}
 	known := func(pin discovery.Pin) bool { return slices.Contains(held.Pins, pin) }
 	if len(p.Pins) > 0 && len(held.Pins) > 0 && !slices.ContainsFunc(p.Pins, known) {
-		list.Found(cause.CAPinMismatch.FixedBy("Render the node's bootstrap data again from the cluster's CA."),
+		list.Found(cause.HeldPinDiffers,
 			"join parameters", "none of the node's pins is that of a CA that the controller holds")
 	}
 	list.Conclude("join", "the node's tokens and pins, beside those that its controller holds")
@@ -166,10 +166,10 @@ func (h Held) compare(t token.Token, list *findings.List) {
 	case spec.Expires.IsZero():
 		list.Skip("join/expiry", "the spec of %s has no expiry; pass the one that the Store returned", subject)
 	case !spec.Expires.After(h.Now):
-		list.Found(cause.TokenExpired.FixedBy("Give the node a new token."), subject,
+		list.Found(cause.HeldTokenExpired, subject,
 			"it expired at "+spec.Expires.UTC().Format(time.RFC3339))
 	case !spec.Expires.After(h.Now.Add(h.BootTime)):
-		list.Found(cause.TokenExpiresSoon.FixedBy("Extend the token until the node has joined."), subject,
+		list.Found(cause.HeldTokenExpiresSoon, subject,
 			fmt.Sprintf("it expires in %s, and the node may take %s to boot", spec.Expires.Sub(h.Now).Round(time.Second),
 				h.BootTime))
 	}

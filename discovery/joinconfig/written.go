@@ -143,7 +143,7 @@ func (w *written) params() (Params, kubejoin.Report) {
 	if w.literal(w.file, "discovery-file") {
 		if p.DiscoveryFile = w.file.text; strings.Contains(p.DiscoveryFile, "://") &&
 			!strings.HasPrefix(p.DiscoveryFile, "https://") {
-			w.Found(cause.DiscoveryFileInvalid.FixedBy("Serve the file over HTTPS, or copy it to the node."), w.file.at,
+			w.Found(cause.DiscoveryURLInsecure, w.file.at,
 				"a discovery URL must use https")
 		}
 	}
@@ -173,10 +173,10 @@ func (w *written) parseNode(p *Params) {
 		PullPolicy: string(p.ImagePullPolicy),
 	}
 	for _, r := range run.Refusals() {
-		w.Found(cause.ArgumentInvalid.FixedBy(r.Fix), w.at, kubeadm.Refuses+r.Message)
+		w.Found(cause.KubeadmRule.With(cause.Advice, r.Fix), w.at, kubeadm.Refuses+r.Message)
 	}
 	if ca := p.CACertPath; ca != "" && !placeholder.In(ca) && (!kubeadm.IsAbsolute(ca) || !strings.HasSuffix(ca, ".crt")) {
-		w.Found(cause.ArgumentInvalid.FixedBy("Write one such as /etc/kubernetes/pki/ca.crt."), w.at,
+		w.Found(cause.CAPathInvalid, w.at,
 			"kubeadm refuses this: caCertPath is no absolute path that ends in .crt")
 	}
 	if !w.controlPlane.isTrue() { // a worker ignores the rest
@@ -184,16 +184,16 @@ func (w *written) parseNode(p *Params) {
 	}
 	if w.literal(w.advertise, "advertise-address") && w.advertise.text != "" {
 		if p.AdvertiseAddress = w.advertise.text; netutils.ParseIPSloppy(p.AdvertiseAddress) == nil {
-			w.Found(cause.AdvertiseAddressInvalid.FixedBy("Give one address of this control-plane node, without a port."),
+			w.Found(cause.AdvertiseAddressMalformed,
 				w.advertise.at, "kubeadm refuses this: it is not one IP address")
 		} else if netutils.ParseIPSloppy(p.AdvertiseAddress).IsLoopback() {
-			w.Found(cause.AdvertiseAddressInvalid.FixedBy(kubeadm.LoopbackFix), w.advertise.at, kubeadm.LoopbackRule)
+			w.Found(cause.AdvertiseAddressLoopback, w.advertise.at, kubeadm.LoopbackRule)
 		}
 	}
 	if w.literal(w.bindPort, "bind-port") {
 		port, err := strconv.ParseUint(w.bindPort.text, 0, 16)
 		if p.BindPort = int32(port); err != nil {
-			w.Found(cause.EndpointMalformed.FixedBy("Write the API server's port, such as 6443."), w.bindPort.at,
+			w.Found(cause.BindPortMalformed, w.bindPort.at,
 				"kubeadm refuses this: it is not a port from 1 to 65535")
 		}
 	}
@@ -210,7 +210,7 @@ func (w *written) checkWhole() {
 	case w.config.given() && !w.endpoint.given() && !w.file.given():
 		w.Skip("join/config", "%s: the command takes its parameters from a file; give that file instead", w.config.at)
 	case w.file.given() && w.endpoint.given():
-		w.Found(cause.JoinParamsIncomplete.FixedBy("Remove one of them."), w.file.at,
+		w.Found(cause.TwoDiscoveries, w.file.at,
 			"there are both an endpoint and a discovery file, and kubeadm takes only one")
 	case !w.file.given():
 		if !w.endpoint.given() {
@@ -260,7 +260,7 @@ func (p Params) Check() kubejoin.Report {
 	}
 	for _, arg := range p.KubeletArgs {
 		if arg.Name == "" || arg.Name[0] == '-' || strings.ContainsAny(arg.Name, " =") && !placeholder.In(arg.Name) {
-			w.Found(cause.KubeletFlagInvalid.FixedBy("Write the flag's name alone, such as node-ip."),
+			w.Found(cause.KubeletArgNameInvalid,
 				"kubeletExtraArgs["+quote.Text(arg.Name)+"]",
 				"kubeadm puts two dashes before this name, and the kubelet has no such flag")
 		}
@@ -272,7 +272,7 @@ func (p Params) Check() kubejoin.Report {
 			corev1.TaintEffectNoExecute,
 		}
 		if !slices.Contains(effects, taint.Effect) && !placeholder.In(string(taint.Effect)) {
-			w.Found(cause.KubeletFlagInvalid.FixedBy("Write NoSchedule, PreferNoSchedule or NoExecute."),
+			w.Found(cause.TaintEffectInvalid,
 				"taints["+quote.Text(taint.Key)+"]", "a taint cannot have the effect "+quote.Value(string(taint.Effect)))
 		}
 	}

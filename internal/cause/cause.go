@@ -1,46 +1,107 @@
-// Package cause is the catalogue of what keeps a node from working: one entry for
-// each cause, with its code, its meaning, its fix, what it explains, and the log lines
-// that show it. Every finding is worded from it, and so is docs/findings.md.
+// Package cause is the catalogue of what keeps a node from working. Each cause has one entry, and
+// each fact about a cause stands only there: its code, its meaning, its fix, what it explains, how
+// long it may take to heal, and the log lines that show it. docs/findings.md is made from it.
 package cause
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
-	"strings"
+	"time"
 
 	k "github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/internal/kube/release"
-	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// A Cause is an entry. Several may share a code, each with a fix of its own.
+// An ID is the identity of a cause. It is not API: reports show only the code.
+type ID string
+
+// A Cause is an entry of the catalogue. Several may share a code.
 type Cause struct {
-	Code  k.Code
-	Topic Topic
+	ID ID
+	// VariantOf is set for an entry that differs from another only in its fix.
+	VariantOf ID
+	Code      k.Code
+	Topic     Topic
 	// Severity is the usual one. An entry that leaves it out is an error.
 	Severity k.Severity
 	Means    string
-	// Fix is as in a finding. {name} in it is what [Cause.Naming] is given, and {rehearse}
-	// and the like are an [Option].
+	// Fix is one line of prose, and then any commands. It may have a [Blank].
 	Fix string
 	// OnMachine replaces Fix where Cluster API manages the node.
 	OnMachine string
-	// Ask is whose diagnosis a log is sent to, where a log shows too little for the fix.
+	// Ask says whose diagnosis can find the fix, where a log shows too little for it.
 	Ask Viewer
-	// Explains lists the codes that need no fix of their own beside this error.
+
+	// Role says how near the cause is to the root of a failure.
+	Role Role
+	// Explains lists the codes of findings that follow from this error.
 	Explains Codes
-	// Where another error explains it, a Symptom is sent to that one's fix, and a Residual is dropped.
-	Symptom, Residual bool
-	// Heals says that it may pass by itself, so that waiting goes on.
-	Heals bool
-	// Confirm and Note are for the manual.
+	// IfExplained says what becomes of a finding of this cause when another error explains it.
+	IfExplained Treatment
+	// HealsWithin is how long it may take to pass by itself. A wait goes on for that long. Zero is
+	// for a cause that lasts until someone fixes it.
+	HealsWithin time.Duration
+
+	// Lines are how logs show it. What a line names fills the blank Named.
+	Lines []Line
+	Named Blank
+	// Live says whether a diagnosis of the machine sees the cause itself. A line in the kubelet's
+	// journal then counts for less, because the cause may have been fixed since.
+	Live Visibility
+
+	// Confirm and Note are for the manual. The entry that has Confirm is the general one of its code.
 	Confirm, Note string
-	Lines         []Line
+
+	// filled has the values that [Cause.With] was given.
+	filled []filling
 }
 
 // Codes is a list of codes.
 type Codes []k.Code
+
+// A Role says how near a cause is to the root of a failure. Reports list them in this order.
+type Role int
+
+// The roles.
+const (
+	// Root is something to fix.
+	Root Role = iota
+	// Symptom shows only that something else has failed.
+	Symptom
+	// Aftermath is what a failure leaves behind.
+	Aftermath
+)
+
+// A Treatment is what becomes of a finding that another error explains.
+type Treatment int
+
+// The treatments.
+const (
+	// Keep leaves the finding as it is.
+	Keep Treatment = iota
+	// Refer replaces its fix by the advice to fix the other error first.
+	Refer
+	// Drop leaves it out of the report.
+	Drop
+)
+
+// A Visibility says when a diagnosis of the machine sees a cause without a log.
+type Visibility int
+
+// The visibilities.
+const (
+	OnlyInLogs Visibility = iota
+	// WhenProgramsAreAsked holds unless the look is a brief one, as in a wait.
+	WhenProgramsAreAsked
+	Always
+)
+
+// How long causes may take to heal.
+const (
+	// AnyTime is for a cause that someone may be fixing meanwhile, or a part of the cluster that is
+	// still being installed. It never ends a wait.
+	AnyTime time.Duration = math.MaxInt64
+)
 
 // A Viewer is who can see a cause.
 type Viewer int
@@ -76,6 +137,20 @@ func (t Topic) add(c Cause) Cause {
 	return c
 }
 
+// variant adds an entry for the same cause in a situation that needs another fix.
+func (c Cause) variant(id ID, fix string) Cause {
+	c.VariantOf, c.ID, c.Fix = c.Family(), id, fix
+	c.Confirm, c.Note, c.Lines = "", "", nil
+	entries = append(entries, c)
+	return c
+}
+
+// Family returns the ID that a cause shares with its variants.
+func (c Cause) Family() ID { return cmp.Or(c.VariantOf, c.ID) }
+
+// Is reports whether c is the other cause, or a variant of it.
+func (c Cause) Is(other Cause) bool { return c.ID == other.ID || c.VariantOf == other.ID }
+
 // All returns the entries, by topic in the order of a join.
 func All() []Cause {
 	order := []Topic{parameters, reaching, trust, tokens, cluster, machine, kubelet, registration, pods, networks}
@@ -84,27 +159,15 @@ func All() []Cause {
 	})
 }
 
-// Of returns the general entry of a code: the one that says how to confirm it.
+// Of returns the general entry of a code. It is for what comes with only a code, such as a
+// failed request or a report of a public package.
 func Of(code k.Code) Cause {
-	if i := slices.IndexFunc(entries, func(c Cause) bool { return c.Code == code && c.Confirm != "" }); i >= 0 {
-		return entries[i]
+	for _, c := range entries {
+		if c.Code == code && c.Confirm != "" {
+			return c
+		}
 	}
-	return Cause{Code: code, Severity: k.Error}
-}
-
-// FixedBy returns the cause with a fix that is worded for the input.
-func (c Cause) FixedBy(fix string) Cause {
-	c.Fix = fix
-	return c
-}
-
-// Naming returns the cause with a file or a flag in its fix.
-func (c Cause) Naming(name string) Cause {
-	prose, commands, has := strings.Cut(c.Fix, "\n")
-	if c.Fix = strings.ReplaceAll(prose, "{name}", name); has && (name != "" || !strings.Contains(commands, "{name}")) {
-		c.Fix += "\n" + strings.ReplaceAll(commands, "{name}", quote.Shell(name))
-	}
-	return c
+	return Cause{ID: ID(code), Code: code, Severity: k.Error}
 }
 
 // As returns the cause with another severity.
@@ -119,35 +182,4 @@ func (c Cause) ErrorIf(certain bool) Cause {
 		return c.As(k.Error)
 	}
 	return c.As(k.Warning)
-}
-
-// A Finding is a cause that was seen somewhere.
-type Finding struct {
-	Cause
-	Subject, Message string
-}
-
-// At returns a finding of the cause. The arguments must be safe to show.
-func (c Cause) At(subject, format string, args ...any) Finding {
-	return Finding{c, subject, fmt.Sprintf(format, args...)}
-}
-
-// From returns the findings of another package's check, with the entries of their codes.
-func From(findings ...k.Finding) (all []Finding) {
-	for _, f := range findings {
-		c := Of(f.Code).As(f.Severity).FixedBy(f.Fix)
-		c.Symptom, c.Residual = false, false
-		all = append(all, Finding{c, f.Subject, f.Message})
-	}
-	return all
-}
-
-// Public returns the finding as a report holds it.
-func (f Finding) Public() k.Finding {
-	return k.Finding{Code: f.Code, Severity: f.Severity, Subject: f.Subject, Message: f.Message, Fix: f.Fix}
-}
-
-// UnknownRelease returns the notice of a minor version that is beyond the table of package release.
-func UnknownRelease(subject string, minor int) Finding {
-	return VersionUnknown.At(subject, "1.%d is newer than 1.%d: %s", minor, release.Newest, VersionUnknown.Means)
 }

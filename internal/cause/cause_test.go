@@ -24,31 +24,63 @@ func TestEveryCodeHasOneGeneralEntry(t *testing.T) {
 	for _, m := range regexp.MustCompile(`Code = "(.*)"`).FindAllSubmatch(source, -1) {
 		codes = append(codes, kubejoin.Code(m[1]))
 	}
-	meanings := map[string]bool{}
+	ids := map[cause.ID]bool{"": true}
 	for _, c := range cause.All() {
 		if c.Confirm != "" {
 			general = append(general, c.Code)
 		}
-		assert.False(t, meanings[c.Means], "two entries mean: %s", c.Means)
-		meanings[c.Means] = true
+		assert.False(t, ids[c.ID], "the ID of %q is empty or taken", c.Means)
+		ids[c.ID] = true
 	}
 	assert.ElementsMatch(t, codes, general)
 }
 
+// The root package cannot import the catalogue, which imports it. So Merge reads a copy of the roles.
+func TestMergeHasTheRolesOfTheCatalogue(t *testing.T) {
+	source := `// Code generated from internal/cause by "go test ./internal/cause -update". DO NOT EDIT.
+
+package kubejoin
+
+// distance is 0 for a cause, 1 for a symptom, and 2 for what a failure leaves behind.
+func (c Code) distance() int {
+	switch c {
+`
+	for _, c := range cause.All() {
+		if c.Confirm != "" && c.Role != cause.Root {
+			source += fmt.Sprintf("\tcase %q:\n\t\treturn %d\n", c.Code, c.Role)
+		}
+	}
+	golden.Equal(t, "../../distance.go", source+"\t}\n\treturn 0\n}\n")
+}
+
+// filled gives each blank of a fix that a check fills the value that name makes of it.
+func filled(c cause.Cause, name func(blank string) string) cause.Cause {
+	for _, blank := range regexp.MustCompile(`\{[a-z-]+\}`).FindAllString(c.Fix, -1) {
+		if (cause.Wording{}).Name(cause.Blank(blank)) == "" {
+			c = c.With(cause.Blank(blank), name(strings.Trim(blank, "{}")))
+		}
+	}
+	return c
+}
+
 func TestEveryEntryKeepsTheRules(t *testing.T) {
 	for _, c := range cause.All() {
-		for _, fix := range []string{c.Naming("/a b").Fix, c.Naming("").Fix, c.OnMachine + "."} {
-			rules.Finding(t, c.FixedBy(cause.Options(t.Context()).Replace(fix)).At("it", "%s", c.Means).Public())
-		}
-		for _, line := range c.Lines {
-			assert.NotEmpty(t, line.Sample, c.Means)
-		}
+		t.Run(string(c.ID), func(t *testing.T) {
+			withValues := filled(c, func(string) string { return "/a b" })
+			rules.Finding(t, withValues.Stated("it").Public())
+			rules.Finding(t, c.Stated("it").Public())
+			rules.Finding(t, c.Stated("it").Worded(cause.Wording{ClusterAPI: true}))
+			assert.NotRegexp(t, `:\z`, c.Stated("it").Public().Fix, "it leads to commands that are not there")
+		})
 	}
 }
 
-func TestANameIsOneWordOfACommand(t *testing.T) {
-	assert.Contains(t, cause.CheckpointStale.Naming("/a; b").Fix, "-T '/a; b' '/a; b'.old")
-	assert.NotContains(t, cause.CheckpointStale.Naming("").Fix, "mv ")
+func TestAValueIsOneWordOfACommandAndStaysText(t *testing.T) {
+	fix := func(files ...string) string {
+		return cause.LeftoversOfWorker.With(cause.File, files...).Stated("it").Public().Fix
+	}
+	assert.Contains(t, fix("/a; b", "{admin}"), "-T '/a; b' '/a; b'.old\nmv --backup=numbered -T '{admin}' ")
+	assert.Equal(t, "Move them aside, and join again.", fix(""))
 }
 
 const introduction = `# Findings
@@ -69,12 +101,13 @@ fault there is an error only while the signature is missing, and else an ~info~ 
 `
 
 func TestTheManualIsOfTheCatalogue(t *testing.T) {
-	page, all := strings.ReplaceAll(introduction, "~", "`"), cause.All()
+	page := strings.ReplaceAll(introduction, "~", "`")
+	all := slices.DeleteFunc(cause.All(), func(c cause.Cause) bool { return c.VariantOf != "" })
 	for i, c := range all {
 		if i == 0 || c.Topic != all[i-1].Topic {
 			page += "\n## " + string(c.Topic) + "\n\n| Code | Meaning | Confirm | Fix |\n|---|---|---|---|\n"
 		}
-		fix := strings.Split(cause.Options(cause.InCommand(t.Context())).Replace(c.Naming("NAME").Fix), "\n")
+		fix := strings.Split(filled(c, strings.ToUpper).Stated("").Worded(cause.Wording{InCommand: true}).Fix, "\n")
 		for n := 1; n < len(fix); n++ {
 			fix[n] = "`" + fix[n] + "`"
 		}

@@ -4,7 +4,8 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes in what a join reads after discovery.
 var (
-	JoinPermissionMissing = cluster.add(Cause{Code: k.CodeJoinPermissionMissing, Ask: Admin,
+	JoinPermissionMissing = cluster.add(Cause{
+		ID: "join-permission-missing", Code: k.CodeJoinPermissionMissing, Ask: Admin,
 		Means: "a permission that the join needs is missing", Fix: grant, Confirm: "`can-i`, as the finding's identity",
 		Lines: []Line{
 			{From: Kubeadm, Names: configMap, Has: Phrases{"configmaps kubeadm-config is forbidden",
@@ -20,25 +21,31 @@ var (
 				Sample: "cannot create certificate signing request: certificatesigningrequests.certificates.k8s.io is " +
 					`forbidden: User "system:bootstrap:abcdef"`},
 		}})
-	TokenInOtherGroup = cluster.add(Cause{Code: k.CodeJoinPermissionMissing,
+	TokenInOtherGroup = cluster.add(Cause{
+		ID: "token-in-other-group", Code: k.CodeJoinPermissionMissing,
 		Means: "the token is not in the group that has the permissions for a join",
 		Fix: "Use a token in the group that the cluster's bindings name. For kubeadm's, on a control-plane node:\n" +
 			"kubeadm token create --print-join-command"})
-	ClusterAdminsUnbound = cluster.add(Cause{Code: k.CodeJoinPermissionMissing,
+	ClusterAdminsUnbound = cluster.add(Cause{
+		ID: "cluster-admins-unbound", Code: k.CodeJoinPermissionMissing,
 		Means: "the group of a new control-plane node's admin.conf has no permissions",
 		Fix: "Bind the group as kubeadm init does. With /etc/kubernetes/super-admin.conf as the kubeconfig:\n" +
 			"kubectl create clusterrolebinding kubeadm:cluster-admins --clusterrole=cluster-admin " +
 			"--group=kubeadm:cluster-admins"})
-	PermissionMissing = cluster.add(Cause{Code: k.CodePermissionMissing, Means: "a caller's own expectation is not met",
+	PermissionMissing = cluster.add(Cause{
+		ID: "permission-missing", Code: k.CodePermissionMissing, Means: "a caller's own expectation is not met",
 		Fix: grant, Confirm: "`can-i`, as the finding's identity"})
-	PermissionTooBroad = cluster.add(Cause{Code: k.CodePermissionTooBroad, Severity: k.Warning,
+	PermissionTooBroad = cluster.add(Cause{
+		ID: "permission-too-broad", Code: k.CodePermissionTooBroad, Severity: k.Warning,
 		Means:   "anonymous clients or tokens may read all Secrets, or write cluster-info",
 		Fix:     "Take this identity out of the binding that allows it, or narrow that role.",
 		Confirm: "The message names the binding."})
-	TokenCleanerForbidden = cluster.add(Cause{Code: k.CodeTokenCleanerForbidden, Severity: k.Warning,
+	TokenCleanerForbidden = cluster.add(Cause{
+		ID: "token-cleaner-forbidden", Code: k.CodeTokenCleanerForbidden, Severity: k.Warning,
 		Means: "expired tokens and uploaded certificates are not deleted", Fix: grant,
 		Confirm: "`kubeadm token list` shows expired ones."})
-	JoinConfigMissing = cluster.add(Cause{Code: k.CodeJoinConfigMissing,
+	JoinConfigMissing = cluster.add(Cause{
+		ID: "join-config-missing", Code: k.CodeJoinConfigMissing,
 		Means: "a ConfigMap that the join reads is absent, or kubeadm cannot decode it",
 		Fix: "Correct it with kubectl edit. Or upload it again on a control-plane node, with the file that the cluster " +
 			"was made from: kubeadm init phase upload-config all --config FILE",
@@ -55,10 +62,12 @@ var (
 					"error unmarshaling", "invalid duration", "is registered for version"},
 				Sample: "failed to get component configs: json: cannot unmarshal string into Go struct field A.maxPods"},
 		}})
-	ProxyConfigUndecodable = cluster.add(Cause{Code: k.CodeJoinConfigMissing,
+	ProxyConfigUndecodable = cluster.add(Cause{
+		ID: "proxy-config-undecodable", Code: k.CodeJoinConfigMissing,
 		Means: "kubeadm cannot decode the ConfigMap kube-proxy",
 		Fix:   "Correct its key config.conf, on a control-plane node:\nkubectl -n kube-system edit configmap kube-proxy"})
-	NodeNameTaken = cluster.add(Cause{Code: k.CodeNodeNameTaken, Means: "a Ready Node already has this name",
+	NodeNameTaken = cluster.add(Cause{
+		ID: "node-name-taken", Code: k.CodeNodeNameTaken, Means: "a Ready Node already has this name",
 		Fix:     "If that Node is this machine, it has already joined. Otherwise choose another --node-name.",
 		Confirm: "`kubectl get node NAME`",
 		Lines: []Line{
@@ -67,7 +76,8 @@ var (
 					"and status Ready already exists in the cluster"},
 				Sample: `a Node with name "worker-1" and status "Ready" already exists in the cluster`},
 		}})
-	ControlPlaneEndpointMissing = cluster.add(Cause{Code: k.CodeControlPlaneEndpointMissing,
+	ControlPlaneEndpointMissing = cluster.add(Cause{
+		ID: "control-plane-endpoint-missing", Code: k.CodeControlPlaneEndpointMissing,
 		Means: "the cluster has no controlPlaneEndpoint",
 		Fix: "Set controlPlaneEndpoint in kubeadm-config to a stable address that the API server's certificate names, " +
 			"or join as a worker.",
@@ -77,7 +87,8 @@ var (
 				Sample: "unable to add a new control plane instance to a cluster that doesn't have a stable " +
 					"controlPlaneEndpoint address"},
 		}})
-	KubeadmCertsMissing = cluster.add(Cause{Code: k.CodeKubeadmCertsMissing,
+	KubeadmCertsMissing = cluster.add(Cause{
+		ID: "kubeadm-certs-missing", Code: k.CodeKubeadmCertsMissing,
 		Means: "the control plane's certificates were not uploaded, or the upload expired after two hours", Fix: upload,
 		Confirm: "`kubectl -n kube-system get secret kubeadm-certs`",
 		Lines: []Line{
@@ -88,22 +99,25 @@ var (
 				"failure loading key for service account", "failure loading the certificate for"}, And: Phrases{"no such file"},
 				Sample: "failure loading certificate for CA: open /etc/kubernetes/pki/ca.crt: no such file or directory"},
 		}})
-	KubeadmCertsIncomplete = cluster.add(Cause{Code: k.CodeKubeadmCertsIncomplete,
-		Means: "the uploaded certificates lack a file, or have a damaged one", Fix: UploadWithConfig,
+	KubeadmCertsIncomplete = cluster.add(Cause{
+		ID: "kubeadm-certs-incomplete", Code: k.CodeKubeadmCertsIncomplete,
+		Means: "the uploaded certificates lack a file, or have a damaged one", Fix: uploadWithConfig,
 		Confirm: "`kubectl -n kube-system describe secret kubeadm-certs`",
 		Lines: []Line{
 			{From: Kubeadm, Names: `name: (\S+)`, Has: Phrases{"the Secret does not include the required certificate or key",
 				"error decoding secret data with provided key: size of data is less than the nonce"},
 				Sample: "the Secret does not include the required certificate or key - name: etcd-ca.key"},
 		}})
-	CertificateKeyMismatch = cluster.add(Cause{Code: k.CodeCertificateKeyMismatch,
+	CertificateKeyMismatch = cluster.add(Cause{
+		ID: "certificate-key-mismatch", Code: k.CodeCertificateKeyMismatch,
 		Means: "--certificate-key cannot decrypt the uploaded certificates. Each run of upload-certs creates a new key",
 		Fix:   upload, Confirm: "Look for a second run of `upload-certs`.",
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"cipher: message authentication failed"},
 				Sample: "error decoding secret data with provided key: cipher: message authentication failed"},
 		}})
-	EtcdMemberUnhealthy = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy, Heals: true,
+	EtcdMemberUnhealthy = cluster.add(Cause{
+		ID: "etcd-member-unhealthy", Code: k.CodeEtcdMemberUnhealthy, HealsWithin: AnyTime,
 		Means: "etcd cannot take a new member: one is dead, or a learner was left behind",
 		Fix: "Find the member, on a control-plane node:\nkubejoin diagnose --kubeconfig /etc/kubernetes/admin.conf " +
 			"--control-plane",
@@ -120,18 +134,21 @@ var (
 				"Peer URLs already exists"}, And: Phrases{"error creating local etcd", "error execution phase"},
 				Sample: "error creating local etcd static pod manifest file: etcdserver: Peer URLs already exists"},
 		}})
-	EtcdNotFound = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy,
+	EtcdNotFound = cluster.add(Cause{
+		ID: "etcd-not-found", Code: k.CodeEtcdMemberUnhealthy,
 		Means: "kubeadm finds no etcd endpoints, since no Pod of etcd is in kube-system",
 		Fix: "See why the kubelets of the control plane do not register their static Pods. If etcd runs outside the " +
 			"cluster, name it as etcd.external in kubeadm-config."})
-	EtcdNotListed = cluster.add(Cause{Code: k.CodeEtcdMemberUnhealthy,
+	EtcdNotListed = cluster.add(Cause{
+		ID: "etcd-not-listed", Code: k.CodeEtcdMemberUnhealthy,
 		Means: "kubeadm finds no etcd endpoints: no Pod of etcd is in kube-system, or its new admin.conf may not list Pods",
 		Fix:   "To see which, on a control-plane node that works:\n" + AsAdmin + " --control-plane",
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"could not retrieve the list of etcd endpoints"}, Not: Phrases{"is forbidden"},
 				Sample: "error execution phase check-etcd: could not retrieve the list of etcd endpoints"},
 		}})
-	AdvertiseAddressInvalid = cluster.add(Cause{Code: k.CodeAdvertiseAddressInvalid,
+	AdvertiseAddressInvalid = cluster.add(Cause{
+		ID: "advertise-address-invalid", Code: k.CodeAdvertiseAddressInvalid,
 		Means: "the control-plane node has no usable address to advertise or to listen on",
 		Fix: "Give one of this machine's addresses, in the family of the first service CIDR, with " +
 			"--apiserver-advertise-address.",
@@ -142,7 +159,8 @@ var (
 				"as the bind address for the API Server", "advertiseAddress: Invalid value",
 				"apiserver-advertise-address: Invalid value"}, Sample: "unable to select an IP from default routes"},
 		}})
-	AdvertiseAddressGone = cluster.add(Cause{Code: k.CodeAdvertiseAddressInvalid,
+	AdvertiseAddressGone = cluster.add(Cause{
+		ID: "advertise-address-gone", Code: k.CodeAdvertiseAddressInvalid,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable},
 		Means:    "a component is set to listen on an address that is not this machine's",
 		Fix: "Give the machine that address, and restart the kubelet. Or, if kubeadm init has never finished here, move " +
@@ -153,7 +171,8 @@ var (
 				And: Phrases{"bind: cannot assign requested address"}, Not: Phrases{"Failed to listen and serve", ":10248:"},
 				Sample: "listen tcp 192.0.2.77:2380: bind: cannot assign requested address"},
 		}})
-	SharedBindAddress = cluster.add(Cause{Code: k.CodeAdvertiseAddressInvalid,
+	SharedBindAddress = cluster.add(Cause{
+		ID: "shared-bind-address", Code: k.CodeAdvertiseAddressInvalid,
 		Means: "kubeadm-config gives every control-plane node one host's address",
 		Fix: "Remove that argument from kubeadm-config, or set it to 0.0.0.0. To bind one address on each node, use " +
 			"kubeadm's --patches."})

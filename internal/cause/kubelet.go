@@ -4,7 +4,8 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes in the kubelet's flags and configuration.
 var (
-	KubeletFlagInvalid = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
+	KubeletFlagInvalid = kubelet.add(Cause{
+		ID: "kubelet-flag-invalid", Live: WhenProgramsAreAsked, Code: k.CodeKubeletFlagInvalid,
 		Means: "the kubelet refuses a flag, a label or a feature gate",
 		Fix:   "Correct or remove it, in kubeletExtraArgs, /etc/default/kubelet, or a drop-in of kubelet.service.",
 		OnMachine: "Correct kubeletExtraArgs in the KubeadmConfigTemplate or the KubeadmControlPlane, so that new " +
@@ -28,7 +29,8 @@ var (
 				Sample: `"Unable to register node with API server" err="node worker-1 is not allowed to set the following ` +
 					`labels: a.k8s.io/b"`},
 		}})
-	KubeletUnitInvalid = kubelet.add(Cause{Code: k.CodeKubeletUnitInvalid,
+	KubeletUnitInvalid = kubelet.add(Cause{
+		ID: "kubelet-unit-invalid", Live: Always, Code: k.CodeKubeletUnitInvalid,
 		Means: "systemd cannot start the kubelet's unit",
 		Fix: "Correct that, and have systemd read it. On that machine:\nsystemctl daemon-reload\n" +
 			"systemctl restart kubelet",
@@ -42,13 +44,16 @@ var (
 				Sample: "kubelet.service: Service has more than one ExecStart= setting, which is only allowed for " +
 					"Type=oneshot services."},
 		}})
-	UnitMissing = kubelet.add(Cause{Code: k.CodeKubeletUnitInvalid, Means: "the kubelet has no systemd unit",
+	UnitMissing = kubelet.add(Cause{
+		ID: "unit-missing", Code: k.CodeKubeletUnitInvalid, Means: "the kubelet has no systemd unit",
 		Fix: "Install the kubelet's package, or else its unit and kubeadm's drop-in, 10-kubeadm.conf."})
-	KubeconfigElsewhere = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
+	KubeconfigElsewhere = kubelet.add(Cause{
+		ID: "kubeconfig-elsewhere", Code: k.CodeKubeletFlagInvalid,
 		Means: "the kubelet keeps its kubeconfigs elsewhere than kubeadm does",
 		Fix: "Give it --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf and " +
 			"--kubeconfig=/etc/kubernetes/kubelet.conf."})
-	BootstrapFlagsMissing = kubelet.add(Cause{Code: k.CodeKubeletFlagInvalid,
+	BootstrapFlagsMissing = kubelet.add(Cause{
+		ID: "bootstrap-flags-missing", Live: WhenProgramsAreAsked, Code: k.CodeKubeletFlagInvalid,
 		Means: "the kubelet's unit lacks its kubeconfig flags, so it never asks for its certificate",
 		Fix: "Install kubeadm's drop-in, 10-kubeadm.conf, which comes with its package. Or remove the later drop-in " +
 			"that replaces ExecStart.",
@@ -58,7 +63,8 @@ var (
 					"Kubelet is running in standalone mode", "no client provided, cannot use webhook"},
 				Sample: `"Kubelet is running in standalone mode, will skip API server sync"`},
 		}})
-	KubeletConfigInvalid = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+	KubeletConfigInvalid = kubelet.add(Cause{
+		ID: "kubelet-config-invalid", Code: k.CodeKubeletConfigInvalid,
 		Means: "the kubelet refuses its configuration",
 		Fix: "Correct or remove it in the cluster's kubelet configuration, or install the kubelet of the cluster's " +
 			"version. On a control-plane node:\nkubectl -n kube-system edit configmap kubelet-config",
@@ -82,7 +88,8 @@ var (
 				"invalid cgroup driver", "unknown authorization mode"},
 				Sample: `"command failed" err="failed to run Kubelet: invalid cgroup driver"`},
 		}})
-	KubeletFileMissing = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+	KubeletFileMissing = kubelet.add(Cause{
+		ID: "kubelet-file-missing", Code: k.CodeKubeletConfigInvalid,
 		Means: "a file that the kubelet is set to read is not there, or not usable",
 		Fix:   "Put the file there, or remove the setting that names it.",
 		Lines: []Line{
@@ -90,17 +97,20 @@ var (
 				"image credential provider config", "Failed to register CRI auth plugins", "plugin binary directory"},
 				Sample: "unable to load client CA file /etc/ca.crt: no such file"},
 		}})
-	CheckpointStale = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+	CheckpointStale = kubelet.add(Cause{
+		ID: "checkpoint-stale", Code: k.CodeKubeletConfigInvalid,
 		Means: "a checkpoint of the kubelet is of another policy, or damaged",
 		Fix: "Move it aside, and the kubelet writes a new one. If the node runs Pods, drain it first. On that " +
-			"machine:\nmv --backup=numbered -T {name} {name}.old\nsystemctl restart kubelet",
+			"machine:\nmv --backup=numbered -T {file} {file}.old\nsystemctl restart kubelet",
+		Named: File,
 		Lines: []Line{
 			{From: Kubelet, Until: Registered, Names: `(/[\w./-]+_state)\b`,
 				Has: Phrases{"could not restore state from checkpoint"},
 				Sample: "could not restore state from checkpoint: please delete the CPU manager checkpoint file " +
 					`"/var/lib/kubelet/cpu_manager_state"`},
 		}})
-	ResolvConfMissing = kubelet.add(Cause{Code: k.CodeKubeletConfigInvalid,
+	ResolvConfMissing = kubelet.add(Cause{
+		ID: "resolv-conf-missing", Code: k.CodeKubeletConfigInvalid,
 		Means: "the kubelet's resolvConf file is not there, so no Pod starts",
 		Fix:   "Create that file, or give the kubelet one that is there, with --resolv-conf.",
 		Note:  "A warning before a join.",
@@ -109,7 +119,8 @@ var (
 				"CreatePodSandbox"}, And: Phrases{"resolv.conf: no such file"},
 				Sample: "Failed to create pod sandbox: open /run/systemd/resolve/resolv.conf: no such file or directory"},
 		}})
-	NodeIPInvalid = kubelet.add(Cause{Code: k.CodeNodeIPInvalid, Means: "the kubelet cannot use its --node-ip",
+	NodeIPInvalid = kubelet.add(Cause{
+		ID: "node-ip-invalid", Live: WhenProgramsAreAsked, Code: k.CodeNodeIPInvalid, Means: "the kubelet cannot use its --node-ip",
 		Fix: "Give one address of this machine, or one of each family.",
 		OnMachine: "Correct kubeletExtraArgs in the KubeadmConfigTemplate or the KubeadmControlPlane, so that new " +
 			"Machines get it.",
@@ -117,16 +128,17 @@ var (
 		Lines: []Line{
 			{From: Kubelet, Until: Registered, Names: `(--node-ip "?[^" ]+)`, Has: Phrases{"bad --node-ip",
 				"dual-stack --node-ip"}, Sample: `"command failed" err="failed to run Kubelet: bad --node-ip a,b"`},
-			{From: Kubelet, Kind: Advice, Names: `node IP:? "?([^" ]+)`, Has: Phrases{"failed to validate nodeIP",
+			{From: Kubelet, Kind: Warned, Names: `node IP:? "?([^" ]+)`, Has: Phrases{"failed to validate nodeIP",
 				"not found in the host's network interfaces"},
 				Sample: `failed to validate nodeIP: node IP: "192.0.2.9" not found in the host's network interfaces`},
 		}})
-	KubeletNotRunning = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Residual: true,
+	KubeletNotRunning = kubelet.add(Cause{
+		ID: "kubelet-not-running", Role: Symptom, Code: k.CodeKubeletNotRunning, IfExplained: Drop,
 		Means: "the kubelet did not start or did not become healthy. This is a symptom. Its usual causes: swap is on; " +
 			"the container runtime is down; a flag or the configuration is refused",
 		Fix: readJournal, Confirm: "`journalctl -u kubelet`",
 		Lines: []Line{
-			{From: Kubeadm, Kind: Symptom, Until: Joined, Has: Phrases{"It seems like the kubelet isn't running or healthy",
+			{From: Kubeadm, Kind: Vague, Until: Joined, Has: Phrases{"It seems like the kubelet isn't running or healthy",
 				"The kubelet is not healthy after", "10248/healthz returned error", "10248/healthz failed with error",
 				"failed while waiting for the kubelet to start", "error execution phase kubelet-start: timed out waiting"},
 				Sample: "The kubelet is not healthy after 4m0s"},
@@ -137,20 +149,24 @@ var (
 				Has:    Phrases{"kubelet.service: Main process exited, code=exited"},
 				Sample: "kubelet.service: Main process exited, code=exited, status=1/FAILURE"},
 		}})
-	KubeletInactive = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Means: "the kubelet's unit is not running",
+	KubeletInactive = kubelet.add(Cause{
+		ID: "kubelet-inactive", Code: k.CodeKubeletNotRunning, Means: "the kubelet's unit is not running",
 		Fix: "Start it, now and at each boot. On that machine:\nsystemctl enable --now kubelet"})
-	HeartbeatLost = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Heals: true,
+	HeartbeatLost = kubelet.add(Cause{
+		ID: "heartbeat-lost", Code: k.CodeKubeletNotRunning, HealsWithin: AnyTime,
 		Means: "the kubelet has stopped reporting, so the machine is off or cut off, or its kubelet does not run",
 		Fix:   askMachine,
 		Lines: []Line{
-			{From: Kubectl, Kind: Symptom, Has: Phrases{"Kubelet stopped posting node status",
+			{From: Kubectl, Kind: Vague, Has: Phrases{"Kubelet stopped posting node status",
 				"Kubelet never posted node status"},
 				Sample: "Ready   Unknown   NodeStatusUnknown   Kubelet stopped posting node status."},
 		}})
-	KubeletSilent = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Heals: true,
+	KubeletSilent = kubelet.add(Cause{
+		ID: "kubelet-silent", Code: k.CodeKubeletNotRunning, HealsWithin: AnyTime,
 		Means: "the kubelet runs, and does not report to the cluster",
 		Fix:   "Correct what its last lines name, if anything, and start it again:\nsystemctl restart kubelet"})
-	KubeletStopped = kubelet.add(Cause{Code: k.CodeKubeletNotRunning, Means: "the kubelet exits",
+	KubeletStopped = kubelet.add(Cause{
+		ID: "kubelet-stopped", Code: k.CodeKubeletNotRunning, Means: "the kubelet exits",
 		Explains: Codes{k.CodeKubeletNotRunning, k.CodeEndpointUnreachable},
 		Fix: "Correct what its line names, on that machine. To judge all of the kubelet's settings there, as root:\n" +
 			"kubejoin diagnose",

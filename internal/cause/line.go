@@ -40,7 +40,7 @@ const (
 	Runtime    Program = "the container runtime"
 	Systemd    Program = "systemd"
 	ClusterAPI Program = "Cluster API"
-	Container  Program = "a container"
+	InPod      Program = "a container"
 	// Kubectl prints tables, so its phrases must stand on one line.
 	Kubectl Program = "kubectl"
 	// AnyProgram is for Go's own errors, and for texts that kubeadm and a component share.
@@ -56,8 +56,10 @@ const (
 	Fatal Kind = iota
 	// Retried: it says why it fails, and tries again.
 	Retried
-	Advice
-	Symptom
+	// Warned: it goes on, and warns of something that may matter.
+	Warned
+	// Vague: it fails, and does not say why.
+	Vague
 	// HarmlessAtFirst is what a healthy join prints for a few seconds too.
 	HarmlessAtFirst
 	// UnknownFatal is a fatal line of any wording.

@@ -4,7 +4,8 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes on the joining machine.
 var (
-	ProgramMissing = machine.add(Cause{Code: k.CodeProgramMissing, Means: "a program that the join needs is not installed",
+	ProgramMissing = machine.add(Cause{
+		ID: "program-missing", Code: k.CodeProgramMissing, Means: "a program that the join needs is not installed",
 		Fix: "Install it, in a folder that is on root's PATH.", Confirm: "`command -v NAME`",
 		Lines: []Line{
 			{From: Kubeadm, Names: `FileExisting-([\w-]+)`, Has: Phrases{"ERROR FileExisting"},
@@ -26,9 +27,11 @@ var (
 				Has:    Phrases{"kubelet.service: Main process exited, code=exited, status=203/EXEC"},
 				Sample: "kubelet.service: Main process exited, code=exited, status=203/EXEC"},
 		}})
-	UnitMasked = machine.add(Cause{Code: k.CodeProgramMissing, Means: "the kubelet's unit is masked",
+	UnitMasked = machine.add(Cause{
+		ID: "unit-masked", Code: k.CodeProgramMissing, Means: "the kubelet's unit is masked",
 		Fix: "Unmask it:\nsystemctl unmask kubelet"})
-	VersionSkew = machine.add(Cause{Code: k.CodeVersionSkew,
+	VersionSkew = machine.add(Cause{
+		ID: "version-skew", Code: k.CodeVersionSkew,
 		Means:   "kubeadm or the kubelet does not suit the cluster's version",
 		Fix:     "Install kubeadm and the kubelet of the control plane's minor version.",
 		Confirm: "`kubeadm version`; `kubelet --version`",
@@ -46,7 +49,8 @@ var (
 			{From: Kubeadm, Names: `(kubelet-config-1\.\d+)`, Has: Phrases{"configmaps kubelet-config-1"},
 				And: Phrases{"not found", "is forbidden"}, Sample: `configmaps "kubelet-config-1.23" not found`},
 		}})
-	RuntimeUnreachable = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+	RuntimeUnreachable = machine.add(Cause{
+		ID: "runtime-unreachable", Live: Always, Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
 		Means: "the container runtime does not answer on its socket",
 		Fix:   "Start the container runtime, or give its socket with --cri-socket.", Confirm: "`crictl info`",
 		Lines: []Line{
@@ -60,7 +64,8 @@ var (
 				"unable to determine image API version"}, Not: Phrases{"unknown service"},
 				Sample: `"command failed" err="failed to run Kubelet: failed to get docker version"`},
 		}})
-	RuntimeFails = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+	RuntimeFails = machine.add(Cause{
+		ID: "runtime-fails", Live: Always, Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
 		Means: "the container runtime is down, or fails the kubelet's requests", Fix: askMachine,
 		Lines: []Line{
 			{From: Kubelet, Kind: Retried, Until: Ready | PodStarted, Repeats: true,
@@ -68,7 +73,8 @@ var (
 					"Status from runtime service failed"},
 				Sample: "Ready   False   KubeletNotReady   container runtime is down"},
 		}})
-	RuntimeCRIUnavailable = machine.add(Cause{Code: k.CodeRuntimeCRIUnavailable,
+	RuntimeCRIUnavailable = machine.add(Cause{
+		ID: "runtime-cri-unavailable", Live: Always, Code: k.CodeRuntimeCRIUnavailable,
 		Means: "the container runtime does not serve CRI v1",
 		Fix: `For containerd, remove "cri" from disabled_plugins in /etc/containerd/config.toml, and restart it. If it ` +
 			"is older than 1.6, upgrade it. Docker needs cri-dockerd.",
@@ -79,7 +85,8 @@ var (
 				"runtime does not support CRI v1"},
 				Sample: "rpc error: code = Unimplemented desc = unknown service runtime.v1.RuntimeService"},
 		}})
-	RuntimePluginFailed = machine.add(Cause{Code: k.CodeRuntimeCRIUnavailable,
+	RuntimePluginFailed = machine.add(Cause{
+		ID: "runtime-plugin-failed", Live: Always, Code: k.CodeRuntimeCRIUnavailable,
 		Explains: Codes{k.CodeRuntimeCRIUnavailable},
 		Means:    "containerd's CRI plugin does not load",
 		Fix: "Correct what its line names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart " +
@@ -90,13 +97,16 @@ var (
 				Sample: `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="failed to find ` +
 					`snapshotter zfs"`},
 		}})
-	RuntimeExits = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+	RuntimeExits = machine.add(Cause{
+		ID: "runtime-exits", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
 		Means: "the container runtime exits at start",
-		Fix:   "Correct what its line names, and start it again:\nsystemctl restart {name}"})
-	RuntimeHangs = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, Heals: true,
+		Fix:   "Correct what its line names, and start it again:\nsystemctl restart {runtime}"})
+	RuntimeHangs = machine.add(Cause{
+		ID: "runtime-hangs", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, HealsWithin: AnyTime,
 		Means: "the container runtime takes a connection, and does not answer",
-		Fix:   "Start it again:\nsystemctl restart {name}"})
-	RuntimeConfigInvalid = machine.add(Cause{Code: k.CodeRuntimeUnreachable, Explains: Codes{k.CodeRuntimeUnreachable},
+		Fix:   "Start it again:\nsystemctl restart {runtime}"})
+	RuntimeConfigInvalid = machine.add(Cause{
+		ID: "runtime-config-invalid", Live: Always, Code: k.CodeRuntimeUnreachable, Explains: Codes{k.CodeRuntimeUnreachable},
 		Means: "containerd refuses its configuration",
 		Fix: "Correct what its line names, in /etc/containerd/config.toml, and start it again:\n" +
 			"systemctl restart containerd",
@@ -105,13 +115,15 @@ var (
 				"invalid disabled plugin URI"},
 				Sample: "containerd: failed to load TOML: /etc/containerd/config.toml: (3, 1): parsing error"},
 		}})
-	RuntimeAmbiguous = machine.add(Cause{Code: k.CodeRuntimeAmbiguous, Means: "there are several container runtimes",
+	RuntimeAmbiguous = machine.add(Cause{
+		ID: "runtime-ambiguous", Code: k.CodeRuntimeAmbiguous, Means: "there are several container runtimes",
 		Fix: "Choose one with --cri-socket or nodeRegistration.criSocket.", Confirm: "`ss -lx`",
 		Lines: []Line{
 			{From: Kubeadm, Names: `: ((?:unix://)?/\S+, .*)`, Has: Phrases{"Found multiple CRI endpoints on the host",
 				"Found multiple CRI sockets"}, Sample: "Found multiple CRI endpoints on the host"},
 		}})
-	CgroupDriverMismatch = machine.add(Cause{Code: k.CodeCgroupDriverMismatch,
+	CgroupDriverMismatch = machine.add(Cause{
+		ID: "cgroup-driver-mismatch", Live: Always, Code: k.CodeCgroupDriverMismatch,
 		Means: "the kubelet and the container runtime use different cgroup drivers",
 		Fix: "Make them the same. On a machine with systemd, use systemd for both: for containerd, set SystemdCgroup = " +
 			"true in /etc/containerd/config.toml, and restart it.",
@@ -127,7 +139,8 @@ var (
 				"cri-o configured with cgroupfs cgroup manager, but received systemd slice"},
 				Sample: `runc create failed: expected cgroupsPath to be of format "slice:prefix:name"`},
 		}})
-	CgroupUnsupported = machine.add(Cause{Code: k.CodeCgroupUnsupported,
+	CgroupUnsupported = machine.add(Cause{
+		ID: "cgroup-unsupported", Code: k.CodeCgroupUnsupported,
 		Means: "a cgroup controller that the kubelet needs is off",
 		Fix: "Turn cpu, cpuset, memory and pids on in the kernel's command line, as with cgroup_enable=memory, and " +
 			"reboot. In a container, have them delegated.",
@@ -139,7 +152,8 @@ var (
 				"failed to find subsystem mount for required subsystem", "has some missing controllers",
 				"mountpoint for cpu not found"}, Sample: "failed to find subsystem mount for required subsystem: pids"},
 		}})
-	CgroupV1 = machine.add(Cause{Code: k.CodeCgroupUnsupported,
+	CgroupV1 = machine.add(Cause{
+		ID: "cgroup-v1", Code: k.CodeCgroupUnsupported,
 		Means: "the machine has cgroup v1, which this release refuses",
 		Fix: "Boot with systemd.unified_cgroup_hierarchy=1. Or set failCgroupV1: false for the kubelet, and join with " +
 			"--ignore-preflight-errors=SystemVerification.",
@@ -149,7 +163,8 @@ var (
 			{From: Kubelet, Until: Registered, Has: Phrases{"configured to not run on a host using cgroup v1"},
 				Sample: "kubelet is configured to not run on a host using cgroup v1"},
 		}})
-	SwapEnabled = machine.add(Cause{Code: k.CodeSwapEnabled,
+	SwapEnabled = machine.add(Cause{
+		ID: "swap-enabled", Live: Always, Code: k.CodeSwapEnabled,
 		Means: "swap is on, and the kubelet does not start with it unless failSwapOn is false",
 		Fix: "Turn swap off, and remove it from /etc/fstab; or give the kubelet --fail-swap-on=false. To turn it off:\n" +
 			"swapoff -a",
@@ -157,12 +172,13 @@ var (
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"ERROR Swap"},
 				Sample: "[ERROR Swap]: running with swap on is not supported. Please disable swap"},
-			{From: Kubeadm, Kind: Advice, Until: Joined | Registered, Has: Phrases{"WARNING Swap"},
+			{From: Kubeadm, Kind: Warned, Until: Joined | Registered, Has: Phrases{"WARNING Swap"},
 				Sample: "[WARNING Swap]: swap is supported for cgroup v2 only"},
 			{From: Kubelet, Until: Started | Registered, Has: Phrases{"running with swap on is not supported"},
 				Sample: `"command failed" err="failed to run Kubelet: running with swap on is not supported"`},
 		}})
-	KernelSettingMissing = machine.add(Cause{Code: k.CodeKernelSettingMissing,
+	KernelSettingMissing = machine.add(Cause{
+		ID: "kernel-setting-missing", Live: WhenProgramsAreAsked, Code: k.CodeKernelSettingMissing,
 		Means:   "a kernel setting is not as kubeadm or the kubelet requires",
 		Fix:     "Set it with sysctl, and keep it in /etc/sysctl.d. The bridge settings need: modprobe br_netfilter",
 		Confirm: "`sysctl NAME`",
@@ -170,18 +186,19 @@ var (
 			{From: Kubeadm, Names: `: (/proc/\S+)`, Has: Phrases{"ERROR FileContent--proc-sys"},
 				Sample: "[ERROR FileContent--proc-sys-net-ipv4-ip_forward]: /proc/sys/net/ipv4/ip_forward contents are not " +
 					"set to 1"},
-			{From: Container, Names: `(/proc/sys/\S+)`, Has: Phrases{"Failed to check br_netfilter"},
+			{From: InPod, Names: `(/proc/sys/\S+)`, Has: Phrases{"Failed to check br_netfilter"},
 				Sample: "Failed to check br_netfilter: stat /proc/sys/net/bridge/bridge-nf-call-iptables: no such file"},
 			{From: Kubelet, Until: Registered, Names: `flag: ([\w/]+)`, Has: Phrases{"invalid kernel flag"},
 				Sample: `"Failed to start ContainerManager" err="invalid kernel flag: vm/overcommit_memory"`},
 		}})
-	PortInUse = machine.add(Cause{Code: k.CodePortInUse, Means: "a port that the node needs is taken",
+	PortInUse = machine.add(Cause{
+		ID: "port-in-use", Live: Always, Code: k.CodePortInUse, Means: "a port that the node needs is taken",
 		Fix:     "Stop what listens there; it is often the kubelet of an earlier join. To find it:\nss -ltnp",
 		Confirm: "`ss -ltnp`",
 		Lines: []Line{
 			{From: Kubeadm, Names: `(Port \d+) is`, Has: Phrases{"ERROR Port-"}, And: Phrases{"is in use"},
 				Sample: "[ERROR Port-10250]: Port 10250 is in use"},
-			{From: Container, Names: `listen tcp (\S+):`, Has: Phrases{"2379: bind: address already in use",
+			{From: InPod, Names: `listen tcp (\S+):`, Has: Phrases{"2379: bind: address already in use",
 				"2380: bind: address already in use"}, Sample: "listen tcp 127.0.0.1:2379: bind: address already in use"},
 			{From: AnyProgram, Names: `listen on (\S+):`, Has: Phrases{"failed to create listener"},
 				And:    Phrases{"address already in use"},
@@ -189,14 +206,16 @@ var (
 			{From: Kubelet, Until: Registered, Names: `listen tcp (\S+):`, Has: Phrases{"10250: bind: address already in use",
 				"10248: bind: address already in use"}, Sample: "listen tcp 127.0.0.1:10248: bind: address already in use"},
 		}})
-	HostLimitReached = machine.add(Cause{Code: k.CodeHostLimitReached, Means: "a file system that the node needs is full",
+	HostLimitReached = machine.add(Cause{
+		ID: "host-limit-reached", Code: k.CodeHostLimitReached, Means: "a file system that the node needs is full",
 		Fix: "Free some space there.", Confirm: "`df /var/lib/kubelet`; `sysctl fs.inotify`",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Names: path, Has: Phrases{"no space left on device"},
 				And: Phrases{"/var/lib/", "/etc/kubernetes", "/run/containerd"}, Not: Phrases{"inotify"},
 				Sample: "write /var/lib/kubelet/config.yaml: no space left on device"},
 		}})
-	InotifyExhausted = machine.add(Cause{Code: k.CodeHostLimitReached,
+	InotifyExhausted = machine.add(Cause{
+		ID: "inotify-exhausted", Code: k.CodeHostLimitReached,
 		Means: "too few inotify instances or watches are left, so the kubelet exits at start",
 		Fix: "Raise the limits, and keep them in a file under /etc/sysctl.d:\n" +
 			"sysctl -w fs.inotify.max_user_instances=8192\nsysctl -w fs.inotify.max_user_watches=1048576",
@@ -206,26 +225,31 @@ var (
 				And:    Phrases{"too many open files", "no space left on device"},
 				Sample: `"Failed to start cAdvisor" err="inotify_init: too many open files"`},
 		}})
-	PreflightFailed = machine.add(Cause{Code: k.CodePreflightFailed, Means: "one of kubeadm's own checks fails",
+	PreflightFailed = machine.add(Cause{
+		ID: "preflight-failed", Code: k.CodePreflightFailed, Means: "one of kubeadm's own checks fails",
 		Fix:     "Correct what the line names, on that machine.",
 		Confirm: "`kubeadm join phase preflight`, with the arguments of the join", Note: "Its line is quoted.",
 		Lines: []Line{
 			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{PreflightError},
 				Sample: "[ERROR NumCPU]: the number of available CPUs 1 is less than the required 2"},
 		}})
-	NotRoot = machine.add(Cause{Code: k.CodePreflightFailed, Means: "kubeadm needs root",
+	NotRoot = machine.add(Cause{
+		ID: "not-root", Code: k.CodePreflightFailed, Means: "kubeadm needs root",
 		Fix: "Run the join, and its diagnosis, with sudo."})
-	LoopbackDown = machine.add(Cause{Code: k.CodePreflightFailed,
+	LoopbackDown = machine.add(Cause{
+		ID: "loopback-down", Code: k.CodePreflightFailed,
 		Means: "the interface lo is down, so kubeadm never sees that the kubelet is healthy",
 		Fix:   "Bring it up:\nip link set lo up"})
-	PatchInvalid = machine.add(Cause{Code: k.CodeArgumentInvalid, Means: "kubeadm stops at a patch",
+	PatchInvalid = machine.add(Cause{
+		ID: "patch-invalid", Code: k.CodeArgumentInvalid, Means: "kubeadm stops at a patch",
 		Fix: "Correct it, or leave out the patches.",
 		Lines: []Line{
 			{From: Kubeadm, Names: path, Has: Phrases{"could not list patch files",
 				"could not apply kubelet configuration patches", "could not apply patch of type"},
 				Sample: `error execution phase kubelet-start: could not list patch files for path "/patches"`},
 		}})
-	FolderUnusable = machine.add(Cause{Code: k.CodeFolderUnusable,
+	FolderUnusable = machine.add(Cause{
+		ID: "folder-unusable", Code: k.CodeFolderUnusable,
 		Means: "nothing can be written in a folder that kubeadm or the kubelet needs",
 		Fix:   "Mount its file system, writable; or make it a plain folder.", Confirm: "`findmnt -T FOLDER`; `ls -ld " +
 			"FOLDER`",
@@ -239,11 +263,13 @@ var (
 				And:    Phrases{"file exists", "not a directory"},
 				Sample: "failed to create directory: mkdir /var/lib/kubelet: file exists"},
 		}})
-	VersionUnknown = machine.add(Cause{Code: k.CodeVersionUnknown, Severity: k.Info,
+	VersionUnknown = machine.add(Cause{
+		ID: "version-unknown", Code: k.CodeVersionUnknown, Severity: k.Info,
 		Means: "the release is newer than those whose rules kubejoin knows. What the installed programs say counts, " +
 			"and its own rules for versions give no error",
 		Fix: "Use a newer kubejoin.", Confirm: "`kubeadm version`"})
-	LeftoverFiles = machine.add(Cause{Code: k.CodeLeftoverFiles, Means: "kubeadm stops at a file of an earlier join",
+	LeftoverFiles = machine.add(Cause{
+		ID: "leftover-files", Role: Aftermath, Code: k.CodeLeftoverFiles, Means: "kubeadm stops at a file of an earlier join",
 		Fix: "Find why the first attempt failed, and which files to move aside: run kubejoin diagnose on the machine, " +
 			"in place of kubeadm join.",
 		Confirm: "`ls -R /etc/kubernetes`", Note: "It follows the cause of that join's failure.",
@@ -253,7 +279,8 @@ var (
 			{From: Kubeadm, Has: Phrases{"error creating PKI assets"}, And: Phrases{"certificate apiserver is invalid",
 				"is not signed by"}, Sample: "error creating PKI assets: certificate apiserver is invalid"},
 		}})
-	NodeAlreadyJoined = machine.add(Cause{Code: k.CodeNodeAlreadyJoined, Severity: k.Warning,
+	NodeAlreadyJoined = machine.add(Cause{
+		ID: "node-already-joined", Code: k.CodeNodeAlreadyJoined, Severity: k.Warning,
 		Means: "the machine is already a working node of this cluster", Fix: "Leave it as it is, and do not run the join.",
 		Confirm: "`kubectl get node NAME`"})
 )

@@ -4,7 +4,8 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes that keep a registered Node from being Ready, and Pods from starting.
 var (
-	ImageUnavailable = pods.add(Cause{Code: k.CodeImageUnavailable,
+	ImageUnavailable = pods.add(Cause{
+		ID: "image-unavailable", Live: Always, Code: k.CodeImageUnavailable,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "an image that the node needs is not there, and cannot be pulled",
 		Fix: "Let the container runtime reach the registry, with its DNS, proxy and CA; or name a mirror in " +
@@ -29,31 +30,33 @@ var (
 					"kube-proxy:v", "/etcd:3", "/pause:3", "/flannel:v", "flannel-cni-plugin:v", "calico/cni:v", "calico/node:v",
 					"cilium/cilium:v"}, Sample: `Back-off pulling image "registry.example.com/kube-proxy:v1.34.3"`},
 		}})
-	SystemPodFailed = pods.add(Cause{Code: k.CodeSystemPodFailed,
+	SystemPodFailed = pods.add(Cause{
+		ID: "system-pod-failed", Live: Always, Code: k.CodeSystemPodFailed,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "a container of the control plane, kube-proxy or the network plugin exits",
 		Fix: "Correct what its log names. A static Pod's arguments are in /etc/kubernetes/manifests, and in " +
 			"kubeadm-config; after a change there, restart the kubelet. To read the log, on that machine:\n" +
-			`crictl logs --tail 20 "$(crictl ps -a -q --latest --name {name})"`,
+			`crictl logs --tail 20 "$(crictl ps -a -q --latest --name {container})"`,
 		Confirm: "`crictl ps -a`", Note: "A warning for another DaemonSet of a system namespace.",
+		Named: Container,
 		Lines: []Line{
 			{From: AnyProgram, Has: Phrases{"stderr F Error: unknown flag", "stderr F Error: invalid argument",
 				"flag provided but not defined"}, Sample: "2030-01-02T03:04:05Z stderr F Error: unknown flag: --no-such-flag"},
-			{From: Container, Kind: UnknownFatal, Has: Phrases{"level:fatal ts", "level:panic ts", "level:fatal caller"},
+			{From: InPod, Kind: UnknownFatal, Has: Phrases{"level:fatal ts", "level:panic ts", "level:fatal caller"},
 				Sample: `{"level":"fatal","caller":"etcdmain/etcd.go:204","msg":"discovery failed"}`},
-			{From: Container, Kind: UnknownFatal, Has: Phrases{InContainer}, And: Phrases{FatalLevel, "command failed",
+			{From: InPod, Kind: UnknownFatal, Has: Phrases{InContainer}, And: Phrases{FatalLevel, "command failed",
 				"Error registering network", "Failed to create SubnetManager", "Error running ProxyServer"},
 				Sample: "F0102 03:04:05.000000       1 server.go:495] the moon is full"},
 			{From: Runtime, Kind: UnknownFatal, Until: PodStarted, Has: Phrases{"with CreateContainerError",
 				"with RunContainerError", "failed error=failed to create containerd container"}, And: vitalPod,
 				Sample: `failed to "StartContainer" for "kube-apiserver" with CreateContainerError: "the moon is full"`},
-			{From: Kubectl, Kind: Symptom, Names: podName, Has: vitalPod, And: Phrases{"0/1 CrashLoopBackOff", "0/1 Error",
+			{From: Kubectl, Kind: Vague, Names: podName, Has: vitalPod, And: Phrases{"0/1 CrashLoopBackOff", "0/1 Error",
 				"1/2 CrashLoopBackOff", "Init:CrashLoopBackOff", "Init:Error", "0/1 CreateContainerError"},
 				Sample: "kube-system   kube-proxy-m4tq8   0/1   CrashLoopBackOff   9 (2m ago)   24m"},
 			{From: Kubectl, Kind: HarmlessAtFirst, Until: Serving, Names: podName, Has: Phrases{"Exited"},
 				And:    Phrases{"Exited kube-apiserver", "Exited etcd", "ago k8s_kube-apiserver", "ago k8s_etcd"},
 				Sample: "81c2f07a9e11   2 minutes ago   Exited   kube-apiserver   8"},
-			{From: Kubelet, Kind: Symptom, Names: `failed container[= ]([\w-]+)`,
+			{From: Kubelet, Kind: Vague, Names: `failed container[= ]([\w-]+)`,
 				Has: Phrases{"restarting failed container=etcd", "restarting failed container=kube-apiserver",
 					"restarting failed container=kube-scheduler", "restarting failed container=kube-proxy",
 					"restarting failed container=kube-flannel", "restarting failed container=calico-node",
@@ -62,37 +65,40 @@ var (
 				Sample: `"Error syncing pod, skipping" err="back-off 5m0s restarting failed container=kube-apiserver ` +
 					`pod=kube-apiserver-cp1"`},
 		}})
-	PodCIDRUnassigned = pods.add(Cause{Code: k.CodeSystemPodFailed,
+	PodCIDRUnassigned = pods.add(Cause{
+		ID: "pod-cidr-unassigned", Live: Always, Code: k.CodeSystemPodFailed,
 		Explains: Codes{k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "the network plugin exits, since the Node has no pod CIDR, or one outside the plugin's network",
 		Fix: "Make the plugin's network the cluster's podSubnet. If the cluster has none, set --cluster-cidr and " +
-			"--allocate-node-cidrs=true" + InManager,
+			"--allocate-node-cidrs=true" + inManager,
 		Lines: []Line{
-			{From: Container, Has: Phrases{"failed to acquire lease"}, And: Phrases{"pod cidr not assigned", "PodCIDR"},
+			{From: InPod, Has: Phrases{"failed to acquire lease"}, And: Phrases{"pod cidr not assigned", "PodCIDR"},
 				Sample: `Error registering network: failed to acquire lease: node "worker-1" pod cidr not assigned`},
 		}})
-	ControlPlaneNotRunning = pods.add(Cause{Code: k.CodeControlPlaneNotRunning, Residual: true, Heals: true,
+	ControlPlaneNotRunning = pods.add(Cause{
+		ID: "control-plane-not-running", Role: Symptom, Code: k.CodeControlPlaneNotRunning, IfExplained: Drop, HealsWithin: AnyTime,
 		Means: "the kubelet runs, and the control plane's static Pods do not", Fix: askMachine, Confirm: "`crictl ps -a`",
 		Lines: []Line{
-			{From: Kubeadm, Kind: Symptom, Has: Phrases{"The API server is not healthy after",
+			{From: Kubeadm, Kind: Vague, Has: Phrases{"The API server is not healthy after",
 				"kube-apiserver is not healthy after", "kube-scheduler is not healthy after",
 				"kube-controller-manager is not healthy after", "failed while waiting for the control plane to start"},
 				Sample: "[api-check] The API server is not healthy after 4m0.000411s"},
-			{From: Kubeadm, Kind: Symptom, Has: Phrases{"wait-control-plane: couldn't initialize",
+			{From: Kubeadm, Kind: Vague, Has: Phrases{"wait-control-plane: couldn't initialize",
 				"wait-control-plane: could not initialize"},
 				Sample: "error execution phase wait-control-plane: couldn't initialize a Kubernetes cluster"},
-			{From: Kubeadm, Kind: Symptom, Has: Phrases{"error execution phase upload-config", "error execution phase addon",
+			{From: Kubeadm, Kind: Vague, Has: Phrases{"error execution phase upload-config", "error execution phase addon",
 				"error execution phase mark-control-plane", "error execution phase bootstrap-token",
 				"error execution phase upload-certs", "could not bootstrap the admin user"},
 				And:    append(Phrases{"rate limiter Wait returned an error"}, netFailure...),
 				Sample: "error execution phase addon/coredns: dial tcp 192.0.2.10:6443: connect: connection refused"},
-			{From: Kubectl, Kind: Symptom, Has: Phrases{"6443 was refused - did you specify the right host"},
+			{From: Kubectl, Kind: Vague, Has: Phrases{"6443 was refused - did you specify the right host"},
 				Sample: "The connection to the server cp:6443 was refused - did you specify the right host or port?"},
 			{From: APIServer, Kind: HarmlessAtFirst, Until: Serving, Repeats: true,
 				Has: Phrases{"127.0.0.1:2379: connect: connection refused"}, And: Phrases{"addrConn.createTransport"},
 				Sample: "addrConn.createTransport failed to connect: dial tcp 127.0.0.1:2379: connect: connection refused"},
 		}})
-	ManifestInvalid = pods.add(Cause{Code: k.CodeSystemPodFailed,
+	ManifestInvalid = pods.add(Cause{
+		ID: "manifest-invalid", Live: Always, Code: k.CodeSystemPodFailed,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "the kubelet cannot read the file of a static Pod",
 		Fix:      "Correct that file, or move it out of /etc/kubernetes/manifests.",
@@ -101,7 +107,8 @@ var (
 				Sample: `"Could not process manifest file" err="couldn't parse as pod" ` +
 					`path="/etc/kubernetes/manifests/etcd.yaml"`},
 		}})
-	CNIConfigMissing = pods.add(Cause{Code: k.CodeCNIConfigMissing, Explains: Codes{k.CodeNodeNotReady}, Heals: true,
+	CNIConfigMissing = pods.add(Cause{
+		ID: "cni-config-missing", Live: Always, Code: k.CodeCNIConfigMissing, Explains: Codes{k.CodeNodeNotReady}, HealsWithin: AnyTime,
 		Means: "the container runtime has no network configuration, so the Node is not Ready",
 		Fix: "Install a network plugin in the cluster. If there is one, see why its Pod on this node does not run:\n" +
 			"kubectl get pods --all-namespaces -o wide",
@@ -119,7 +126,8 @@ var (
 				Sample: `"Container runtime network not ready" networkReady="NetworkReady=false message:cni plugin not ` +
 					`initialized"`},
 		}})
-	CNIPluginMissing = pods.add(Cause{Code: k.CodeCNIPluginMissing,
+	CNIPluginMissing = pods.add(Cause{
+		ID: "cni-plugin-missing", Live: Always, Code: k.CodeCNIPluginMissing,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "a program that the network configuration names is not installed, so no Pod starts",
 		Fix: "Install the CNI plugins in that folder, or make it the one that holds them: bin_dir, in " +
@@ -131,7 +139,8 @@ var (
 				Has: Phrases{"failed to find plugin"}, And: Phrases{"in path"},
 				Sample: `plugin type="loopback" failed (add): failed to find plugin "loopback" in path [/opt/cni/bin]`},
 		}})
-	PodSandboxFailed = pods.add(Cause{Code: k.CodePodSandboxFailed, Residual: true,
+	PodSandboxFailed = pods.add(Cause{
+		ID: "pod-sandbox-failed", Code: k.CodePodSandboxFailed, IfExplained: Drop,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable},
 		Means:    "the runtime cannot make the sandbox of a Pod",
 		Fix:      "Correct what its line names, on that machine. Errors of a network plugin are mended in that plugin.",
@@ -143,7 +152,8 @@ var (
 				"failed error=failed to create containerd task", "with CreatePodSandboxError"},
 				Sample: "Failed to create pod sandbox: rpc error: failed to setup network for sandbox: the moon is full"},
 		}})
-	NetworkOfNoPlugin = pods.add(Cause{Code: k.CodePodSandboxFailed,
+	NetworkOfNoPlugin = pods.add(Cause{
+		ID: "network-of-no-plugin", Code: k.CodePodSandboxFailed,
 		Means: "the network configuration is of a plugin whose own Pod does not run on this node",
 		Fix: "If the plugin was removed, move its file out of /etc/cni/net.d on that machine. Otherwise see why its Pod " +
 			"does not run:\nkubectl get pods --all-namespaces -o wide",
@@ -153,27 +163,30 @@ var (
 					"/var/run/cilium/cilium.sock: connect"},
 				Sample: `plugin type="flannel" failed (add): open /run/flannel/subnet.env: no such file or directory`},
 		}})
-	OtherPressure = pods.add(Cause{Code: k.CodeHostLimitReached,
+	OtherPressure = pods.add(Cause{
+		ID: "other-pressure", Code: k.CodeHostLimitReached,
 		Means: "the machine is short of memory or of process IDs, so the kubelet evicts Pods and admits few",
 		Fix:   "Stop what uses them up, or give the machine more. To find it, there:\nps -eo rss,nlwp,comm --sort=-rss",
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Has: Phrases{"KubeletHasInsufficientMemory", "KubeletHasInsufficientPID"},
 				Sample: "MemoryPressure   True   KubeletHasInsufficientMemory   kubelet has insufficient memory available"},
 		}})
-	DiskPressure = pods.add(Cause{Code: k.CodeHostLimitReached,
+	DiskPressure = pods.add(Cause{
+		ID: "disk-pressure", Code: k.CodeHostLimitReached,
 		Means: "too little is free on a file system of the kubelet, which then evicts Pods",
 		Fix:   "Free some space there. The kubelet takes Pods again five minutes later, or when it is restarted.",
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Has: Phrases{"KubeletHasDiskPressure", "The node had condition: [DiskPressure]"},
 				Sample: "DiskPressure   True   KubeletHasDiskPressure   kubelet has disk pressure"},
 		}})
-	NodeNotReady = pods.add(Cause{Code: k.CodeNodeNotReady, Residual: true, Heals: true, Means: "the Node is not Ready",
+	NodeNotReady = pods.add(Cause{
+		ID: "node-not-ready", Role: Symptom, Code: k.CodeNodeNotReady, IfExplained: Drop, HealsWithin: AnyTime, Means: "the Node is not Ready",
 		Fix: askMachine, Confirm: "`kubectl describe node`",
 		Lines: []Line{
-			{From: Kubectl, Kind: Symptom, Until: Ready, Has: Phrases{"NotReady <none>", "NotReady control-plane",
+			{From: Kubectl, Kind: Vague, Until: Ready, Has: Phrases{"NotReady <none>", "NotReady control-plane",
 				"NotReady master", "False KubeletNotReady", "PLEG is not healthy: pleg was last seen active"},
 				Sample: "worker-1   NotReady   <none>   5m   v1.34.3"},
-			{From: AnyProgram, Kind: Symptom, Until: Ready, Has: Phrases{"reason: KubeletNotReady"},
+			{From: AnyProgram, Kind: Vague, Until: Ready, Has: Phrases{"reason: KubeletNotReady"},
 				Not: ofKubeletsLog, Sample: "reason: KubeletNotReady"},
 		}})
 )

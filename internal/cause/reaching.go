@@ -4,7 +4,8 @@ import k "github.com/kubejoin/kubejoin"
 
 // The causes on the way to the API server.
 var (
-	EndpointUnreachable = reaching.add(Cause{Code: k.CodeEndpointUnreachable, Heals: true,
+	EndpointUnreachable = reaching.add(Cause{
+		ID: "endpoint-unreachable", Live: Always, Code: k.CodeEndpointUnreachable, HealsWithin: AnyTime,
 		Means: "the API server cannot be reached",
 		Fix: "Check the address and port, the load balancer, the firewall and DNS. To see whether the API server and " +
 			"its etcd run, on a control-plane node:\ncrictl ps -a --name 'kube-apiserver|etcd'",
@@ -30,16 +31,19 @@ var (
 				Has: heartbeat, And: netFailure, Not: Phrases{"proxyconnect", "failed calling webhook"},
 				Sample: `"Error updating node status, will retry" err="Get https://cp:6443/api/v1/nodes/a: no route to host"`},
 		}})
-	EndpointFlaky = reaching.add(Cause{Code: k.CodeEndpointFlaky, Severity: k.Warning,
+	EndpointFlaky = reaching.add(Cause{
+		ID: "endpoint-flaky", Code: k.CodeEndpointFlaky, Severity: k.Warning,
 		Means:   "only some connections to the endpoint succeed",
 		Fix:     "Find the API server that is down, and take it out of the load balancer until it is back.",
 		Confirm: "Repeat that `curl`, and try each back end.", Note: "A sticky load balancer can hide this."})
-	EndpointInconsistent = reaching.add(Cause{Code: k.CodeEndpointInconsistent, Explains: signature,
+	EndpointInconsistent = reaching.add(Cause{
+		ID: "endpoint-inconsistent", Code: k.CodeEndpointInconsistent, Explains: signature,
 		Means: "the API servers behind the endpoint differ, so a join fails by chance",
 		Fix: "Ask each back end by its own address, with kubejoin diagnose. Fix the one that differs, or take it out " +
 			"of the load balancer or the DNS name.",
 		Confirm: "Run the diagnosis against each back end."})
-	EndpointNotAPIServer = reaching.add(Cause{Code: k.CodeEndpointNotAPIServer, Heals: true,
+	EndpointNotAPIServer = reaching.add(Cause{
+		ID: "endpoint-not-api-server", Code: k.CodeEndpointNotAPIServer, HealsWithin: AnyTime,
 		Means:   "what answers at the endpoint is no API server",
 		Fix:     "Check the port, and that the load balancer passes TCP through to the API servers.",
 		Confirm: "`curl -ki https://ENDPOINT/version`",
@@ -50,7 +54,8 @@ var (
 				Sample: `Get "https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info?timeout=10s": http: ` +
 					"server gave HTTP response to HTTPS client"},
 		}})
-	APIServerError = reaching.add(Cause{Code: k.CodeAPIServerError, Heals: true,
+	APIServerError = reaching.add(Cause{
+		ID: "api-server-error", Code: k.CodeAPIServerError, HealsWithin: AnyTime,
 		Means: "the API server is failing or overloaded",
 		Fix: "Try again. If it lasts, ask the API server what is failing. On a control-plane node:\n" +
 			"kubectl get --raw '/readyz?verbose'",
@@ -61,7 +66,8 @@ var (
 				"currently unable to handle the request", "too many requests", "Internal error occurred"},
 				Sample: "failed to request the cluster-info ConfigMap: etcdserver: request timed out"},
 		}})
-	EtcdFull = reaching.add(Cause{Code: k.CodeAPIServerError, Means: "etcd is out of space, and takes no writes",
+	EtcdFull = reaching.add(Cause{
+		ID: "etcd-full", Code: k.CodeAPIServerError, Means: "etcd is out of space, and takes no writes",
 		Explains: Codes{k.CodeNodeCertificateMissing, k.CodeNodeNotRegistered},
 		Fix: "Take a snapshot of etcd. Then compact and defragment each member, or raise its --quota-backend-bytes, and " +
 			"clear the alarm: etcdctl alarm disarm",
@@ -69,7 +75,8 @@ var (
 			{From: AnyProgram, Kind: Retried, Until: Registered, Has: Phrases{"mvcc: database space exceeded"},
 				Sample: "cannot create certificate signing request: etcdserver: mvcc: database space exceeded"},
 		}})
-	ProxyRefused = reaching.add(Cause{Code: k.CodeProxyRefused,
+	ProxyRefused = reaching.add(Cause{
+		ID: "proxy-refused", Live: Always, Code: k.CodeProxyRefused,
 		Means: "an HTTP proxy does not carry the connection to the API server",
 		Fix: "Add the API server's address to NO_PROXY, for kubeadm and in the kubelet's unit, or have the proxy allow " +
 			"it.",
@@ -82,7 +89,8 @@ var (
 				Sample: `Get "https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info?timeout=10s": ` +
 					"proxyconnect tcp: dial tcp: connection refused"},
 		}})
-	AdvertisedServerUnreachable = reaching.add(Cause{Code: k.CodeAdvertisedServerUnreachable, Heals: true,
+	AdvertisedServerUnreachable = reaching.add(Cause{
+		ID: "advertised-server-unreachable", Code: k.CodeAdvertisedServerUnreachable, HealsWithin: AnyTime,
 		Means: "discovery worked, and the address inside cluster-info cannot be reached", Fix: moveServer,
 		Confirm: "`kubectl -n kube-public get configmap cluster-info -o yaml`",
 		Lines: []Line{
@@ -90,7 +98,8 @@ var (
 				And: netFailure, Not: Phrases{"proxyconnect", "failed calling webhook"},
 				Sample: `Get "https://lb:6443/api/v1/namespaces/kube-system/configmaps/kubeadm-config": no such host`},
 		}})
-	KubeconfigServerUnreachable = reaching.add(Cause{Code: k.CodeKubeconfigServerUnreachable, Heals: true,
+	KubeconfigServerUnreachable = reaching.add(Cause{
+		ID: "kubeconfig-server-unreachable", Code: k.CodeKubeconfigServerUnreachable, HealsWithin: AnyTime,
 		Means: "the server of the admin's kubeconfig cannot be reached",
 		Fix: "Check that the kubeconfig's server is the control plane's present address. On that node, these only " +
 			"look:\nip -brief address\ncrictl ps -a --name kube-apiserver\njournalctl -u kubelet -n 50 --no-pager",
@@ -100,12 +109,14 @@ var (
 				Not:    Phrases{"proxyconnect", "failed calling webhook"},
 				Sample: `Get "https://cp:6443/api/v1/namespaces/kube-system/secrets/bootstrap-token-abcdef": i/o timeout`},
 		}})
-	KubeconfigOtherCluster = reaching.add(Cause{Code: k.CodeKubeconfigOtherCluster,
+	KubeconfigOtherCluster = reaching.add(Cause{
+		ID: "kubeconfig-other-cluster", Code: k.CodeKubeconfigOtherCluster,
 		Means: "the admin's kubeconfig is not of the endpoint's cluster",
 		Fix: "Use the admin kubeconfig of the cluster that the node is to join. A copy in ~/.kube is often left from " +
 			"an earlier cluster.",
 		Confirm: "Compare it with `/etc/kubernetes/admin.conf`."})
-	CredentialPluginFailed = reaching.add(Cause{Code: k.CodeCredentialPluginFailed,
+	CredentialPluginFailed = reaching.add(Cause{
+		ID: "credential-plugin-failed", Code: k.CodeCredentialPluginFailed,
 		Means: "the kubeconfig's credential plugin is missing, fails or does not finish",
 		Fix: "Install the plugin or log in with it, until kubectl works with this kubeconfig. If it is only slow, " +
 			"raise {timeout}.",
@@ -114,7 +125,8 @@ var (
 			{From: Kubectl, Has: Phrases{"getting credentials: exec"},
 				Sample: "getting credentials: exec: executable aws not found"},
 		}})
-	KubeconfigRejected = reaching.add(Cause{Code: k.CodeKubeconfigRejected,
+	KubeconfigRejected = reaching.add(Cause{
+		ID: "kubeconfig-rejected", Code: k.CodeKubeconfigRejected,
 		Means: "the API server rejects the kubeconfig's credentials",
 		Fix: "Use a kubeconfig with current credentials. To see whether its certificate expired, on a control-plane " +
 			"node:\nkubeadm certs check-expiration",

@@ -12,18 +12,26 @@ var (
 	ofRuntime = Codes{k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodeKubeletNotRunning}
 )
 
-// Parts of fixes that checks build on.
+// AsAdmin is the command that gets the admin's view on a control-plane node.
+const AsAdmin = "kubejoin diagnose --kubeconfig /etc/kubernetes/admin.conf"
+
+// Parts of fixes.
 const (
-	WakeSigner = "kubectl -n kube-public annotate configmap cluster-info --overwrite wake=1\n" +
+	wakeSigner = "kubectl -n kube-public annotate configmap cluster-info --overwrite wake=1\n" +
 		"kubectl -n kube-public annotate configmap cluster-info wake-"
-	ThenWakeSigner = "Then change cluster-info, so that the bootstrap signer tries again; it never retries by itself:\n"
-	InManager      = " in /etc/kubernetes/manifests/kube-controller-manager.yaml on each control-plane node, and in " +
+	thenWakeSigner = "Then change cluster-info, so that the bootstrap signer tries again; it never retries by itself:\n"
+	inManager      = " in /etc/kubernetes/manifests/kube-controller-manager.yaml on each control-plane node, and in " +
 		"kubeadm-config."
-	UploadWithConfig = "Upload the certificates again on a control-plane node, with the file that the cluster was made " +
+	uploadWithConfig = "Upload the certificates again on a control-plane node, with the file that the cluster was made " +
 		"from, and join with the key that is printed. Without that file, kubeadm leaves out those of external etcd: " +
 		"kubeadm init phase upload-certs --upload-certs --config FILE"
-	// AsAdmin is the command that gets the admin's view on a control-plane node.
-	AsAdmin = "kubejoin diagnose --kubeconfig /etc/kubernetes/admin.conf"
+	// moveAside clears the way for a new join, and destroys nothing.
+	moveAside         = "\nsystemctl stop kubelet\nmv --backup=numbered -T {file} {file}.old"
+	correctAndRestart = "Correct what its line names: on this machine, in the kubelet's flags, or in {kubelet-config} " +
+		"and kubelet-config. Then start it again:\nsystemctl restart kubelet"
+	// reconcile applies RBAC objects in YAML, and takes no permission away.
+	reconcile = "kubectl auth reconcile -f - <<'EOF'\n{advice}EOF"
+	setSysctl = "Set it now, and keep it in a file under /etc/sysctl.d:"
 )
 
 // Fixes that several entries share.

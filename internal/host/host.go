@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -88,6 +89,11 @@ type Facts struct {
 	Folders []Folder
 
 	State KubeletState
+}
+
+// NodeName returns the name with which the kubelet registers, unless a cloud provider gives another.
+func (f Facts) NodeName() string {
+	return strings.ToLower(f.Settings.Get("--hostname-override", f.Hostname))
 }
 
 // A Flaw is what is wrong at a place. The zero value is none.

@@ -32,33 +32,32 @@ func (m *Model) checkJoinArguments() {
 	}
 	at := func(list, name string) string { return m.Origin(list + "[" + name + "]").Subject() }
 	if netutils.ParseIPSloppy(n.AdvertiseAddress).IsLoopback() {
-		m.Own.Found(cause.AdvertiseAddressInvalid.FixedBy(kubeadm.LoopbackFix), m.Origin(Advertise).Subject(),
+		m.Own.Found(cause.AdvertiseAddressLoopback, m.Origin(Advertise).Subject(),
 			kubeadm.LoopbackRule)
 	}
-	const remove = "Remove this argument."
 	if name := "enable-bootstrap-token-auth"; isOff(name) {
-		m.Own.Found(cause.TokenAuthDisabled.FixedBy(remove), at(APIServer, name),
+		m.Own.Found(cause.TokenAuthOffInFile, at(APIServer, name),
 			"the API server will accept no bootstrap token")
 	}
 	if name := "anonymous-auth"; isOff(name) {
 		m.Own.Found(
-			cause.AnonymousAuthDisabled.As(kubejoin.Warning).FixedBy("Remove this argument, or join with --discovery-file."),
+			cause.AnonymousAuthInFile.As(kubejoin.Warning),
 			at(APIServer, name), "token discovery will not work")
 	}
 	if modes, _ := n.APIServerArgs.Get("authorization-mode"); modes == "RBAC" &&
 		!slices.Contains(n.APIServerArgs, dualstack.Arg{Name: "authorization-mode", Value: "Node"}) {
-		m.Own.Found(cause.NodePermissionMissing.FixedBy("Set it to Node,RBAC."), at(APIServer, "authorization-mode"),
+		m.Own.Found(cause.NodeAuthorizerInFile, at(APIServer, "authorization-mode"),
 			"without the Node authorizer, a node may not register itself")
 	}
 	if list, given := n.ControllerManagerArgs.Get("controllers"); given && !placeholder.In(list) &&
 		controllers.Signer.In(list) {
 		const fix = "Turn it on, unless something else does its work."
 		if !controllers.CSRSigner.In(list) {
-			m.Own.Found(cause.CSRNotIssued.As(kubejoin.Warning).FixedBy(fix), at(Manager, "controllers"),
+			m.Own.Found(cause.SigningOffInFile.As(kubejoin.Warning).With(cause.Advice, fix), at(Manager, "controllers"),
 				"without csrsigning, no node gets its certificate")
 		}
 		if !controllers.CSRApprover.In(list) {
-			m.Own.Found(cause.CSRNotAutoApproved.As(kubejoin.Warning).FixedBy(fix), at(Manager, "controllers"),
+			m.Own.Found(cause.ApprovingOffInFile.As(kubejoin.Warning).With(cause.Advice, fix), at(Manager, "controllers"),
 				"without csrapproving, a node's certificate request stays Pending")
 		}
 	}
@@ -83,14 +82,14 @@ func (m *Model) CheckKubelet(settings kubelet.Settings) {
 	}
 	// A flag may rely on the configuration, which need not be in the input.
 	for _, f := range slices.Concat(settings.Validation(minor), settings.Startup(minor)) {
-		code, severity := kubejoin.CodeKubeletConfigInvalid, kubejoin.Error
+		c, severity := cause.KubeletSettingInFile, kubejoin.Error
 		if f.Flag != "" {
-			code = kubejoin.CodeKubeletFlagInvalid
+			c = cause.KubeletFlagInFile
 		}
 		if f.Field == "cpuManagerPolicy" || strings.HasPrefix(f.Field, "evictionSoft") {
 			severity = kubejoin.Warning
 		}
-		m.Own.Found(cause.Of(code).As(severity).FixedBy("Correct or remove it."), f.Source,
+		m.Own.Found(c.As(severity), f.Source,
 			"the kubelet exits at start: "+quote.Text(f.Field)+": "+f.Problem)
 	}
 	if !settings.Bool("registerNode", true) {

@@ -159,7 +159,7 @@ func KubeletArgs(registration document.Value) kubelet.Settings {
 // Refuse records a value at which kubeadm or the installer stops.
 func (m *Model) Refuse(v document.Value, message, fix string) {
 	if m.Root.Spend(budget.Finding) {
-		m.Own.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
+		m.Own.Found(cause.InstallerRule.With(cause.Advice, fix), v.Subject(), message)
 	}
 }
 

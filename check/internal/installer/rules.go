@@ -97,7 +97,7 @@ func (m *Model) checkInit(initial document.Value) {
 
 func (m *Model) checkBootstrapToken(t document.Value) {
 	refuse := func(v document.Value, message, fix string) {
-		m.Own.Found(cause.TokenMalformed.FixedBy(fix), v.Subject(), kubeadm.Refuses+message)
+		m.Own.Found(cause.TokenFieldInvalid.With(cause.Advice, fix), v.Subject(), kubeadm.Refuses+message)
 	}
 	m.CheckToken(t.Get("token"))
 	for _, group := range t.Get("groups").Items() {

@@ -98,7 +98,7 @@ func (m *Model) CheckGate(name string, at document.Value) {
 // CheckToken judges a bootstrap token.
 func (m *Model) CheckToken(v document.Value) {
 	if _, err := token.Parse(Literal(v)); err != nil && (Literal(v) != "" || v.Exists() && v.Is("")) {
-		m.Own.Found(cause.TokenMalformed.FixedBy("Use one from:\nkubeadm token generate"), v.Subject(),
+		m.Own.Found(cause.TokenInFileMalformed, v.Subject(),
 			kubeadm.Refuses+err.Error())
 	}
 }
@@ -106,7 +106,7 @@ func (m *Model) CheckToken(v document.Value) {
 // CheckCertificateKey judges a certificate key.
 func (m *Model) CheckCertificateKey(v document.Value) {
 	if _, err := certkey.New(Literal(v)); err != nil && Literal(v) != "" {
-		m.Own.Found(cause.CertificateKeyMalformed.FixedBy("Use one from:\nkubeadm certs certificate-key"), v.Subject(),
+		m.Own.Found(cause.KeyInFileMalformed, v.Subject(),
 			kubeadm.Refuses+err.Error())
 	}
 }
@@ -121,7 +121,7 @@ func (m *Model) CheckNodeName(v document.Value) {
 // CheckPort judges a port.
 func (m *Model) CheckPort(v document.Value) {
 	if _, err := strconv.ParseUint(Literal(v), 0, 16); err != nil && Literal(v) != "" {
-		m.Own.Found(cause.EndpointMalformed.FixedBy("Write a port such as 6443."), v.Subject(),
+		m.Own.Found(cause.PortInFileMalformed, v.Subject(),
 			kubeadm.Refuses+"it is not a port from 1 to 65535")
 	}
 }
@@ -130,6 +130,6 @@ func (m *Model) CheckPort(v document.Value) {
 func (m *Model) CheckRun(at document.Value, run kubeadm.Run) {
 	run.Phases = kubeadm.InitPhases
 	for _, r := range run.Refusals() {
-		m.Own.Found(cause.ArgumentInvalid.FixedBy(r.Fix), at.Subject(), kubeadm.Refuses+r.Message)
+		m.Own.Found(cause.KubeadmRule.With(cause.Advice, r.Fix), at.Subject(), kubeadm.Refuses+r.Message)
 	}
 }

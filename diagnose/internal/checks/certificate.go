@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -43,28 +45,37 @@ func admission(d snapshot.DryRun, subject, what string) outcome {
 }
 
 // stuck returns the newest request that waits, with none finished since and no queue moving. A rehearsal
-// outranks earlier requests. Those of other groups do not count, since they may have another approver.
+// outranks earlier requests.
 func stuck(s *snapshot.Snapshot) (newest snapshot.Request) {
 	if s.Rehearsal.OK() && s.Rehearsal.Value.Refusal == nil {
 		return s.Rehearsal.Value.Request
 	}
-	groups, requests := s.Reviews.Identity.Groups, s.Requests.Value
-	var approved time.Time
-	for _, r := range requests.Items {
-		isOurs := len(groups) > 0 &&
-			!slices.ContainsFunc(groups, func(g string) bool { return !slices.Contains(r.Groups, g) })
-		if isOurs && r.Approved.After(approved) {
-			approved = r.Approved
+	var lastApproval time.Time
+	for _, r := range requestsOfOurGroups(s) {
+		if r.Approved.After(lastApproval) {
+			lastApproval = r.Approved
 		}
-		if isOurs && r.Waits() && s.Now.Sub(r.Created) > snapshot.StuckAfter && r.Created.After(newest.Created) {
+		if r.Waits() && s.Now.Sub(r.Created) > snapshot.StuckAfter && r.Created.After(newest.Created) {
 			newest = r
 		}
 	}
-	if isPending := newest.Approved.IsZero(); lastIssued(s).After(newest.Created) || requests.Signing ||
-		requests.Approving || isPending && approved.After(newest.Created) {
+	queueMoves := s.Requests.Value.Signing || s.Requests.Value.Approving
+	isOvertaken := lastIssued(s).After(newest.Created) || newest.Approved.IsZero() && lastApproval.After(newest.Created)
+	if queueMoves || isOvertaken {
 		return snapshot.Request{}
 	}
 	return newest
+}
+
+// requestsOfOurGroups leaves out the requests of other groups than the token's, which may have another approver.
+func requestsOfOurGroups(s *snapshot.Snapshot) (ours []snapshot.Request) {
+	groups := s.Reviews.Identity.Groups
+	for _, r := range s.Requests.Value.Items {
+		if len(groups) > 0 && sets.New(r.Groups...).HasAll(groups...) {
+			ours = append(ours, r)
+		}
+	}
+	return ours
 }
 
 func lastIssued(s *snapshot.Snapshot) (last time.Time) {
@@ -117,7 +128,7 @@ func switchedOn(s *snapshot.Snapshot, c controllers.Controller) string {
 func signingArguments(s *snapshot.Snapshot) outcome {
 	c := cause.NoSigningKey
 	if flag := switchedOn(s, controllers.CSRSigner); flag != "" {
-		c = cause.SigningOff.Naming(flag)
+		c = cause.SigningOff.With(cause.Flag, flag)
 	} else if key, isKnown := signingKey(s); key != "" || !isKnown {
 		return outcome{}
 	}
@@ -128,12 +139,12 @@ func signingArguments(s *snapshot.Snapshot) outcome {
 // approval finds what keeps a request from being approved. That is a warning, since
 // something else may approve, until a request is seen to be stuck.
 func approval(s *snapshot.Snapshot) (o outcome) {
-	all := cause.From(s.Reviews.Approver.Value...)
+	all := cause.Adopt(s.Reviews.Approver.Value...)
 	if !isInOtherGroup(s) {
-		all = append(cause.From(s.Reviews.Approval.Value...), all...)
+		all = append(cause.Adopt(s.Reviews.Approval.Value...), all...)
 	}
 	if flag := switchedOn(s, controllers.CSRApprover); flag != "" {
-		all = append(all, cause.ApprovingOff.Naming(flag).At(snapshot.Manager,
+		all = append(all, cause.ApprovingOff.With(cause.Flag, flag).At(snapshot.Manager,
 			"it does not run the controller csrapproving, so a node's certificate request stays Pending"))
 	}
 	for _, f := range all {

@@ -282,7 +282,7 @@ func TestTheSignature(t *testing.T) {
 		{"a wrong secret", func(w world) { stale(w).Signing.Value.Differs = true }, "token-secret-wrong, signature-invalid",
 			""},
 		{"the signer is forbidden", func(w world) { w.unsigned().Reviews.Signer.Value = denied },
-			"signer-forbidden, signature-missing", "kubectl grant"},
+			"signer-forbidden, signature-missing", "kubectl auth reconcile"},
 		{"and has signed before", func(w world) { w.Reviews.Signer.Value = denied }, "warning signer-forbidden", ""},
 		{"so that its dry run fails", func(w world) {
 			w.Reviews.Signer.Value, w.Admin.Signer.Value.Failure = denied, failure(fact.Forbidden)
@@ -445,13 +445,13 @@ func TestWhatAJoinReads(t *testing.T) {
 	}
 	judge(t, asToken, []row{
 		{"permissions are missing", func(w world) { w.Reviews.Join.Value = three }, "join-permission-missing",
-			"kubectl grant"},
+			"kubectl auth reconcile"},
 		{"for want of kubeadm's group", func(w world) { inOther(w, three) }, "join-permission-missing", "2 more permissions"},
-		{"few of them", func(w world) { inOther(w, three[:2]) }, "join-permission-missing", "kubectl grant"},
+		{"few of them", func(w world) { inOther(w, three[:2]) }, "join-permission-missing", "kubectl auth reconcile"},
 		{"without kubeadm", func(w world) { inOther(w, three).Given.WithoutKubeadm = true }, "join-permission-missing",
-			"kubectl grant"},
+			"kubectl auth reconcile"},
 		{"of groups that are not known", func(w world) { inOther(w, three).Reviews.Identity.Groups = nil },
-			"join-permission-missing", "kubectl grant"},
+			"join-permission-missing", "kubectl auth reconcile"},
 		{"expectations of others", func(w world) { w.Given.ExpectsOfOthers = true }, "skip permissions/expectations",
 			"only an admin"},
 		{"no kubeadm-config", func(w world) { gone(&w.Cluster) }, "join-config-missing", "does not exist"},

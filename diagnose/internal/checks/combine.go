@@ -1,91 +1,61 @@
 package checks
 
 import (
-	"context"
 	"slices"
-	"strings"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
 )
 
 // Combine makes one report of a machine's own and of the admin's about the same join, which may be empty.
-// Where both have a code, the admin's knows more. What one left out and the other saw is left out no more.
-func Combine(there, here kubejoin.Report, options *strings.Replacer) kubejoin.Report {
-	hasAdmin, isThere := len(here.Checked)+len(here.Findings) > 0, States(there)
-	command := cause.Options(cause.InCommand(context.Background()))
-	var names []string
-	for _, option := range []cause.Option{cause.WithAdmin, cause.WithRehearsal, cause.WithTimeout} {
-		names = append(names, command.Replace(string(option)), options.Replace(string(option)))
-	}
-	reword := strings.NewReplacer(names...)
-	here.Findings = slices.DeleteFunc(here.Findings, func(f kubejoin.Finding) bool {
-		return f.Code == kubejoin.CodeNodeNameTaken && there.Has(kubejoin.CodeNodeAlreadyJoined)
+// The machine's report is the command's. wording is that of the caller.
+func Combine(machine, admin kubejoin.Report, wording cause.Wording) kubejoin.Report {
+	machine.NotCovered = stillNotCovered(machine, admin, wording)
+	admin.NotCovered = nil
+
+	machineStates := States(machine)
+	admin.Skipped = slices.DeleteFunc(admin.Skipped, func(s kubejoin.Skip) bool {
+		state := machineStates[s.Check]
+		return state != "" && state != NotCovered && s.Check != NoVerdict
 	})
-	there.Findings = slices.DeleteFunc(there.Findings, func(f kubejoin.Finding) bool {
-		return slices.ContainsFunc(here.Findings, func(o kubejoin.Finding) bool {
-			return o.Severity >= f.Severity && (o.Code == f.Code && o.Check == f.Check ||
-				cause.Of(f.Code).Residual && slices.Contains(cause.Of(o.Code).Explains, f.Code))
+
+	if machine.Has(kubejoin.CodeNodeAlreadyJoined) { // the Node that has the name is this machine
+		admin.Findings = slices.DeleteFunc(admin.Findings, func(f kubejoin.Finding) bool {
+			return f.Code == kubejoin.CodeNodeNameTaken
 		})
-	})
-	there.NotCovered = slices.DeleteFunc(there.NotCovered, func(s kubejoin.Skip) bool {
-		return hasAdmin && !slices.ContainsFunc(here.NotCovered, func(o kubejoin.Skip) bool { return o.Check == s.Check })
-	})
-	for i, left := range there.NotCovered {
-		there.NotCovered[i].Reason = reword.Replace(left.Reason)
 	}
-	here.NotCovered = nil
-	here.Skipped = slices.DeleteFunc(here.Skipped, func(s kubejoin.Skip) bool {
-		return isThere[s.Check] != "" && isThere[s.Check] != NotCovered && s.Check != NoVerdict
+	machine.Findings = slices.DeleteFunc(machine.Findings, func(f kubejoin.Finding) bool {
+		return slices.ContainsFunc(admin.Findings, func(other kubejoin.Finding) bool { return saysMore(other, f) })
 	})
-	all, order := slices.Concat(there.Findings, here.Findings), steps()
-	slices.SortStableFunc(all, func(a, b kubejoin.Finding) int {
-		place := func(f kubejoin.Finding) int {
-			return slices.IndexFunc(order, func(s step) bool { return s.name == strings.Split(f.Check, "/")[0] })
-		}
-		return place(a) - place(b)
+	machine.Findings, admin.Findings = slices.Concat(machine.Findings, admin.Findings), nil
+	slices.SortStableFunc(machine.Findings, func(a, b kubejoin.Finding) int {
+		return stepIndex(a.Check) - stepIndex(b.Check)
 	})
-	there.Findings, here.Findings = all, nil
-	return kubejoin.Merge(there, here)
+	return kubejoin.Merge(machine, admin)
 }
 
-// cover moves what the caller has said to be out of reach, or absent on purpose, from the findings and the skips.
-func (e *engine) cover() {
-	ofDiscovery := cause.Codes{
-		kubejoin.CodeAnonymousAuthDisabled, kubejoin.CodeClusterInfoForbidden, kubejoin.CodeClusterInfoMissing,
-		kubejoin.CodeClusterInfoMalformed, kubejoin.CodeSignerDisabled, kubejoin.CodeSignerForbidden,
-		kubejoin.CodeSignerNotSigning, kubejoin.CodeSignerBlockedByAdmission, kubejoin.CodeCAPinningSkipped,
-	}
-	unreachable := cause.Codes{
-		kubejoin.CodeEndpointUnreachable,
-		kubejoin.CodeAdvertisedServerUnreachable,
-		kubejoin.CodeProxyRefused,
-	}
-	e.found = slices.DeleteFunc(e.found, func(f placed) bool {
-		if e.Given.OffNetwork && slices.Contains(unreachable, f.Code) {
-			e.report.NotCovered = append(e.report.NotCovered, kubejoin.Skip{Check: f.check, Reason: offNetwork})
-			return true
-		}
-		return e.Given.WithoutDiscovery && slices.Contains(ofDiscovery, f.Code)
-	})
+// saysMore reports whether a finding of the admin's makes one of the machine's needless.
+func saysMore(admin, machine kubejoin.Finding) bool {
+	isSame := admin.Code == machine.Code && admin.Check == machine.Check
+	explains := cause.Of(machine.Code).IfExplained == cause.Drop &&
+		slices.Contains(cause.Of(admin.Code).Explains, machine.Code)
+	return admin.Severity >= machine.Severity && (isSame || explains)
 }
 
-const offNetwork = "it needs the nodes' network"
-
-// coverSkips does the same for the checks that could then not run.
-func (e *engine) coverSkips() {
-	isOut := e.Given.OffNetwork && (e.Endpoint.Value.Status == 0 || e.Advertised.Asked && e.Advertised.Value.Status == 0)
-	e.report.Skipped = slices.DeleteFunc(e.report.Skipped, func(s kubejoin.Skip) bool {
-		step, _, _ := strings.Cut(s.Check, "/")
-		if isOut &&
-			(slices.Contains(e.unasked, s) || step == "endpoint" || step == "server-identity" || step == "advertised-server") ||
-			e.Given.OffNetwork && step == "etcd" {
-			e.report.NotCovered = append(e.report.NotCovered, kubejoin.Skip{Check: s.Check, Reason: offNetwork})
-			return true
+// stillNotCovered returns what neither view has covered, with the caller's names for the options.
+func stillNotCovered(machine, admin kubejoin.Report, wording cause.Wording) (left []kubejoin.Skip) {
+	hasAdmin := len(admin.Checked)+len(admin.Findings) > 0
+	for _, skip := range machine.NotCovered {
+		isSame := func(other kubejoin.Skip) bool { return other.Check == skip.Check }
+		if hasAdmin && !slices.ContainsFunc(admin.NotCovered, isSame) {
+			continue
 		}
-		return false
-	})
-	if isOut && !e.Admin.Usable && e.Given.Cluster && e.report.Err() == nil {
-		e.skip(NoVerdict, "no API server can be reached from here")
+		for _, option := range []cause.Blank{cause.WithAdmin, cause.WithRehearsal} {
+			if skip == notCovered(skip.Check, cause.Wording{InCommand: true}, option) {
+				skip = notCovered(skip.Check, wording, option)
+			}
+		}
+		left = append(left, skip)
 	}
+	return left
 }

@@ -1,23 +1,16 @@
 package checks
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"net"
-	"net/url"
 	"slices"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
-	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
 	"github.com/kubejoin/kubejoin/internal/fact"
-	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/certkey"
-	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -49,46 +42,57 @@ func controlPlaneEndpoint(s *snapshot.Snapshot) outcome {
 	return saw("the cluster has a controlPlaneEndpoint")
 }
 
+// upload judges the certificates that a control-plane join downloads.
 func upload(s *snapshot.Snapshot) outcome {
-	cluster := s.Cluster.Value
-	flaw := func(c cause.Cause, message string) outcome {
-		if c.Fix = cause.KubeadmCertsMissing.Fix; cluster.ExternalEtcd {
-			c.Fix = cause.UploadWithConfig
-		}
-		return found(c.At("Secret kube-system/"+certkey.SecretName, "%s", message))
+	const subject = "Secret kube-system/" + certkey.SecretName
+	missing, incomplete, otherKey := cause.KubeadmCertsMissing, cause.UploadIncomplete, cause.CertificateKeyMismatch
+	if s.Cluster.Value.ExternalEtcd {
+		missing, incomplete, otherKey = cause.ExternalUploadMissing, cause.KubeadmCertsIncomplete, cause.ExternalUploadOfOtherKey
 	}
-	entries, byState := s.Upload.Value, map[snapshot.Sealed][]string{}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		byState[entries[name]] = append(byState[entries[name]], quote.Text(name))
-	}
-	isExternal := cluster.ExternalEtcd || !cluster.Readable && entries["external-etcd-ca.crt"] != ""
-	missing := slices.DeleteFunc(certkey.Entries(isExternal), func(name string) bool {
-		isNeeded := name == "ca.crt" || name == "sa.key" || slices.Contains(cluster.EtcdFiles, name)
-		return entries[name] != "" && (entries[name] != snapshot.Empty || !isNeeded)
-	})
-	switch mayJoin := s.Reviews.Join.OK() && !snapshot.Denied(s.Reviews.Join); {
+	mayJoin := s.Session.Value.Accepted && s.Reviews.Join.OK() && !snapshot.Denied(s.Reviews.Join)
+	closed, lacked := uploadedAs(s, snapshot.Closed), lackedEntries(s)
+	switch {
 	case s.Upload.Absent():
-		return flaw(cause.KubeadmCertsMissing, "it does not exist: an upload lasts two hours, or none was made")
-	case s.Upload.Failure.Is(fact.Forbidden) && s.Session.Value.Accepted && mayJoin:
-		return flaw(cause.KubeadmCertsMissing, "the token has its other permissions, but may not read this Secret. "+
-			"kubeadm grants that with each upload, so none was made")
+		return found(missing.At(subject, "it does not exist: an upload lasts two hours, or none was made"))
+	case s.Upload.Failure.Is(fact.Forbidden) && mayJoin:
+		return found(missing.At(subject, "the token has its other permissions, but may not read this Secret. "+
+			"kubeadm grants that with each upload, so none was made"))
 	case !s.Upload.OK():
 		return outcome{lacks: needs{certkey.SecretName: s.Upload}}
 	case len(s.Reviews.Certs.Value) > 0 && !isInOtherGroup(s):
-		return found(cause.From(s.Reviews.Certs.Value...)...)
-	case len(byState[snapshot.Closed]) > 0 && len(byState[snapshot.Opens]) == 0:
-		return flaw(cause.CertificateKeyMismatch,
-			"--certificate-key cannot decrypt this Secret. Each run of upload-certs creates a new key")
-	case len(byState[snapshot.Closed]) > 0:
-		return flaw(cause.KubeadmCertsIncomplete,
-			"--certificate-key cannot decrypt these entries: "+quote.List(byState[snapshot.Closed]))
-	case len(missing) > 0:
-		return flaw(cause.KubeadmCertsIncomplete, "it lacks: "+quote.List(missing))
+		return found(cause.Adopt(s.Reviews.Certs.Value...)...)
+	case len(closed) > 0 && len(uploadedAs(s, snapshot.Opens)) == 0:
+		return found(otherKey.At(subject,
+			"--certificate-key cannot decrypt this Secret. Each run of upload-certs creates a new key"))
+	case len(closed) > 0:
+		return found(incomplete.At(subject, "--certificate-key cannot decrypt these entries: %s", quote.List(closed)))
+	case len(lacked) > 0:
+		return found(incomplete.At(subject, "it lacks: %s", quote.List(lacked)))
 	}
-	return outcome{
-		saw:   "--certificate-key decrypts the uploaded certificates",
-		lacks: needs{"permissions": s.Reviews.Certs},
+	return outcome{saw: "--certificate-key decrypts the uploaded certificates", lacks: needs{"permissions": s.Reviews.Certs}}
+}
+
+// uploadedAs names the entries of the upload that are in a state.
+func uploadedAs(s *snapshot.Snapshot, state snapshot.Sealed) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.Upload.Value)) {
+		if s.Upload.Value[name] == state {
+			names = append(names, quote.Text(name))
+		}
 	}
+	return names
+}
+
+// lackedEntries names the entries that the join needs, and that the upload does not have.
+func lackedEntries(s *snapshot.Snapshot) (lacked []string) {
+	cluster, entries := s.Cluster.Value, s.Upload.Value
+	isExternal := cluster.ExternalEtcd || !cluster.Readable && entries["external-etcd-ca.crt"] != ""
+	for _, name := range certkey.Entries(isExternal) {
+		needsContent := name == "ca.crt" || name == "sa.key" || slices.Contains(cluster.EtcdFiles, name)
+		if entries[name] == "" || entries[name] == snapshot.Empty && needsContent {
+			lacked = append(lacked, name)
+		}
+	}
+	return lacked
 }
 
 // sharedAddresses finds one host's address in what every control-plane node is given.
@@ -108,56 +112,6 @@ func sharedAddresses(s *snapshot.Snapshot) (o outcome) {
 		if cluster.Readable &&
 			(p.Code == kubejoin.CodeAdvertiseAddressInvalid || p.Code == kubejoin.CodeAdvertiseFamilyMismatch) {
 			o.findings = append(o.findings, cause.AdvertiseAddressInvalid.At("--apiserver-advertise-address", "%s", p.Message))
-		}
-	}
-	return o
-}
-
-func isLoopback(host string) bool { return endpoint.IsLoopback(net.JoinHostPort(host, "1")) }
-
-func etcdMembers(s *snapshot.Snapshot) outcome {
-	switch {
-	case s.Cluster.Value.ExternalEtcd:
-		return saw("etcd is external, so the join adds no member")
-	case !s.Admin.Etcd.Asked:
-		return outcome{without: cause.WithAdmin}
-	case s.Admin.Pods.OK() && len(s.Admin.PodsOf(snapshot.Etcd)) == 0 && (s.Given.Machine || len(s.Admin.Pods.Value) > 0):
-		return found(cause.EtcdNotFound.At("Pods in kube-system", "%s", cause.EtcdNotFound.Means))
-	case !s.Admin.Etcd.OK():
-		return lacking("etcd", s.Admin.Etcd.Failure)
-	}
-	o := saw("none of its %d member(s) is in the way of another", len(s.Admin.Etcd.Value))
-	healthy := len(slices.DeleteFunc(slices.Clone(s.Admin.Etcd.Value),
-		func(m snapshot.Member) bool { return m.Health != nil || m.IsLearner }))
-	quorumSuffices := 2*healthy > len(s.Admin.Etcd.Value) && minor(s) > 0 &&
-		kubeadm.IsPatched(cmp.Or(s.Host.Value.Kubeadm.Value, s.Cluster.Value.Network.KubernetesVersion),
-			release.EtcdQuorumSuffices)
-	for _, m := range s.Admin.Etcd.Value {
-		peer, message := "", ""
-		if u, err := url.Parse(append(m.PeerURLs, "")[0]); err == nil {
-			peer = u.Hostname()
-		}
-		fix := fmt.Sprintf("start that member again or, if its machine is gone, remove it: etcdctl member remove %x", m.ID)
-		switch isUnfinished := m.IsLearner || len(m.ClientURLs) == 0; {
-		case isUnfinished && peer != "" && peer == s.Given.AdvertiseAddress: // this node's own, which kubeadm takes up again
-		case m.IsLearner:
-			message = "it is a learner that an earlier join left behind, and etcd allows only one at a time"
-		case isUnfinished:
-			message = "it was added and never started"
-		case m.Health != nil && quorumSuffices:
-			o.findings = append(o.findings, cause.EtcdMemberUnhealthy.As(kubejoin.Warning).FixedBy("Before the join, "+fix).At(
-				"etcd member "+m.String(), "it is not healthy, though this kubeadm needs only a quorum: %s", m.Health.Text))
-		case m.Health != nil:
-			message = "it is not healthy, and kubeadm checks every member before it adds one: " + m.Health.Text
-		case isLoopback(peer) && !isLoopback(s.Given.AdvertiseAddress):
-			message, fix = "its peer URL is a loopback address, which a new member cannot reach", fmt.Sprintf("give it its "+
-				"host's address, also in %s/etcd.yaml: etcdctl member update %x --peer-urls=https://ADDRESS:2380", host.Manifests,
-				m.ID)
-		}
-		if message != "" {
-			o.findings = append(o.findings,
-				cause.EtcdMemberUnhealthy.FixedBy("Take a snapshot of etcd first. Then, with etcdctl "+
-					"set up for a healthy member, "+fix).At("etcd member "+m.String(), "%s", message))
 		}
 	}
 	return o

@@ -17,11 +17,10 @@ import (
 )
 
 func parameters(s *snapshot.Snapshot) outcome {
-	o := outcome{findings: cause.From(s.Given.Flaws...), saw: "what was given is well formed"}
+	o := outcome{findings: cause.Adopt(s.Given.Flaws...), saw: "what was given is well formed"}
 	if s.File.OK() && !s.File.Value {
 		o.findings = append(o.findings,
-			cause.JoinParamsIncomplete.FixedBy("Add --tls-bootstrap-token. To make a token, on a "+
-				"control-plane node:\nkubeadm token create").At("discovery file",
+			cause.DiscoveryFileWithoutToken.At("discovery file",
 				"it holds no credentials and no token was given, so the kubelet cannot ask for its certificate"))
 	}
 	return o

@@ -65,7 +65,7 @@ func TestWhatIsSkippedAndWhatIsNotCovered(t *testing.T) {
 	})
 	judge(t, beforeJoin, []row{
 		{"a machine", func(world) {}, "", "!" + machine},
-		{"with no join", func(w world) { w.Given = snapshot.Given{Machine: true, Bare: true} }, "no verdict",
+		{"with no join", func(w world) { w.Given = snapshot.Given{Machine: true, Question: snapshot.AboutMachine} }, "no verdict",
 			"give its arguments"},
 	})
 }
@@ -73,7 +73,7 @@ func TestWhatIsSkippedAndWhatIsNotCovered(t *testing.T) {
 func TestAnErrorLeavesNoPassOfItsCheck(t *testing.T) {
 	w := asToken(t)
 	gone(&w.Kubelet)
-	assert.NotContains(t, fmt.Sprint(checks.Judge(w.Snapshot, cause.Options(t.Context())).Checked), "kubelet-config")
+	assert.NotContains(t, fmt.Sprint(checks.Judge(w.Snapshot, cause.WordingOf(t.Context())).Checked), "kubelet-config")
 }
 
 func TestWhatEndsAWait(t *testing.T) {
@@ -164,16 +164,16 @@ func TestTwoViewsMakeOneReport(t *testing.T) {
 		{"+token/a ~etcd -diagnosis", "-token -etcd -host -diagnosis", "+token/a ~etcd -diagnosis -etcd -host"},
 		{"+diagnosis/a", "-diagnosis", "+diagnosis/a -diagnosis"},
 	} {
-		got := checks.Combine(report(c.there), report(c.here), strings.NewReplacer())
+		got := checks.Combine(report(c.there), report(c.here), cause.Wording{})
 		assert.Equal(t, fmt.Sprint(report(c.want)), fmt.Sprint(got), c)
 	}
 }
 
 func TestTheStatesOfSteps(t *testing.T) {
-	assert.Equal(t, map[string]checks.State{"parameters": checks.Warned, "host": checks.Broke, "token": checks.Skipped},
+	assert.Equal(t, map[string]string{"parameters": checks.Warned, "host": checks.Broke, "token": checks.Skipped},
 		checks.States(report("?a@join/b a@host ?a@host/b +token/a -token ~token/b")))
 	assert.True(t, checks.IsOptional("pods") && !checks.IsOptional("host") && !checks.IsOptional("other"))
 	assert.Equal(t, []string{"programs", "container-runtime", "host", "kubelet"},
 		checks.Steps(snapshot.Given{Machine: true, Join: true, ControlPlane: true}))
-	assert.NotContains(t, checks.Steps(snapshot.Given{Cluster: true}), "parameters")
+	assert.NotContains(t, checks.Steps(snapshot.Given{Question: snapshot.AboutCluster}), "parameters")
 }

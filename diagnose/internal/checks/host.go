@@ -8,13 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -40,9 +38,9 @@ var hostChecks = []check{
 	},
 	{part: "disk", judge: folders},
 	{part: "loopback", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.LoopbackDown }, judge: func(*snapshot.Snapshot) outcome {
-		return found(cause.LoopbackDown.At("this machine", "%s", cause.LoopbackDown.Means))
+		return found(cause.LoopbackDown.Stated("this machine"))
 	}},
-	{part: "certificates", when: isNode, judge: expiries},
+	{part: "certificates", when: isNode, judge: controlPlaneCertificates},
 	{part: "preflight", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.Preflight.Asked }, judge: preflight},
 }
 
@@ -79,25 +77,27 @@ func cgroups(s *snapshot.Snapshot) outcome {
 	return outcome{}
 }
 
-func setSysctl(name, value string) string {
-	commands := "sysctl -w " + quote.Shell(strings.ReplaceAll(name, "/", ".")+"="+value)
+// wrongSysctl returns the cause for a kernel setting, by its path under /proc/sys, that must have a value.
+func wrongSysctl(name, value string) cause.Cause {
+	c := cause.SysctlWrong
 	if strings.HasPrefix(name, "net/bridge/") {
-		commands = "modprobe br_netfilter\n" + commands
+		c = cause.BridgeSysctlWrong
 	}
-	return "Set it now, and keep it in a file under /etc/sysctl.d:\n" + commands
+	return c.With(cause.Value, strings.ReplaceAll(name, "/", ".")+"="+value)
 }
 
 func kernel(s *snapshot.Snapshot) outcome {
-	m, wanted, o := s.Host.Value, host.KernelDefaults(), outcome{lacks: needs{}}
-	if !m.Settings.Bool("protectKernelDefaults", false) {
-		return o
+	machine, wanted := s.Host.Value, host.KernelDefaults()
+	if !machine.Settings.Bool("protectKernelDefaults", false) {
+		return outcome{}
 	}
+	o := outcome{lacks: needs{}}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		setting := m.Sysctls[name]
-		if o.lacks[name] = setting; setting.OK() && setting.Value != wanted[name] {
-			o.findings = append(o.findings,
-				cause.KernelSettingMissing.FixedBy(setSysctl(name, wanted[name])).At("/proc/sys/"+name,
-					"it is %s, and protectKernelDefaults requires %s", quote.Text(setting.Value), wanted[name]))
+		setting := machine.Sysctls[name]
+		o.lacks[name] = setting
+		if setting.OK() && setting.Value != wanted[name] {
+			o.findings = append(o.findings, wrongSysctl(name, wanted[name]).At("/proc/sys/"+name,
+				"it is %s, and protectKernelDefaults requires %s", quote.Text(setting.Value), wanted[name]))
 		}
 	}
 	return o
@@ -107,7 +107,7 @@ func inotify(s *snapshot.Snapshot) outcome {
 	if m := s.Host.Value; m.InotifyLeft.Value || m.State.Running {
 		return outcome{}
 	}
-	return found(cause.InotifyExhausted.At("fs.inotify.max_user_instances", "%s", cause.InotifyExhausted.Means))
+	return found(cause.InotifyExhausted.Stated("fs.inotify.max_user_instances"))
 }
 
 func folders(s *snapshot.Snapshot) (o outcome) {
@@ -146,47 +146,36 @@ func evictsBelow(settings kubelet.Settings, size uint64) uint64 {
 }
 
 func ports(s *snapshot.Snapshot) (o outcome) {
-	m := s.Host.Value
-	forKubelet, taken := []string{
-		m.Settings.Get("port", "10250"),
-		m.Settings.Get("healthzPort", "10248"),
-	}, map[string]bool{}
-	for _, port := range m.Ports.Value {
-		text := strconv.Itoa(port)
-		if slices.Contains(forKubelet, text) && !m.State.Running { // kubeadm stops the old one first
-			taken[text] = true
+	machine := s.Host.Value
+	for _, port := range takenPorts(machine) {
+		c := cause.PortOfProcess.With(cause.Port, port)
+		if machine.State.Running && port == machine.Settings.Get("port", "10250") {
+			if len(inTheWay(s)) > 0 { // the fix for those files stops the kubelet
+				continue
+			}
+			c = cause.PortOfKubelet
 		}
-	}
-	for name := range m.Preflight.Value {
-		if port, ok := strings.CutPrefix(name, "Port-"); ok {
-			taken[quote.Text(port)] = true
-		}
-	}
-	for _, port := range slices.Sorted(maps.Keys(taken)) {
-		fix := "Stop the process that listens there. To find it:\nss -ltnp 'sport = :" + port + "'"
-		isOfKubelet := m.State.Running && port == forKubelet[0]
-		if isOfKubelet {
-			fix = "Stop the kubelet that is running:\nsystemctl stop kubelet"
-		}
-		if !isOfKubelet || len(inTheWay(s)) == 0 {
-			o.findings = append(o.findings,
-				cause.PortInUse.FixedBy(fix).At("port "+port, "another process listens on it, and this node needs it"))
-		}
+		o.findings = append(o.findings, c.At("port "+port, "another process listens on it, and this node needs it"))
 	}
 	return o
 }
 
-// expiries finds the certificates of a control plane that has not been upgraded for a year. Its components then say
-// only that they time out.
-func expiries(s *snapshot.Snapshot) outcome {
-	ends := s.Host.Value.State.Expiries
-	for _, file := range slices.Sorted(maps.Keys(ends)) {
-		if end := ends[file].UTC(); s.Now.After(end) {
-			return found(cause.ServingCertExpired.ErrorIf(!isReady(s)).At(quote.Text(file),
-				"this certificate of the control plane expired at %s, by this machine's clock", end.Format(time.RFC3339)))
+// takenPorts returns the ports that the node needs, and that have a listener.
+func takenPorts(machine host.Facts) (taken []string) {
+	forKubelet := []string{machine.Settings.Get("port", "10250"), machine.Settings.Get("healthzPort", "10248")}
+	for _, number := range machine.Ports.Value {
+		// kubeadm stops a kubelet that runs before it starts the new one.
+		if port := strconv.Itoa(number); slices.Contains(forKubelet, port) && !machine.State.Running {
+			taken = append(taken, port)
 		}
 	}
-	return outcome{}
+	for check := range machine.Preflight.Value {
+		if port, ok := strings.CutPrefix(check, "Port-"); ok {
+			taken = append(taken, quote.Text(port))
+		}
+	}
+	slices.Sort(taken)
+	return slices.Compact(taken)
 }
 
 // advertiseAddress looks at the address that a control-plane node would advertise.

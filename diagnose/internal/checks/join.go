@@ -30,7 +30,7 @@ var permissionChecks = []check{
 		if !s.Given.Admin { // the caller asked for this, so it is a skip
 			return unsure("only an admin can ask what others than the token may do")
 		}
-		return outcome{findings: cause.From(s.Reviews.Others.Value...), lacks: needs{"permissions": s.Reviews.Others}}
+		return outcome{findings: cause.Adopt(s.Reviews.Others.Value...), lacks: needs{"permissions": s.Reviews.Others}}
 	}},
 }
 
@@ -50,7 +50,7 @@ func permissions(s *snapshot.Snapshot) outcome {
 			cause.TokenInOtherGroup.At(unmet[0].Subject, "the token is not in the group %s, which kubeadm gives the "+
 				"permissions for a join: %s; %d more permissions are missing", token.NodeGroup, unmet[0].Message, len(unmet)-1))
 	case len(unmet) > 0:
-		return found(cause.From(unmet...)...)
+		return found(cause.Adopt(unmet...)...)
 	}
 	return saw("%s may do all that a join needs", s.Reviews.Identity)
 }
@@ -137,9 +137,9 @@ func kubeletFlaws(flaws []kubelet.Flaw) (all []finding) {
 func causeOf(set kubelet.Setting) cause.Cause {
 	switch {
 	case set.Flag != "":
-		return cause.KubeletFlagInvalid.FixedBy("Correct or remove --" + quote.Text(set.Flag) + " there.")
+		return cause.KubeletFlagRefused.With(cause.Flag, "--"+quote.Text(set.Flag))
 	case strings.HasPrefix(set.Source, "/"):
-		return cause.KubeletConfigInvalid.FixedBy("Correct or remove it in that file.")
+		return cause.KubeletFileRefused
 	}
 	return cause.KubeletConfigInvalid
 }
@@ -154,7 +154,8 @@ func kubeletRegisters(s *snapshot.Snapshot, settings kubelet.Settings) (all []fi
 	for _, p := range dualstack.Analyze(dualstack.Network{KubernetesVersion: s.Cluster.Value.Network.KubernetesVersion,
 		Hosts: []dualstack.Host{{NodeIP: nodeIP.Value, CloudProvider: settings.Get("--cloud-provider", "")}}}).Problems {
 		if p.Code == kubejoin.CodeNodeIPInvalid {
-			all = append(all, cause.NodeIPInvalid.As(p.Severity).FixedBy(p.Fix).At(nodeIP.Source, "%s", p.Message))
+			p.Subject = nodeIP.Source
+			all = append(all, cause.Adopt(p.Finding)...)
 		}
 	}
 	return all

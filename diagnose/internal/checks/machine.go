@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
-
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -28,16 +26,6 @@ var (
 	asked    = scoped(host.BeforeJoin, host.AsItRuns)
 	examined = scoped(host.BeforeJoin, host.AsItRuns, host.Briefly)
 )
-
-// only adds a condition to checks.
-func only(condition func(*snapshot.Snapshot) bool, checks ...check) (all []check) {
-	for _, c := range checks {
-		when := c.when
-		c.when = func(s *snapshot.Snapshot) bool { return condition(s) && (when == nil || when(s)) }
-		all = append(all, c)
-	}
-	return all
-}
 
 // onMachine makes the checks of a step run only where the machine was examined.
 func onMachine(checks []check) []check {
@@ -70,21 +58,23 @@ var programChecks = only(asked,
 )
 
 func programs(s *snapshot.Snapshot) outcome {
-	m := s.Host.Value
-	o := outcome{saw: "kubeadm is " + m.Kubeadm.Value + ", and the kubelet " + m.Kubelet.Value, lacks: needs{}}
-	for i, program := range []fact.Fact[string]{m.Kubeadm, m.Kubelet} {
-		switch name := []string{"kubeadm", quote.Text(cmp.Or(m.Unit.Value.Program, "kubelet"))}[i]; {
-		case i == 0 && isNode(s) && !program.OK(): // a node runs without it
-			o.saw = "the kubelet is " + m.Kubelet.Value
-		case program.Absent():
+	machine := s.Host.Value
+	o := outcome{saw: "the kubelet is " + machine.Kubelet.Value, lacks: needs{}}
+	judge := func(name string, version fact.Fact[string]) {
+		switch {
+		case version.Absent():
 			o.findings = append(o.findings, cause.ProgramMissing.At(name, "it is not installed"))
-		case program.Failure.Is(fact.Refused):
-			o.findings = append(o.findings, cause.ProgramMissing.FixedBy("Install it again, as an executable file for this "+
-				"machine's architecture.").At(name, "it cannot be run: %s", program.Failure.Text))
+		case version.Failure.Is(fact.Refused):
+			o.findings = append(o.findings, cause.ProgramUnusable.At(name, "it cannot be run: %s", version.Failure.Text))
 		default:
-			o.lacks["the version of "+name] = program
+			o.lacks["the version of "+name] = version
 		}
 	}
+	if toJoin(s) || machine.Kubeadm.OK() { // a node runs without kubeadm
+		o.saw = "kubeadm is " + machine.Kubeadm.Value + ", and the kubelet " + machine.Kubelet.Value
+		judge("kubeadm", machine.Kubeadm)
+	}
+	judge(quote.Text(cmp.Or(machine.Unit.Value.Program, "kubelet")), machine.Kubelet)
 	return o
 }
 
@@ -97,7 +87,7 @@ func versions(s *snapshot.Snapshot) (o outcome) {
 	skew := func(isError bool, subject, format string, args ...any) {
 		c := cause.VersionSkew.ErrorIf(isError && toJoin(s) && max(cluster, tool, node) <= release.Newest)
 		if cluster > 0 {
-			c.Fix = fmt.Sprintf("Install kubeadm and the kubelet of version 1.%d.", cluster)
+			c = cause.VersionOfCluster.As(c.Severity).With(cause.Value, fmt.Sprintf("1.%d", cluster))
 		}
 		o.findings = append(o.findings, c.At(subject, format, args...))
 	}
@@ -111,76 +101,9 @@ func versions(s *snapshot.Snapshot) (o outcome) {
 		skew(false, subject, "it is older than the cluster, which is 1.%d. That is not supported, and it drops the "+
 			"settings that it does not know", cluster)
 	}
-	switch subject := "kubelet " + m.Kubelet.Value; {
-	case node == 0:
-	case cluster > 0 && (node > cluster || node < cluster-3):
-		skew(false, subject, "a kubelet is supported only if it is of the cluster's version, 1.%d, or up to three older",
-			cluster)
+	if node > 0 && cluster > 0 && (node > cluster || node < cluster-3) {
+		skew(false, "kubelet "+m.Kubelet.Value,
+			"a kubelet is supported only if it is of the cluster's version, 1.%d, or up to three older", cluster)
 	}
 	return o
-}
-
-var runtimeChecks = []check{
-	{judge: runtime},
-	{part: "cgroup-driver", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.Runtime.Name.OK() }, judge: cgroupDriver},
-}
-
-func runtime(s *snapshot.Snapshot) outcome {
-	r := s.Host.Value.Runtime
-	switch socket, failure := quote.Text(r.Socket), r.Name.Failure; {
-	case len(r.Candidates) > 1 && s.Given.CRISocket == "" && toJoin(s):
-		return found(cause.RuntimeAmbiguous.At("this machine",
-			"kubeadm stops, since several container runtimes are listening: %s", quote.List(r.Candidates)))
-	case failure == nil && r.NotReady != "":
-		return found(cause.RuntimeUnreachable.FixedBy("Correct what it names, and restart the runtime.").At(socket,
-			"the runtime says that it is not ready: %s", quote.Text(r.NotReady)))
-	case failure == nil && r.NoImageService != "":
-		return found(cause.RuntimeUnreachable.FixedBy("Start that service, or remove this setting.").At(
-			s.Host.Value.Settings["imageServiceEndpoint"].Source, "the kubelet exits at start: %s",
-			quote.Text(r.NoImageService)))
-	case failure == nil:
-		return saw("%s serves CRI v1 at %s", quote.Text(r.Name.Value), socket)
-	case failure.Is(fact.Forbidden), !strings.HasPrefix(strings.TrimPrefix(r.Socket, "unix://"), "/"):
-		return lacking("the socket "+socket, failure)
-	case r.Hangs:
-		return found(cause.RuntimeHangs.Naming(r.Service).At(socket, "%s: %s", cause.RuntimeHangs.Means, failure.Text))
-	case r.Said != "" && r.Listens:
-		return found(cause.RuntimePluginFailed.At(socket, "the runtime serves no CRI, and says: %s", quote.Text(r.Said)))
-	case r.Said != "":
-		return found(
-			cause.RuntimeExits.Naming(r.Service).At(socket, "%s does not run, and says: %s", r.Service, quote.Text(r.Said)))
-	case r.Listens:
-		return found(cause.RuntimeCRIUnavailable.At(socket,
-			"something listens there, but does not serve CRI v1, so the kubelet exits at start: %s", failure.Text))
-	default:
-		c := cause.RuntimeUnreachable
-		if len(r.Candidates) > 0 && !slices.Contains(r.Candidates, r.Socket) {
-			c.Fix = "A runtime listens on another socket. To use it, give --cri-socket " + r.Candidates[0] + "."
-		} else if r.Service != "" {
-			c.Fix += " For " + r.Service + ":\nsystemctl enable --now " + r.Service
-		}
-		return found(c.At(socket, "no container runtime answers there, so the kubelet exits at start: %s", failure.Text))
-	}
-}
-
-func knowsKubeletConfig(s *snapshot.Snapshot) bool {
-	return isNode(s) || s.Kubelet.OK() && s.Kubelet.Value.Flaw == ""
-}
-
-func cgroupDriver(s *snapshot.Snapshot) outcome {
-	m := s.Host.Value
-	r, set := m.Runtime, m.Settings["cgroupDriver"]
-	// kubeadm's default, and its own
-	switch driver := cmp.Or(set.Value, map[bool]string{true: "systemd", false: "cgroupfs"}[toJoin(s)]); {
-	case r.TellsKubelet && m.Settings.Bool("featureGates.KubeletCgroupDriverFromCRI", !m.Kubelet.OK() ||
-		release.DriverFromCRI.Has(kubeadm.Minor(m.Kubelet.Value))):
-	case isNode(s) && !m.State.Configured, isNode(s) && m.Unit.Value.Wrapped:
-	case r.CgroupDriver == "" || set.Value == "" && !knowsKubeletConfig(s):
-		return unsure("the cgroup drivers of the runtime and the kubelet could not both be seen")
-	case driver != r.CgroupDriver:
-		return found(
-			cause.CgroupDriverMismatch.At(cmp.Or(set.Source, "kubelet-config"), "the kubelet's cgroup driver is %s, "+
-				"and that of %s is %s, so Pods fail or restart", quote.Value(driver), quote.Text(r.Name.Value), r.CgroupDriver))
-	}
-	return outcome{}
 }

@@ -48,39 +48,56 @@ func stoppers(n dualstack.Network, subject string) (all []finding) {
 		case isOfMask && err == nil:
 			fix = "Replace the --node-cidr-mask-size flags by " + strings.Join(masks.Strings(), " ")
 		}
-		all = append(all, cause.Of(p.Code).FixedBy(fix+cause.InManager).At(subject, "%s", p.Message))
+		all = append(all, cause.InRunningManager(cause.Of(p.Code), fix).At(subject, "%s", p.Message))
 	}
 	return all
 }
 
-func managerArguments(s *snapshot.Snapshot) (o outcome) {
-	n, source := managerNetwork(s)
-	isUnproven := signerIsSuspect(s) || s.Given.AnyNode && s.Info.Value.Signed == 0
-	if _, given := n.ControllerManagerArgs.Get("controllers"); source != kubeadmConfig {
-		if !given && isUnproven {
-			n.ControllerManagerArgs = append(slices.Clone(n.ControllerManagerArgs),
-				dualstack.Arg{Name: "controllers", Value: "*"})
-		}
-		for _, f := range stoppers(n, source) {
-			isHarmless := f.Code == kubejoin.CodeSignerDisabled && !s.Given.AnyNode && !signerIsSuspect(s)
-			if f.Cause = f.ErrorIf(!isHarmless); !isHarmless || byToken(s) {
-				o.findings = append(o.findings, f)
-			}
-		}
-	}
+// managerArguments finds arguments that stop the controller manager or its signer: those that it runs
+// with, where they can be seen, and those that kubeadm-config records.
+func managerArguments(s *snapshot.Snapshot) outcome {
+	running := runningStoppers(s)
+	o := found(running...)
 	// kubeadm-config is the cause only where nothing better is known, and the signer is seen not to work.
-	isGuilty := source == kubeadmConfig && (signerIsSuspect(s) || isUnproven && managerIsDown(s) != "")
-	running := o.findings
+	_, source := managerNetwork(s)
+	signerFails := signerIsSuspect(s) || signerIsUnproven(s) && managerIsDown(s) != ""
 	for _, f := range stoppers(s.Cluster.Value.Network, kubeadmConfig) {
-		if !isGuilty {
-			f.Severity, f.Message = kubejoin.Info, "kubeadm-config can differ from the flags that are running. "+
-				"The next kubeadm upgrade or control-plane join will use it, and then "+f.Message
+		if slices.ContainsFunc(running, func(r finding) bool { return r.Is(f.Cause) }) {
+			continue
 		}
-		if !slices.ContainsFunc(running, func(r finding) bool { return r.Code == f.Code }) {
-			o.findings = append(o.findings, f)
+		if source != kubeadmConfig || !signerFails {
+			f.Severity = kubejoin.Info
+			f.Message = "kubeadm-config can differ from the flags that are running. " +
+				"The next kubeadm upgrade or control-plane join will use it, and then " + f.Message
 		}
+		o.findings = append(o.findings, f)
 	}
 	return o
+}
+
+func signerIsUnproven(s *snapshot.Snapshot) bool {
+	return signerIsSuspect(s) || s.Given.AnyNode && s.Info.Value.Signed == 0
+}
+
+// runningStoppers judges the controller manager's real arguments. It says nothing where they cannot be seen.
+func runningStoppers(s *snapshot.Snapshot) (all []finding) {
+	network, source := managerNetwork(s)
+	if source == kubeadmConfig {
+		return nil
+	}
+	if _, given := network.ControllerManagerArgs.Get("controllers"); !given && signerIsUnproven(s) {
+		byDefault := dualstack.Arg{Name: "controllers", Value: "*"}
+		network.ControllerManagerArgs = append(slices.Clone(network.ControllerManagerArgs), byDefault)
+	}
+	for _, f := range stoppers(network, source) {
+		isSignedAnyway := f.Is(cause.SignerDisabled) && !s.Given.AnyNode && !signerIsSuspect(s)
+		if isSignedAnyway && !byToken(s) {
+			continue
+		}
+		f.Cause = f.ErrorIf(!isSignedAnyway)
+		all = append(all, f)
+	}
+	return all
 }
 
 // The usual term of the controller manager's Lease, and how often that is renewed.

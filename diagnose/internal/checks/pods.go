@@ -68,38 +68,57 @@ func lastWords(log string) string {
 // killed is the status after SIGKILL.
 const killed = 137
 
-// containers names those that exit. The control plane's need each other, so only the first counts.
+// containers names the system containers that exit. Those of the control plane need each other,
+// so only the first of them that does not run counts.
 func containers(s *snapshot.Snapshot) (o outcome) {
 	all := slices.Clone(s.Host.Value.Runtime.Containers.Value)
-	rank := func(c host.Container) uint { return uint(slices.Index(host.Components(), c.Name)) }
-	slices.SortStableFunc(all, func(a, b host.Container) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(all, func(a, b host.Container) int { return startOrder(a) - startOrder(b) })
 	o.saw = fmt.Sprintf("none of %d system containers has failed", len(all))
 	for _, c := range all {
-		subject := podName(c.Namespace, c.Pod)
-		said, isOfControlPlane := lastWords(c.Log), slices.Contains(host.Components(), c.Name)
 		switch {
-		case c.Exit == 0 && c.Running && c.Attempt > 1 && c.Age < 25*time.Second && isVital(c.Pod),
-			c.Exit != 0 && c.Attempt == 0 && c.Age < startUp &&
-				!refusesItsFlags.MatchString(said): // the kubelet tries again at once
-			if o.waits = cmp.Or(o.waits, "the container "+quote.Text(c.Name)+", which has restarted"); isOfControlPlane {
-				return o
-			}
+		case isOnTrial(c):
+			o.waits = cmp.Or(o.waits, "the container "+quote.Text(c.Name)+", which has restarted")
 		case c.Exit != 0:
-			why := cause.SystemPodFailed.Naming(c.Name)
-			if known, ok := explain(said); ok && isOfControlPlane && slices.Contains(ofArguments, known.Code) {
-				why = known.Cause
-			}
-			if c.Exit == killed {
-				said = "it was killed, as for want of memory or after a failed probe. Its last line: " + said
-			}
-			o.findings = append(o.findings, why.ErrorIf(isVital(c.Pod)).At(subject, "its container %s exits with status %d: %s",
-				quote.Text(c.Name), c.Exit, quote.Text(said)))
-			if isOfControlPlane {
-				return o
-			}
+			o.findings = append(o.findings, failedContainer(c))
+		default:
+			continue
+		}
+		if isComponent(c) {
+			break
 		}
 	}
 	return o
+}
+
+func isComponent(c host.Container) bool { return slices.Contains(host.Components(), c.Name) }
+
+// startOrder puts the components of the control plane first, each after those that it needs.
+func startOrder(c host.Container) int {
+	if !isComponent(c) {
+		return len(host.Components())
+	}
+	return slices.Index(host.Components(), c.Name)
+}
+
+// isOnTrial reports whether it is too soon to say that a container works, or that it does not.
+func isOnTrial(c host.Container) bool {
+	if c.Exit == 0 {
+		return c.Running && c.Attempt > 1 && c.Age < 25*time.Second && isVital(c.Pod)
+	}
+	// After a first failure the kubelet tries again at once.
+	return c.Attempt == 0 && c.Age < startUp && !refusesItsFlags.MatchString(lastWords(c.Log))
+}
+
+func failedContainer(c host.Container) finding {
+	said, why := lastWords(c.Log), cause.SystemPodFailed.With(cause.Container, quote.Text(c.Name))
+	if known, isKnown := rootCauseIn(said); isKnown && isComponent(c) && slices.Contains(ofArguments, known.Code) {
+		why = known.Cause
+	}
+	if c.Exit == killed {
+		said = "it was killed, as for want of memory or after a failed probe. Its last line: " + said
+	}
+	return why.ErrorIf(isVital(c.Pod)).At(podName(c.Namespace, c.Pod), "its container %s exits with status %d: %s",
+		quote.Text(c.Name), c.Exit, quote.Text(said))
 }
 
 // ofArguments are the causes that a line of a control-plane component names as well as we could.
@@ -109,89 +128,30 @@ var ofArguments = cause.Codes{
 	kubejoin.CodeServiceRangeSize, kubejoin.CodeRangeFamiliesInvalid,
 }
 
-// networkIsComing reports whether a Pod that may bring the network is starting.
-func networkIsComing(s *snapshot.Snapshot) bool {
-	return slices.ContainsFunc(s.Subject.Value.Pods, func(p snapshot.NodePod) bool {
-		return host.BringsNetwork(p.Name) && troubleOf(p) == nil && p.Waited(s.Now) < podsStartUp
-	}) || slices.ContainsFunc(s.Host.Value.Runtime.Containers.Value, func(c host.Container) bool {
-		return host.BringsNetwork(c.Pod) && c.Exit == 0 && c.Age < startUp
-	})
-}
-
-// ofNetwork returns a finding of the network with the severity that the question gives it.
-func ofNetwork(s *snapshot.Snapshot, f finding) outcome {
-	isAsked := (s.Given.Bare || s.Given.Node != "") && !s.Given.UntilRegistered
-	if isAsked && networkIsComing(s) {
-		return waiting("the Pod of the network plugin")
-	}
-	f.Cause = f.ErrorIf(isAsked || f.Code != kubejoin.CodeCNIConfigMissing && !networkIsComing(s))
-	return found(f)
-}
-
-// sandboxes finds why Pods do not start.
-func sandboxes(s *snapshot.Snapshot) outcome {
-	r := s.Host.Value.Runtime
-	for _, line := range r.Failures {
-		f, ok := explain(line, kubejoin.CodePodSandboxFailed)
-		if _, said, _ := strings.Cut(line, "rpc error: "); f.Code == kubejoin.CodePodSandboxFailed {
-			said, _, _ = strings.Cut(strings.ReplaceAll(cmp.Or(said, line), `\`, ""), `"" pod=`)
-			f.Message = cause.PodSandboxFailed.Means + ": " + quote.Text(said)
-		} else if !ok && strings.Contains(line, "Image") {
-			f = cause.ImageUnavailable.At("", "%s", quote.Text(line))
-		} else if !ok {
-			continue // a workload's own
-		}
-		switch f.Subject = "journalctl -u kubelet"; {
-		case f.Code == kubejoin.CodeCNIPluginMissing, f.Code == kubejoin.CodeCgroupDriverMismatch:
-		case r.MissingPause == "" && strings.Contains(line, "sandbox image") &&
-			strings.HasPrefix(r.Name.Value, "containerd 1"):
-		case strings.Contains(line, "setup network"):
-			return ofNetwork(s, f)
-		default:
-			return outcome{fromLogs: []finding{f}}
-		}
-	}
-	if len(r.MissingPlugins) > 0 {
-		return ofNetwork(s,
-			cause.CNIPluginMissing.At(quote.Text(r.CNIFile), "it needs %s, and %s has no such program, so no Pod starts",
-				quote.Text(quote.List(r.MissingPlugins)), quote.Text(r.CNIFolder)))
-	}
-	if r.MissingPause == "" {
-		return outcome{}
-	}
-	o := found(cause.ImageUnavailable.As(kubejoin.Warning).
-		At(quote.Text(r.MissingPause), "no Pod starts until the runtime has pulled this image"))
-	if s.Given.Bare && !s.Given.UntilRegistered {
-		o.waits = "the first Pod, which needs the image " + quote.Text(r.MissingPause)
-	}
-	return o
-}
-
 // staticPods finds a manifest of the control plane for which there is no container.
 func staticPods(s *snapshot.Snapshot) outcome {
-	m := s.Host.Value
+	machine := s.Host.Value
+	containers := machine.Runtime.Containers
 	for _, name := range host.Components() {
-		if !m.State.Has(host.Manifest(name)) || !m.Runtime.Containers.OK() ||
-			slices.ContainsFunc(m.Runtime.Containers.Value,
-				func(c host.Container) bool { return c.Name == name && (c.Running || c.Exit != 0) }) {
-			continue
+		hasStarted := slices.ContainsFunc(containers.Value, func(c host.Container) bool {
+			return c.Name == name && (c.Running || c.Exit != 0)
+		})
+		if machine.State.Has(host.Manifest(name)) && containers.OK() && !hasStarted {
+			return absentStaticPod(s, name)
 		}
-		said := lastSaid(s, regexp.MustCompile(`(?:"Could not process manifest|MountVolume\.SetUp failed|"Error syncing pod)`+
-			`.*(?:manifests/|kube-system/|pod ")`+name+`\b.*`))
-		if strings.Contains(said, "Could not process manifest") {
-			return found(cause.ManifestInvalid.At(host.Manifest(name), "%s%s", cause.ManifestInvalid.Means, said))
-		}
-		return overdue(m.State.Age, 2*startUp, "the static Pod "+name,
-			cause.ControlPlaneNotRunning.FixedBy(cause.KubeletNotRunning.Fix).At(
-				host.Manifest(name), "the kubelet has started no container of it%s", said))
 	}
 	return outcome{}
 }
 
-// overdue waits for something until its time is over. Then it is a finding, unless another error says more.
-func overdue(age, limit time.Duration, what string, f finding) outcome {
-	if age < limit {
-		return waiting(what)
+func absentStaticPod(s *snapshot.Snapshot, name string) outcome {
+	const unreadable = `"Could not process manifest`
+	kubelet := s.Host.Value.State
+	complaints := regexp.MustCompile(`(?:` + unreadable + `|MountVolume\.SetUp failed|"Error syncing pod)` +
+		`.*(?:manifests/|kube-system/|pod ")` + name + `\b.*`)
+	said := lastSaid(s, complaints)
+	if strings.HasPrefix(lastMatch(complaints, kubelet.Journal.Value), unreadable) {
+		return found(cause.ManifestInvalid.At(host.Manifest(name), "%s%s", cause.ManifestInvalid.Means, said))
 	}
-	return outcome{fallbacks: []finding{f}}
+	return overdue(kubelet.Age, 2*startUp, "the static Pod "+name,
+		cause.StaticPodNotStarted.At(host.Manifest(name), "the kubelet has started no container of it%s", said))
 }

@@ -3,9 +3,8 @@ package checks_test
 import (
 	"testing"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
-
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/testing/golden"
 )
@@ -14,7 +13,7 @@ import (
 func TestWhatRealMachinesAreTold(t *testing.T) {
 	var all string
 	for _, name := range replay.Names(t) {
-		if text := golden.Report(checks.Judge(load(t, name).Snapshot, cause.Options(t.Context()))); text != "" {
+		if text := golden.Report(checks.Judge(load(t, name).Snapshot, cause.WordingOf(t.Context()))); text != "" {
 			all += "== " + name + ".json" + "\n" + text
 		}
 	}

@@ -49,27 +49,34 @@ func SignatureMayCome(s *snapshot.Snapshot) (isMissing, isExplained bool, stall 
 			stall = min(stall+w.Timeout, 7*time.Second)
 		}
 	}
-	return true, slices.ContainsFunc(run(s, strings.NewReplacer()).found, func(f placed) bool {
-		return isError(f.finding) && !f.Residual && !strings.HasPrefix(f.check, "token") &&
-			slices.Contains(f.Explains, kubejoin.CodeSignatureMissing)
-	}), stall
+	isExplained = slices.ContainsFunc(runChecks(s, cause.Wording{}).found, func(f placed) bool {
+		isOfSigner := f.IfExplained != cause.Drop && stepName(f.check) != "token"
+		return f.IsError() && isOfSigner && slices.Contains(f.Explains, kubejoin.CodeSignatureMissing)
+	})
+	return true, isExplained, stall
 }
 
 func signerPermissions(s *snapshot.Snapshot) (o outcome) {
 	// With shared credentials the identity is a guess, which signatures outrank.
 	isGuessed := s.Credentials() == rbac.ControllerManager && s.Info.Value.Signed > 0
 	for _, f := range s.Reviews.Signer.Value {
-		_, commands, _ := strings.Cut(f.Fix, "\n")
-		o.findings = append(o.findings, cause.SignerForbidden.ErrorIf(signerIsSuspect(s) || s.Given.AnyNode && !isGuessed).
-			FixedBy("Grant the permission. "+cause.ThenWakeSigner+commands+"\n"+cause.WakeSigner).At(f.Subject, "%s", f.Message))
+		c := cause.SignerToBeGranted.With(cause.Advice, grant(rbac.Signer(s.Credentials())))
+		o.findings = append(o.findings, c.ErrorIf(signerIsSuspect(s) || s.Given.AnyNode && !isGuessed).
+			At(f.Subject, "%s", f.Message))
 	}
 	return o
+}
+
+// grant returns the objects that meet expectations, in YAML.
+func grant(expectations []rbac.Expectation) string {
+	return string(rbac.Objects(expectations...).YAML())
 }
 
 // webhooksOf names those that match a dry run, and those of them that fail closed.
 func webhooksOf(d snapshot.DryRun) (all, strict []string) {
 	for _, w := range d.Webhooks.Value {
-		if all = append(all, w.Name); !w.FailsOpen {
+		all = append(all, w.Name)
+		if !w.FailsOpen {
 			strict = append(strict, w.Name)
 		}
 	}
@@ -95,7 +102,7 @@ func signerAdmission(s *snapshot.Snapshot) outcome {
 		return outcome{}
 	case d.Failure.Is(fact.Refused) && strings.Contains(d.Failure.Text, "immutable"):
 		return found(
-			cause.ClusterInfoImmutable.ErrorIf(isBlocked).At(clusterInfoSubject, "%s", cause.ClusterInfoImmutable.Means))
+			cause.ClusterInfoImmutable.ErrorIf(isBlocked).Stated(clusterInfoSubject))
 	}
 	return lacking("the outcome of the signer's write", d.Failure)
 }
@@ -127,7 +134,8 @@ func missingSignature(s *snapshot.Snapshot) (o outcome) {
 	if info.Waited {
 		message += ", and none came while we waited"
 	}
-	switch message += "; the signed token IDs are: " + quote.List(info.SignedIDs); {
+	message += "; the signed token IDs are: " + quote.List(info.SignedIDs)
+	switch {
 	case s.Given.AnyNode || snapshot.Sound(s.Signing):
 		left := "a write failed earlier, and the signer never retries; the controller manager runs without " +
 			"bootstrapsigner, " +
@@ -147,9 +155,7 @@ func missingSignature(s *snapshot.Snapshot) (o outcome) {
 		message += ". This token has expired or is unknown, or the signer stopped after it signed those"
 	}
 	if s.Trust.Verified == "" {
-		c.Fix = "The token was not sent, since nothing verifies this server. To find the cause from here, copy " +
-			"/etc/kubernetes/pki/ca.crt from a control-plane node, and give it as {ca}. Or, on a control-plane node:\n" +
-			cause.AsAdmin
+		c = cause.SignatureMissingUnverified
 	}
 	return found(append(o.findings, c.At(clusterInfoSubject, "%s", message))...)
 }

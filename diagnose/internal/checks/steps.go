@@ -1,11 +1,9 @@
 package checks
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 )
 
@@ -19,17 +17,17 @@ type step struct {
 
 func steps() []step {
 	type given = snapshot.Given
-	always := func(g given) bool { return g.Cluster }
-	discovers := func(g given) bool { return g.Cluster && !g.WithoutDiscovery }
+	always := func(g given) bool { return g.CoversJoin() }
+	discovers := func(g given) bool { return g.CoversJoin() && !g.WithoutDiscovery }
 	byToken := func(g given) bool { return discovers(g) && !g.ByFile }
-	ofControlPlane := func(g given) bool { return g.Cluster && g.ControlPlane }
-	ofKubeadm := func(g given) bool { return g.Cluster && !g.WithoutKubeadm }
+	ofControlPlane := func(g given) bool { return g.CoversJoin() && g.ControlPlane }
+	ofKubeadm := func(g given) bool { return g.CoversJoin() && !g.WithoutKubeadm }
 	ofMachine := func(g given) bool { return g.Machine }
-	ofKubelet := func(g given) bool { return g.Cluster && g.Kubelet }
+	ofKubelet := func(g given) bool { return g.CoversJoin() && g.Kubelet }
 	return []step{
-		{"parameters", func(g given) bool { return g.Cluster && g.Join }, []check{{judge: parameters}}},
+		{"parameters", func(g given) bool { return g.CoversJoin() && g.Join }, []check{{judge: parameters}}},
 		{"endpoint", always, endpointChecks},
-		{"admin-kubeconfig", func(g given) bool { return g.Cluster && g.Admin }, []check{{judge: kubeconfig}}},
+		{"admin-kubeconfig", func(g given) bool { return g.CoversJoin() && g.Admin }, []check{{judge: kubeconfig}}},
 		{"cluster-info", discovers, clusterInfoChecks},
 		{"server-identity", always, identityChecks},
 		{"token", always, tokenChecks},
@@ -47,15 +45,28 @@ func steps() []step {
 		{"kubelet", ofMachine, onMachine(kubeletChecks)},
 		{"certificate-issuance", ofKubelet, certificateChecks},
 		{"registration", ofKubelet, []check{{judge: registration}}},
-		{"earlier-join", func(g given) bool { return g.Cluster && g.Machine }, onMachine(earlierChecks)},
-		{"pods", nil, only(func(s *snapshot.Snapshot) bool { return isNode(s) && s.Host.Value.Runtime.Name.OK() }, podChecks...)},
-		{"node", nil, only(func(s *snapshot.Snapshot) bool { return s.Subject.Asked }, nodeChecks...)},
-		{
-			"nodes",
-			nil,
-			only(func(s *snapshot.Snapshot) bool { return s.Given.AnyNode && !s.Given.Join && s.Given.Node == "" }, check{judge: stuckNodes}),
-		},
+		{"earlier-join", func(g given) bool { return g.CoversJoin() && g.Machine }, onMachine(earlierChecks)},
+		{"pods", nil, only(runsPods, podChecks...)},
+		{"node", nil, only(hasNodeInQuestion, nodeChecks...)},
+		{"nodes", nil, only(isAboutCluster, check{judge: stuckNodes})},
 	}
+}
+
+func runsPods(s *snapshot.Snapshot) bool { return isNode(s) && s.Host.Value.Runtime.Name.OK() }
+
+func hasNodeInQuestion(s *snapshot.Snapshot) bool { return s.Subject.Asked }
+
+func isAboutCluster(s *snapshot.Snapshot) bool { return s.Given.Question == snapshot.AboutCluster }
+
+// stepName returns the step of a check, such as "host" for "host/swap".
+func stepName(check string) string {
+	name, _, _ := strings.Cut(check, "/")
+	return name
+}
+
+// stepIndex returns the place of a check's step, or -1.
+func stepIndex(check string) int {
+	return slices.IndexFunc(steps(), func(s step) bool { return s.name == stepName(check) })
 }
 
 // Steps returns the names of the steps of a join, in order, and of any others that are wanted.
@@ -71,76 +82,4 @@ func Steps(given snapshot.Given, others ...string) (names []string) {
 // IsOptional reports whether a step is shown wherever a report has anything of it.
 func IsOptional(name string) bool {
 	return slices.ContainsFunc(steps(), func(s step) bool { return s.name == name && s.applies == nil })
-}
-
-// State is how far a step got. Package diagnose exports its values.
-type State string
-
-// The states, of which a later one outranks an earlier.
-const (
-	NotCovered State = "not-covered"
-	Passed     State = "passed"
-	Skipped    State = "skipped"
-	Warned     State = "warned"
-	Broke      State = "broke"
-)
-
-// States returns the state of each step of which a report says anything.
-func States(report kubejoin.Report) map[string]State {
-	states := map[string]State{}
-	set := func(check string, state State) {
-		if name, _, _ := strings.Cut(check, "/"); name == "join" { // as package joinconfig calls it
-			states["parameters"] = state
-		} else if states[name] != Broke {
-			states[name] = state
-		}
-	}
-	for _, left := range report.NotCovered {
-		set(left.Check, NotCovered)
-	}
-	for _, seen := range report.Checked {
-		set(seen.Check, Passed)
-	}
-	for _, skip := range report.Skipped {
-		set(skip.Check, Skipped)
-	}
-	for _, f := range report.Findings {
-		if f.Severity > kubejoin.Info {
-			set(cmp.Or(f.Check, stepOf(f.Code)),
-				map[kubejoin.Severity]State{kubejoin.Warning: Warned, kubejoin.Error: Broke}[f.Severity])
-		}
-	}
-	return states
-}
-
-// stepOf places a finding that names no check, such as one of a stored report, by how its code begins.
-func stepOf(code kubejoin.Code) string {
-	for line := range strings.Lines(`parameters join-command- join-params- endpoint-malformed ca-pin-malformed ca-pinning-
-		parameters certificate-key-malformed certificate-key-unused discovery-file- unknown-field
-		endpoint endpoint- proxy- api-server-
-		admin-kubeconfig kubeconfig- credential-
-		server-identity cluster-info-ca- clock- serving-cert- ca-pin-
-		advertised-server advertised- cluster-info-loopback
-		cluster-info cluster-info- anonymous-
-		permissions join-permission- permission- token-cleaner-
-		token token-
-		controller-manager argument- range- node-mask- signer-disabled pod-range-exhausted controller-
-		signature signature- signer- admission-
-		configuration join-config-
-		node-name node-name-invalid node-name-taken provider-id-
-		control-plane control-plane- kubeadm-certs- certificate-key- advertise-address-
-		etcd etcd-
-		programs program- version-
-		container-runtime runtime- cgroup-driver-
-		host swap- cgroup- kernel- port- host-limit-
-		kubelet kubelet- node-ip-
-		certificate-issuance csr- join-blocked- node-certificate-missing
-		earlier-join leftover- node-already-
-		registration node-`) {
-		words := strings.Fields(line)
-		if slices.ContainsFunc(words[1:], func(start string) bool { return strings.HasPrefix(string(code), start) }) {
-			return words[0]
-		}
-	}
-	return ""
 }

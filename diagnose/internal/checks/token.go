@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -36,8 +35,7 @@ func tokenSecret(s *snapshot.Snapshot, f fact.Fact[snapshot.Secret]) outcome {
 		if s.Live.OK() {
 			message += "; the live tokens are: " + quote.List(s.Live.Value[token.Signing])
 		}
-		return found(cause.TokenNotFound.FixedBy("If a controller keeps another token alive for this node, the two have "+
-			"drifted apart. "+cause.TokenNotFound.Fix).At(subject, "%s", message))
+		return found(cause.TokenDriftedOrGone.At(subject, "%s", message))
 	case secret.Differs:
 		return found(cause.TokenSecretWrong.At(subject,
 			"the cluster has this token ID with another secret: it was mistyped, or the token was made again"))
@@ -45,10 +43,10 @@ func tokenSecret(s *snapshot.Snapshot, f fact.Fact[snapshot.Secret]) outcome {
 		return found(cause.TokenUsageMissing.At(subject,
 			"it is the placeholder with which kubeadm times out the uploaded certificates, and is not meant for joining"))
 	case left > 0 && left < time.Minute:
-		return found(append(cause.From(secret.Flaws...), cause.TokenExpiresSoon.At(subject,
+		return found(append(cause.Adopt(secret.Flaws...), cause.TokenExpiresSoon.At(subject,
 			"it expires at %s, which may be too soon for a join", stamp(secret.Expires)))...)
 	}
-	return found(cause.From(secret.Flaws...)...)
+	return found(cause.Adopt(secret.Flaws...)...)
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
@@ -62,37 +60,56 @@ func isOff(args dualstack.Args, name string, byDefault bool) bool {
 	return !given && byDefault || err == nil && !on
 }
 
+// authentication says whether the API server accepts the token, or the credentials of a discovery file.
 func authentication(s *snapshot.Snapshot) outcome {
-	session, pods, info := s.Session.Value, s.Admin.PodsOf(snapshot.APIServer), s.Info.Value
-	isRejected, subject := !session.Accepted && session.Rejections > 0, "token "+session.TokenID
+	session := s.Session.Value
+	isRejected := !session.Accepted && session.Rejections > 0
 	isSound := snapshot.Sound(s.Authenticating) || s.Given.AnyNode
-	off := slices.IndexFunc(pods,
-		func(p snapshot.Pod) bool { return len(p.Args) > 0 && isOff(p.Args, tokenAuthFlag, true) })
-	disabled := func(how string) outcome {
-		return found(cause.TokenAuthDisabled.At(snapshot.APIServer, "--%s is off, %s, so every bootstrap token is rejected",
-			tokenAuthFlag, how))
-	}
+	pod, isOffInPod := serverWithoutTokenAuth(s)
 	switch {
 	case session.Accepted && session.TokenID == "":
 		return saw("the API server accepts the discovery file's credentials")
 	case isRejected && session.TokenID == "":
 		return found(cause.KubeconfigRejected.At("discovery file", "the API server rejects its credentials"))
 	case session.Accepted:
-		return saw("the API server accepts %s", subject)
-	case off >= 0 && (isSound || !isRejected):
-		return disabled("as seen in the Pod " + quote.Value(pods[off].Name))
+		return saw("the API server accepts token %s", session.TokenID)
+	case isOffInPod && (isSound || !isRejected):
+		return tokenAuthDisabled("as seen in the Pod " + quote.Value(pod.Name))
 	case !isRejected:
 		return outcome{lacks: needs{"the token's identity": s.Session}}
-	case isSound && len(pods) == 0 && isOff(s.Cluster.Value.Network.APIServerArgs, tokenAuthFlag, false):
-		return disabled("as seen in kubeadm-config")
-	case isSound:
-		return disabled("as is inferred and not seen, since the Secret of " + subject + " is in order")
-	case info.Signed > 0 && s.Given.OneToken:
-		return found(cause.TokenRejected.FixedBy(cause.SignatureMissing.Fix+" Or else: "+cause.TokenRejected.Fix).At(subject,
-			"the API server rejects the token, though cluster-info is signed for it: it has expired, lacks the authentication "+
-				"usage or has an invalid group, or the API server runs without --%s", tokenAuthFlag))
 	}
-	return found(
-		cause.TokenRejected.At(subject, "the API server rejects the token: it has expired, was deleted, is mistyped "+
-			"or is another cluster's; less likely, it lacks the authentication usage, or token authentication is off"))
+	return rejectedToken(s, isSound)
+}
+
+func serverWithoutTokenAuth(s *snapshot.Snapshot) (snapshot.Pod, bool) {
+	for _, pod := range s.Admin.PodsOf(snapshot.APIServer) {
+		if len(pod.Args) > 0 && isOff(pod.Args, tokenAuthFlag, true) {
+			return pod, true
+		}
+	}
+	return snapshot.Pod{}, false
+}
+
+func tokenAuthDisabled(evidence string) outcome {
+	return found(cause.TokenAuthDisabled.At(snapshot.APIServer, "--%s is off, %s, so every bootstrap token is rejected",
+		tokenAuthFlag, evidence))
+}
+
+// rejectedToken says why a token is rejected. isSound says that its Secret is in order.
+func rejectedToken(s *snapshot.Snapshot, isSound bool) outcome {
+	subject := "token " + s.Session.Value.TokenID
+	seesPods := len(s.Admin.PodsOf(snapshot.APIServer)) > 0
+	switch {
+	case isSound && !seesPods && isOff(s.Cluster.Value.Network.APIServerArgs, tokenAuthFlag, false):
+		return tokenAuthDisabled("as seen in kubeadm-config")
+	case isSound:
+		return tokenAuthDisabled("as is inferred and not seen, since the Secret of " + subject + " is in order")
+	case s.Info.Value.Signed > 0 && s.Given.OneToken:
+		return found(cause.SignedTokenRejected.At(subject,
+			"the API server rejects the token, though cluster-info is signed for it: it has expired, lacks the "+
+				"authentication usage or has an invalid group, or the API server runs without --%s", tokenAuthFlag))
+	}
+	return found(cause.TokenRejected.At(subject,
+		"the API server rejects the token: it has expired, was deleted, is mistyped or is another cluster's; "+
+			"less likely, it lacks the authentication usage, or token authentication is off"))
 }

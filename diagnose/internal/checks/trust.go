@@ -1,8 +1,6 @@
 package checks
 
 import (
-	"context"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejoin/kubejoin"
@@ -25,10 +23,10 @@ func clusterInfo(s *snapshot.Snapshot) outcome {
 	case failure.Has(kubejoin.CodeAnonymousAuthDisabled, kubejoin.CodeClusterInfoMissing):
 		return found(failed(clusterInfoSubject, failure))
 	case snapshot.Denied(s.Reviews.Anonymous) && !isRead:
-		return found(cause.From(s.Reviews.Anonymous.Value...)...)
+		return found(cause.Adopt(s.Reviews.Anonymous.Value...)...)
 	case failure.Has(kubejoin.CodeClusterInfoForbidden):
-		grant, _ := rbac.Check(context.Background(), rbac.Offline(rbac.Policy{}), rbac.Discovery()...) // it asks no one
-		return found(cause.ClusterInfoForbidden.FixedBy(grant.Findings[0].Fix).At(clusterInfoSubject, "%s", failure.Text))
+		c := cause.ClusterInfoToBeGranted.With(cause.Advice, grant(rbac.Discovery()))
+		return found(c.At(clusterInfoSubject, "%s", failure.Text))
 	case !isRead:
 		return outcome{}
 	case s.Changed.Value:

@@ -9,12 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
-
 	"github.com/stretchr/testify/require"
 
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/cause"
@@ -62,7 +61,7 @@ func judge(t *testing.T, base func(*testing.T) world, rows []row) {
 		t.Run(r.name, func(t *testing.T) {
 			w := base(t)
 			r.change(w)
-			report := checks.Judge(w.Snapshot, cause.Options(t.Context()))
+			report := checks.Judge(w.Snapshot, cause.WordingOf(t.Context()))
 			rules.Report(t, report)
 			require.Equal(t, r.want, outline(report), golden.Report(report))
 			golden.Says(t, golden.Whole(report)+fmt.Sprint(report.NotCovered), r.says, r.name)
@@ -115,6 +114,7 @@ func (w world) withAdmin() world {
 func anyNode(t *testing.T) world {
 	w := asAdmin(t)
 	g := &w.Given
+	g.Question = snapshot.AboutCluster
 	g.AnyNode, g.Join, g.Pinned, g.TokenID, g.NodeName, w.Implied = true, false, false, "", "", true
 	w.Signing, w.Authenticating = fact.Fact[snapshot.Secret]{}, fact.Fact[snapshot.Secret]{}
 	return w

@@ -117,7 +117,7 @@ func (l *Collector) readAsAdmin(ctx context.Context) {
 		creator[authorizationv1.SubjectAccessReview]{a.client, authorization + "subjectaccessreviews"})
 	a.explaining = explaining{a.authorizer, sync.OnceValue(func() rbac.Authorizer { return l.loadPolicy(ctx) })}
 	together(func() { a.objects = l.readObjects(ctx, a.client) }, func() {
-		if l.Given.AnyNode && !l.Given.Join && l.Given.Node == "" {
+		if l.Given.Question == snapshot.AboutCluster {
 			s.Troubled, _ = troubledPods(ctx, a.client, inSystem+"pods", nil) // a failure shows in s.Pods
 		}
 	}, func() { s.Lease = get(ctx, a.client, leasePath(nil), leaseOf) },

@@ -68,7 +68,7 @@ func TestWhenTheAdminIsOfAnotherCluster(t *testing.T) {
 func TestTheAdminsCAFileAndTheServersClock(t *testing.T) {
 	s, l := serve(t, map[string]string{"cluster-info": "kind: ConfigMap",
 		"pods": "items: [{spec: {nodeName: a}, status: {phase: Pending}}]"}), look(t)
-	l.Admin, l.Given.AnyNode = s.config(), true
+	l.Admin, l.Given.Question = s.config(), snapshot.AboutCluster
 	l.Admin.CAData, l.Admin.CAFile = nil, filepath.Join(t.TempDir(), "ca.crt")
 	require.NoError(t, os.WriteFile(l.Admin.CAFile, s.ca.PEM(), 0o600))
 	require.NoError(t, l.connectAsAdmin(t.Context()))

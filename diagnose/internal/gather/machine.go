@@ -43,11 +43,12 @@ func (l *Collector) Machine(ctx context.Context, brief bool) {
 		return
 	}
 	l.tryOwnCertificate(ctx, facts.State.Certificate.Value)
+	isAlone := l.Given.Question == snapshot.AboutMachine
 	switch e := facts.State; {
 	case e.Booting, (e.Joining || brief) && !e.Configured:
 	case brief:
 		q.Scope = host.Briefly
-	case e.Joining, l.Given.Bare && len(e.Files.Value) > 0, !l.Given.Bare && l.isMember(facts):
+	case e.Joining, isAlone && len(e.Files.Value) > 0, !isAlone && l.isMember(facts):
 		q.Scope = host.AsItRuns
 	default:
 		q.Scope = host.BeforeJoin

@@ -50,7 +50,9 @@ func TestWhatAMachineIsTakenFor(t *testing.T) {
 		"a node":        {func(*Collector, *host.KubeletState) {}, host.AsItRuns, host.Briefly},
 		"that boots":    {func(_ *Collector, e *host.KubeletState) { e.Booting = true }, host.Glance, host.Glance},
 		"a new machine": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{} }, host.BeforeJoin, host.Glance},
-		"with no arguments": {func(l *Collector, e *host.KubeletState) { *e, l.Given.Bare = host.KubeletState{}, true }, host.BeforeJoin,
+		"with no arguments": {func(l *Collector, e *host.KubeletState) {
+			*e, l.Given.Question = host.KubeletState{}, snapshot.AboutMachine
+		}, host.BeforeJoin,
 			host.Glance},
 		"a join that begins": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{Joining: true} }, host.Glance,
 			host.Glance},
@@ -58,7 +60,9 @@ func TestWhatAMachineIsTakenFor(t *testing.T) {
 			host.AsItRuns, host.Briefly},
 		"one that failed": {func(_ *Collector, e *host.KubeletState) { e.Files.Value = []string{host.CACert} }, host.BeforeJoin,
 			host.Briefly},
-		"asked about itself": {func(l *Collector, e *host.KubeletState) { e.Files.Value, l.Given.Bare = []string{host.CACert}, true },
+		"asked about itself": {func(l *Collector, e *host.KubeletState) {
+			e.Files.Value, l.Given.Question = []string{host.CACert}, snapshot.AboutMachine
+		},
 			host.AsItRuns, host.Briefly},
 		"no certificate": {func(_ *Collector, e *host.KubeletState) { e.Certificate.Failure = &fact.Failure{} }, host.BeforeJoin,
 			host.Briefly},

@@ -46,32 +46,58 @@ type Snapshot struct {
 	ViaProxy *fact.Failure
 }
 
+// A Question is what a diagnosis is about.
+type Question string
+
+// The questions.
+const (
+	// AboutJoin asks whether a node can join with its parameters. It is also asked of a node that has no Node yet.
+	AboutJoin Question = "a join"
+	// AboutCluster asks whether any node could join, and which nodes are stuck.
+	AboutCluster Question = "the cluster"
+	// AboutMachine asks what is wrong with this machine, which says itself what it joined.
+	AboutMachine Question = "this machine"
+	// AboutNode asks an admin why a node is not Ready.
+	AboutNode Question = "a node"
+)
+
 // Given is what the caller asked for.
 type Given struct {
+	Question Question
+	// Node is the name of a node that should be Ready by now. With UntilRegistered, its Node is enough.
+	Node            string
+	UntilRegistered bool
+
+	// What the diagnosis may use: an admin's credentials, a machine, a rehearsal, and a CA from the caller.
+	Admin, Machine, Rehearse, CA bool
+
+	// What kind of cluster it is. These are the fields of diagnose.Config. Kubelet says that what
+	// joins is a kubelet, and ExpectsOfOthers that the caller has expectations of others than the token.
+	OffNetwork, WithoutDiscovery, WithoutKubeadm, ClusterAPI bool
+	Kubelet, ExpectsOfOthers                                 bool
+	ManagerArgs                                              dualstack.Args
+
 	// Join says that any of a node's parameters were given, and Flaws what is wrong with their form.
 	Join  bool
 	Flaws []kubejoin.Finding
-	// Cluster says that the steps of a join are looked at. Node is the name of one that should be Ready by now,
-	// and Bare says that the machine alone is in question.
-	Cluster, Bare, UntilRegistered bool
-	Node                           string
-	OffNetwork, WithoutDiscovery   bool
-	// AnyNode says that the whole cluster is in question, not one node's token.
-	AnyNode, ByFile                      bool
-	Admin, Machine, Rehearse, CA         bool
-	ClusterAPI, WithoutKubeadm, Kubelet  bool
-	Pinned, ControlPlane, CertificateKey bool
-	// ExpectsOfOthers says that the caller has expectations of others than the token.
-	ExpectsOfOthers bool
-	// TokenID is that of discovery. OneToken says that the node authenticates with it too.
+	// AnyNode says that neither a token nor a discovery file was given, so the cluster's own tokens stand in.
+	AnyNode bool
+	// TokenID is that of discovery. OneToken says that the node authenticates with that token too.
 	TokenID  string
 	OneToken bool
+	// Which of these the parameters have: a discovery file, a pin, --control-plane and a certificate key.
+	ByFile, Pinned, ControlPlane, CertificateKey bool
 
 	NodeName, AdvertiseAddress              string
 	CRISocket, PatchesDirectory, CACertPath string
 	KubeletArgs                             []kubelet.Arg
-	ManagerArgs                             dualstack.Args
 }
+
+// CoversJoin reports whether the steps of a join are looked at.
+func (g Given) CoversJoin() bool { return g.Question == AboutJoin || g.Question == AboutCluster }
+
+// IsMalformed reports whether the join's parameters have an error, so that nothing is asked.
+func (g Given) IsMalformed() bool { return kubejoin.Report{Findings: g.Flaws}.Err() != nil }
 
 // A Review holds the expectations that are not met.
 type Review = fact.Fact[[]kubejoin.Finding]

@@ -83,7 +83,7 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 			if placeholder.In(name) {
 				list.Skip(c.verb+"/arguments", "%s is still a template", word.At)
 			} else {
-				list.Found(unknownFlag.FixedBy("Check its spelling against kubeadm "+c.verb+" --help."), word.At,
+				list.Found(cause.FlagUnknown.As(kubejoin.Error).With(cause.Value, c.verb), word.At,
 					"kubeadm "+c.verb+" has no flag "+quote.Name(name))
 			}
 			if !hasValue && valueFollows && (len(others) > 0 || !HostAndPort.MatchString(rest[0].Text)) {
@@ -91,7 +91,7 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 			}
 			continue
 		case name != written:
-			list.Found(unknownFlag.FixedBy("Write --"+name+"."), word.At, "kubeadm refuses _ in a flag's name")
+			list.Found(cause.FlagMisspelt.As(kubejoin.Error).With(cause.Flag, "--"+name), word.At, "kubeadm refuses _ in a flag's name")
 		case len(name) > 1 && !strings.HasPrefix(word.Text, "--"+name) && !line.BadDashes:
 			line.BadDashes = true
 			damaged("a flag begins with exactly two hyphens")
@@ -123,8 +123,6 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 // StrayWord is the message for a word of no flag that the command cannot take.
 const StrayWord = "a word belongs to no flag; a value may have been split, or its flag lost"
 
-var unknownFlag = cause.UnknownField.As(kubejoin.Error)
-
 func (c Command) flawOf(f Flag) (cause.Cause, string) {
 	_, notBoolean := strconv.ParseBool(f.Value)
 	_, notNumber := strconv.ParseInt(f.Value, 0, 32)
@@ -150,7 +148,7 @@ func judgeLost(flags []Flag, list *findings.List) {
 	}
 	for _, f := range flags {
 		if lost := lostFlag(f.Name); lost > 0 {
-			list.Add(cause.UnknownField.ErrorIf(minor >= lost).FixedBy("Remove it.").At(f.At,
+			list.Add(cause.FlagRemoved.ErrorIf(minor >= lost).At(f.At,
 				"kubeadm 1.%d and newer have no such flag", lost))
 		}
 	}
@@ -162,7 +160,7 @@ func JudgeBesideConfig(c cause.Cause, flags []Flag, list *findings.List) {
 	for _, f := range flags {
 		if !strings.HasPrefix(f.Name, "skip-") && !slices.Contains(allowed, f.Name) &&
 			slices.ContainsFunc(flags, func(f Flag) bool { return f.Name == "config" }) {
-			list.Found(c.FixedBy(cause.FlagBesideConfig.Fix), f.At, cause.FlagBesideConfig.Means)
+			list.Found(c, f.At, cause.FlagBesideConfig.Means)
 		}
 	}
 }

@@ -58,5 +58,4 @@ func IsAbsolute(path string) bool {
 // What is wrong with a loopback address as the API server's, and the fix.
 const (
 	LoopbackRule = "kubeadm takes this to mean a global address of the interface lo, and stops where that has none"
-	LoopbackFix  = "Give the address at which other nodes reach this one."
 )

@@ -65,13 +65,13 @@ func JudgeTypes(doc document.Value, list *findings.List) bool {
 	wrong, unknown := known.Check(doc, kind)
 	for _, f := range wrong {
 		want, _, _ := strings.Cut(f.Want, ";")
-		c := cause.InstallerRefuses.FixedBy("Write it as " + want + ".")
+		c := cause.FieldOfOtherType
 		if strings.HasSuffix(f.At.Path(), "xtraArgs") && (f.At.IsMap() || f.At.IsList()) {
 			c = cause.ArgumentsOfOtherVersion
 		} else if strings.Contains(f.At.Path(), "xtraArgs") {
-			c = cause.ArgumentInvalid.FixedBy(c.Fix)
+			c = cause.ArgumentOfOtherType
 		}
-		list.Found(c, f.At.Subject(), Refuses+"it must be "+f.Want)
+		list.Found(c.With(cause.Value, want), f.At.Subject(), Refuses+"it must be "+f.Want)
 	}
 	for _, f := range unknown {
 		at := f.At.Subject()

@@ -20,7 +20,7 @@ func Finding(t testing.TB, f kubejoin.Finding) {
 	all := f.Subject + f.Message + f.Fix
 	prose, commands, _ := strings.Cut(f.Fix, "\n")
 	assert.False(t, f.Subject == "" || f.Message == "" || prose == "", "%s lacks a part", f)
-	assert.NotRegexp(t, `%!|\{(name|admin|rehearse|machine|ca|timeout)\}`, all)
+	assert.NotRegexp(t, `%!|\{[a-z-]+\}`, all)
 	assert.False(t, strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }), "%q", all)
 	assert.NotRegexp(t, `\brm |\bmv .*etcd|kubeadm reset|unsafe-skip|insecure-skip|ignore-preflight-errors=all`, f.Fix,
 		"the fix of %s destroys data or weakens trust", f.Code)

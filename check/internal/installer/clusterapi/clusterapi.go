@@ -195,7 +195,7 @@ func readKubeadmConfig(m *installer.Model, config document.Value) {
 		config.Get("initConfiguration", "localAPIEndpoint", "advertiseAddress"), "")
 	for _, key := range []string{installer.Pods, installer.Services} {
 		if v := cluster.Get("networking", key); v.Text() != "" {
-			m.Own.Found(cause.UnknownField.FixedBy("Put the CIDR into the Cluster's spec.clusterNetwork."), v.Subject(),
+			m.Own.Found(cause.CIDROutsideCluster, v.Subject(),
 				"from 1.11, Cluster API drops this, also from v1beta1 objects, and uses the Cluster's")
 		}
 	}
@@ -214,7 +214,7 @@ func (c *clusterAPI) machine(m *installer.Model, cluster, machine document.Value
 	}
 	if plane := kubeadm.Minor(installer.Literal(m.Origins[installer.Version])); plane > 0 &&
 		kubeadm.Minor(installer.Literal(spec.Get("version"))) > plane {
-		m.Own.Found(cause.VersionSkew.FixedBy("Upgrade the control plane first, or give the workers its version."),
+		m.Own.Found(cause.WorkersTooNew,
 			spec.Get("version").Subject(), fmt.Sprintf("these workers are newer than the control plane, which is 1.%d", plane))
 	}
 	ofPlane := m.Network.KubernetesVersion // its kubelets are of their own version

@@ -121,7 +121,7 @@ func (f *kubeadmFile) models() (models []*installer.Model) {
 	m.SkipPatches(m.Root.Get("patches", "directory"))
 	if len(f.clusters) == 1 && join.Get("controlPlane").Exists() && models[0].Network.ControlPlaneEndpoint == "" {
 		m.Own.Found(
-			cause.ControlPlaneEndpointMissing.FixedBy("Set controlPlaneEndpoint to a stable address before kubeadm init."),
+			cause.InitWithoutEndpoint,
 			models[0].Origin(installer.Endpoint).Subject(),
 			"the cluster has none, so kubeadm refuses the control-plane join at "+join.Place())
 	}
@@ -167,10 +167,10 @@ func checkDocuments(f *reader.File, list *findings.List) bool {
 		return false
 	}
 	refuse := func(v document.Value, message, fix string) {
-		list.Found(cause.InstallerRefuses.FixedBy(fix), v.Subject(), message)
+		list.Found(cause.InstallerRule.With(cause.Advice, fix), v.Subject(), message)
 	}
 	if line := emptyDocument(f.Text); line > 0 {
-		list.Found(cause.InstallerRefuses.FixedBy("Remove the --- beside them."), document.Place(f.Name, line),
+		list.Found(cause.EmptyDocument, document.Place(f.Name, line),
 			kubeadm.Refuses+"the document that begins here has only comments or empty lines")
 	}
 	kinds := strings.Fields("Init Cluster Join Reset Upgrade")

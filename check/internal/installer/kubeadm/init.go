@@ -71,7 +71,7 @@ func newInitCommand(file *document.File, command commandline.Command) initComman
 		map[string]document.Value{},
 	}
 	flags, others := kubeadm.Init.Read(command, &c.Own)
-	kubeadm.JudgeBesideConfig(cause.InstallerRefuses, flags, &c.Own)
+	kubeadm.JudgeBesideConfig(cause.InitFlagBesideConfig, flags, &c.Own)
 	for _, f := range flags {
 		isList := slices.Contains([]string{"apiserver-cert-extra-sans", "ignore-preflight-errors", "skip-phases"}, f.Name)
 		if earlier, again := c.given[f.Name]; again && isList {

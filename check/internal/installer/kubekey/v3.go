@@ -145,7 +145,7 @@ func (k *kubeKey3) readArgs(list string, v document.Value) dualstack.Args {
 		} else if ok || item.IsTemplate() {
 			last[name], args = len(args), append(args, arg)
 		} else {
-			k.Own.Found(cause.UnknownField.FixedBy("Write it as NAME=VALUE."), item.Subject(),
+			k.Own.Found(cause.ArgumentWithoutValue, item.Subject(),
 				"KubeKey drops an argument that has no =")
 		}
 	}
@@ -239,7 +239,7 @@ func (k *kubeKey3) checkKeys(network document.Value) {
 	// A role group may have any name, so only what looks like a slip of a known one is named.
 	for _, group := range k.spec.GetFold("roleGroups").Entries() {
 		if roleName.MatchString(group.Key) {
-			k.Own.Found(cause.UnknownField.FixedBy("Write etcd, control-plane, worker or registry."), group.Value.Subject(),
+			k.Own.Found(cause.RoleUnknown, group.Value.Subject(),
 				"KubeKey has no role "+quote.Value(group.Key)+", so these hosts get none")
 		}
 	}
@@ -291,7 +291,7 @@ func (k *kubeKey3) unknownKeys(known string, hints map[string]string, maps ...do
 			message += fmt.Sprintf(" (%d times)", d.count)
 		}
 		k.Own.Found(
-			cause.UnknownField.FixedBy(cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
+			cause.FieldMisplaced.With(cause.Advice, cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
 			d.first.Subject(), message)
 	}
 }

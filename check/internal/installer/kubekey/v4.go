@@ -85,7 +85,7 @@ func kubeKey4Model(config, inventory document.Value) *installer.Model {
 		if plugin == "other" || plugin == "kubeovn" { // its manual lists them
 			severity = kubejoin.Warning
 		}
-		m.Own.Found(cause.InstallerRefuses.As(severity).FixedBy("Use one of: "+strings.Join(plugins, ", ")+"."),
+		m.Own.Found(cause.InstallerRule.As(severity).With(cause.Advice, "Use one of: "+strings.Join(plugins, ", ")+"."),
 			get("cni", "type").Subject(), "KubeKey's precheck stops, since it does not list this plugin")
 	}
 	m.ReadMaxPods(get("kubernetes", "kubelet", "max_pods"))

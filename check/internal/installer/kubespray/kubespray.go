@@ -133,7 +133,7 @@ func (k *kubespray) switched(v document.Value, fallback bool) (on, known bool) {
 	}
 	if on := v.Bool(true); !on && v.Kind() == document.String {
 		k.Own.Found(
-			cause.ArgumentInvalid.As(kubejoin.Warning).FixedBy("Write False, with a capital and without quotation marks."),
+			cause.TextForBoolean.As(kubejoin.Warning),
 			v.Subject(), "this is text and no boolean, so kubespray's templates take it as true")
 		return true, true
 	}

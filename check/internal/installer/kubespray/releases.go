@@ -74,7 +74,7 @@ func (k *kubespray) stops(those releases, v document.Value, why, fix string) {
 	}
 	if message := those.String() + " stops, since " + why; !k.releases.and(those).empty() && !k.said[said{v, message}] {
 		k.said[said{v, message}] = true
-		k.Own.Found(cause.InstallerRefuses.As(severity).FixedBy(fix), v.Subject(), message)
+		k.Own.Found(cause.InstallerRule.As(severity).With(cause.Advice, fix), v.Subject(), message)
 	}
 }
 
@@ -87,7 +87,7 @@ type said struct {
 func (k *kubespray) getIn(those releases, name string) document.Value {
 	v := k.get(name)
 	if v.Exists() && k.releases.and(those).empty() {
-		k.Own.Found(cause.UnknownField.FixedBy("Remove it, or use a newer kubespray."), v.Subject(),
+		k.Own.Found(cause.VariableTooNew, v.Subject(),
 			fmt.Sprintf("only %v has this variable, and kube_version is for an older one, which ignores it", those))
 		return k.Root.Absent(name)
 	}

@@ -191,7 +191,7 @@ func (h hostRules) groups(strict bool) {
 	case planes == 0:
 		h.stops(since(0), h.Root, "the group kube_control_plane has no hosts", "Add a host to it.")
 	case external && !declared: // another source of the inventory may have it
-		h.Own.Found(cause.InstallerRefuses.As(kubejoin.Warning).FixedBy(fixEtcd), h.Root.Subject(),
+		h.Own.Found(cause.InstallerRule.As(kubejoin.Warning).With(cause.Advice, fixEtcd), h.Root.Subject(),
 			"kubespray stops if there is no group etcd")
 	case external && etcd == 0:
 		h.stops(since(0), h.Root, "the group etcd has no hosts", fixEtcd)

@@ -95,7 +95,7 @@ func (k *kubespray) checkForKubeadm() {
 	for _, host := range k.inventory.Members("k8s_cluster") {
 		name, ok := k.inventory.Var(host, "kube_override_hostname")
 		if !ok && !kubeadm.IsNodeName(host.Name) && !placeholder.In(host.Name) {
-			k.Own.Found(cause.NodeNameInvalid.FixedBy("Rename this host, and any like it."), host.At.Place(),
+			k.Own.Found(cause.HostNameInvalid, host.At.Place(),
 				quote.Value(host.Name)+" becomes a Node's name, and "+
 					kubeadm.NodeNameRule)
 			return

@@ -1,8 +1,7 @@
-package joinlog
+package logmatch
 
 import (
 	"cmp"
-	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,14 +44,14 @@ func (s story) reached(want cause.Milestone, in scope, anywhere bool, counts fun
 // severityOf is zero for a hit that is no finding. An error has healed only if its own machine
 // got past it later. For a lesser line, it is enough that a machine did which may be the same.
 func (s story) severityOf(h *hit) k.Severity {
-	isLesser := h.warning || h.Kind == cause.Advice || h.Kind == cause.HarmlessAtFirst
+	isLesser := h.warning || h.Kind == cause.Warned || h.Kind == cause.HarmlessAtFirst
 	mayBeSame := func(o *hit) bool { return h.host == "" || o.host == "" || h.host == o.host }
 	until := h.Until
 	if h.warning {
 		until |= cause.Joined | cause.Registered
 	}
 	switch {
-	case h.dropped, h.Reaches != 0, h.warning && h.Kind != cause.Fatal && h.Kind != cause.Advice:
+	case h.dropped, h.Reaches != 0, h.warning && h.Kind != cause.Fatal && h.Kind != cause.Warned:
 		return 0
 	case !h.final && s.reached(until, h.scope, isLesser, func(o *hit) bool {
 		return mayBeSame(o) &&
@@ -81,7 +80,18 @@ func (s story) severityOf(h *hit) k.Severity {
 	return k.Warning
 }
 
-func (m *matcher) report() k.Report {
+// A Result is what logs show.
+type Result struct {
+	// Findings are in order, the cause first. LeftOut counts those beyond a limit.
+	Findings []cause.Finding
+	LeftOut  int
+	// Registered says that a kubelet registered its Node.
+	Registered bool
+	// Overflowed says that lines were left out, or put together with those of other hosts.
+	Overflowed bool
+}
+
+func (m *matcher) result() (shown Result) {
 	var kept []*hit
 	s, milestones := story{}, map[*row]int{}
 	for _, h := range m.hits {
@@ -94,37 +104,25 @@ func (m *matcher) report() k.Report {
 		s[h.scope] = append(s[h.scope], h)
 	}
 	results := s.results(kept)
-	var list findings.List
 	for _, r := range results[:min(len(results), findings.MostInAll)] {
 		subject := document.Place(r.file, r.line)
 		if r.host != "" {
 			subject += " (host " + quote.Text(r.host) + ")"
 		}
-		c := r.cause.As(r.severity).Naming(r.detail)
+		c := r.cause.As(r.severity).With(r.cause.Named, r.detail)
 		if refreshed := refreshedToken(m.hits); refreshed != "" && r.cause.Code == k.CodeSignatureMissing {
 			if held := find(tokenClue, r.text); held != "" && held != refreshed {
 				c, r.detail = cause.JoinTokenDrift, "it holds "+held+", and the controller refreshes "+refreshed
 			}
 		}
 		if c.Ask != 0 {
-			c.Fix = nextStep(c.Ask, slices.Concat(s[r.scope], s[scope{}]), r.host)
+			c = cause.ToBeDiagnosed(c, nextStep(c.Ask, slices.Concat(s[r.scope], s[scope{}]), r.host))
 		}
-		c.Fix = cause.Options(cause.InCommand(context.Background())).Replace(c.Fix)
-		list.Add(c.At(subject, "%s. From %s: %s", strings.TrimSuffix(c.Means+": "+r.detail, ": "), r.From, r.excerpt()))
+		shown.Findings = append(shown.Findings, c.At(subject, "%s. From %s: %s", strings.TrimSuffix(c.Means+": "+r.detail, ": "), r.From, r.excerpt()))
 	}
-	if left := len(results) - findings.MostInAll; left > 0 {
-		list.Skip("log/more", "%d more findings are left out", left)
-	}
-	if m.overflowed {
-		list.Skip("diagnosis", "the log has too many hosts and kinds of lines to keep them apart; give a part of it")
-	}
-	if s.reached(cause.Registered, scope{}, true, nil) {
-		list.Saw("log", "a kubelet registered its Node")
-	} else if len(results) == 0 {
-		list.Skip("log",
-			"no line of a known failure was recognised; give kubeadm's output with --v=5, and: journalctl -u kubelet")
-	}
-	return findings.Counted(list.Report())
+	shown.LeftOut, shown.Overflowed = max(len(results)-findings.MostInAll, 0), m.overflowed
+	shown.Registered = s.reached(cause.Registered, scope{}, true, nil)
+	return shown
 }
 
 // results returns one result for each cause, host and detail, in order.
@@ -138,13 +136,13 @@ func (s story) results(hits []*hit) (all []*result) {
 		if detailed++; h.Names != "" && detailed < 1000 { // masking is costly, and only the first are shown
 			r.detail = quote.Text(strings.Trim(find(h.names, h.masked()), ` "',.:`))
 		}
-		key := [3]string{h.cause.Means, h.host, r.detail}
+		key := [3]string{string(h.cause.ID), h.host, r.detail}
 		if h.Kind == cause.UnknownFatal {
 			key[2] = strings.Join(strings.FieldsFunc(h.text[h.at:], func(c rune) bool { return !unicode.IsLetter(c) }), "")
 			key[2] = key[2][:min(len(key[2]), 40)]
 		}
 		switch earlier := same[key]; {
-		case earlier == nil && len(byHost[h.host]) < 200, earlier == nil && h.Kind < cause.Symptom && len(all) < 1000:
+		case earlier == nil && len(byHost[h.host]) < 200, earlier == nil && h.Kind < cause.Vague && len(all) < 1000:
 			same[key], all, byHost[h.host] = r, append(all, r), append(byHost[h.host], r)
 		case earlier != nil && cmp.Or(cmp.Compare(r.severity, earlier.severity), cmp.Compare(earlier.Kind, r.Kind)) > 0:
 			*earlier = *r
@@ -164,7 +162,7 @@ func (s story) results(hits []*hit) (all []*result) {
 
 // isVaguerThan reports whether another result names what this one does not.
 func (r *result) isVaguerThan(o *result) bool {
-	isSameCause := o.cause.Means == r.cause.Means && o.host == r.host
+	isSameCause := o.cause.ID == r.cause.ID && o.host == r.host
 	return isSameCause && r.detail == "" && o.detail != "" && o.severity >= r.severity ||
 		r.Kind == cause.Trailer && o.Kind != cause.Trailer && o.severity == k.Error
 }

@@ -1,4 +1,4 @@
-package joinlog
+package logmatch
 
 import (
 	"cmp"

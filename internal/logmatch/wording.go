@@ -1,4 +1,4 @@
-package joinlog
+package logmatch
 
 import (
 	"cmp"
@@ -51,18 +51,17 @@ func nextStep(viewer cause.Viewer, hits []*hit, host string) string {
 		}
 		return ""
 	}
-	const intro = "To find the cause and its fix, on "
 	config, endpoint, pin := option("--config ", configClue), option("", endpointClue),
 		option("--discovery-token-ca-cert-hash ", pinClue)
 	switch name := option("--node-name ", nodeClue); {
 	case viewer == cause.Admin:
-		return intro + "a control-plane node:\n" + cause.AsAdmin + option("--token ", tokenClue)
+		return "a control-plane node:\n" + cause.AsAdmin + option("--token ", tokenClue)
 	case config != "":
-		return intro + "the joining machine:\nkubejoin diagnose" + config + " --rehearse"
+		return "the joining machine:\nkubejoin diagnose" + config + " --rehearse"
 	case endpoint != "" && pin != "":
-		return intro + "the joining machine, with the token in TOKEN:\nkubejoin diagnose" + endpoint + ` --token "$TOKEN"` +
+		return "the joining machine, with the token in TOKEN:\nkubejoin diagnose" + endpoint + ` --token "$TOKEN"` +
 			pin + name + " --rehearse"
 	default:
-		return intro + "a control-plane node:\n" + cause.AsAdmin + name + " --rehearse"
+		return "a control-plane node:\n" + cause.AsAdmin + name + " --rehearse"
 	}
 }

@@ -1,0 +1,186 @@
+package checks
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
+)
+
+// The stages of a node whose Node is there.
+
+func isReady(s *snapshot.Snapshot) bool {
+	return s.Subject.Value.Node.Value.Ready == corev1.ConditionTrue
+}
+
+// age is the time that the Node has had to become Ready.
+func (v nodeView) age() time.Duration {
+	age := v.Now.Sub(v.node.Created)
+	if v.onMachine {
+		return min(age, v.kubelet.Age)
+	}
+	return age
+}
+
+// registered adds the pass without which a warning would leave no verdict.
+func (v nodeView) registered(o outcome) *outcome {
+	o.saw = "the " + v.name + " has registered"
+	return &o
+}
+
+// vitalPodsStage comes before readiness, since a Node that lacks such a Pod says only that it has no
+// network. On the machine, the containers themselves tell more.
+func vitalPodsStage(v nodeView) *outcome {
+	if v.onMachine {
+		return nil
+	}
+	for _, p := range v.subject.Pods {
+		if c, isFailing := troubleOf(p); isFailing && p.System && isVital(p.Name) {
+			f := c.ErrorIf(!v.Given.UntilRegistered).At(podName(p.Namespace, p.Name), "its container %s is in %s: %s",
+				quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message))
+			return v.registered(found(f))
+		}
+	}
+	return nil
+}
+
+// providerStage has passed when no cloud provider has yet to initialize the Node.
+func providerStage(v nodeView) *outcome {
+	isSaidByNodeName := v.Node.Value.AwaitsProvider
+	if !v.node.AwaitsProvider || v.Given.UntilRegistered || isSaidByNodeName {
+		return nil
+	}
+	return stopAt(overdue(v.age(), startUp, "the cloud provider", cause.ProviderIDMissing.Stated(v.name)))
+}
+
+// networkStage has passed when the container runtime has a network configuration.
+func networkStage(v nodeView) *outcome {
+	f, isWrong := v.condition()
+	switch {
+	case !isWrong || !f.Is(cause.CNIConfigMissing):
+		return nil
+	case v.onMachine && v.Host.Value.Runtime.NoNetwork == "":
+		return stopAt(waiting("the kubelet to report that the network is there"))
+	case v.age() > 5*time.Second || v.Given.UntilRegistered:
+		return v.registered(ofNetwork(v.Snapshot, f))
+	}
+	return nil
+}
+
+// isSilent reports whether the kubelet has missed a heartbeat, or has sent none since it started. Its Node stays Ready
+// for most of a minute after that, and for good if the controller manager is down.
+func isSilent(s *snapshot.Snapshot) bool {
+	lease := s.Subject.Value.Lease
+	return lease.OK() && lease.Value.Idle > min(lease.Value.Term/2, s.Host.Value.State.Age+time.Second)
+}
+
+var leaseError = regexp.MustCompile(`"Failed to (?:ensure|update) lease.*`)
+
+// heartbeatStage has passed when the kubelet answers, and renews its Lease.
+func heartbeatStage(v nodeView) *outcome {
+	isSuspect := v.kubelet.Running && (isSilent(v.Snapshot) || v.kubelet.Unhealthy)
+	if !isSuspect || v.Given.UntilRegistered || v.node.Ready == corev1.ConditionFalse {
+		return nil
+	}
+	lease := v.subject.Lease.Value
+	if !isSilent(v.Snapshot) || lease.Idle < lease.Term {
+		return stopAt(waiting("the kubelet to answer, and to renew its Lease"))
+	}
+	silent := cause.KubeletSilent.At(kubeletJournal, "%s: it last renewed its Lease at %s%s",
+		cause.KubeletSilent.Means, stamp(lease.Renewed), lastSaid(v.Snapshot, leaseError))
+	return stopAt(overdue(v.kubelet.Age, startUp, "the kubelet to renew its Lease", silent))
+}
+
+// readinessStage has passed when the Node is Ready, with no pressure.
+func readinessStage(v nodeView) *outcome {
+	f, isWrong := v.condition()
+	switch {
+	case !isWrong:
+		return nil
+	case v.Given.UntilRegistered && v.node.Ready != corev1.ConditionUnknown && !v.node.DiskPressure:
+		return v.registered(outcome{})
+	case v.node.DiskPressure || v.node.Pressure != "":
+		return stopAt(fromLog(f))
+	}
+	return stopAt(overdue(v.age(), startUp, "the Node to become Ready", f))
+}
+
+// condition returns what is wrong with the Node. The machine knows of its network sooner than the Node does.
+func (v nodeView) condition() (f finding, isWrong bool) {
+	runtime := v.Host.Value.Runtime
+	if !v.onMachine || runtime.NoNetwork == "" {
+		return conditionOf(v.node, v.onMachine)
+	}
+	c := cause.CNIConfigMissing
+	if runtime.CNIFile != "" {
+		c = cause.CNIConfigNotLoaded.With(cause.File, quote.Text(runtime.CNIFile))
+	}
+	return c.At("this machine", "the container runtime says: %s", quote.Text(runtime.NoNetwork)), true
+}
+
+// conditionOf returns what a Node's own status says is wrong. From afar, most fixes lead to the machine.
+func conditionOf(n snapshot.Node, onMachine bool) (f finding, isWrong bool) {
+	subject := "Node " + quote.Text(n.Name)
+	silent, runtimeDown, notReady := cause.HeartbeatLost, cause.RuntimeDownFromAfar, cause.NodeNotReady
+	if onMachine {
+		silent, runtimeDown, notReady = cause.HeartbeatLostHere, cause.RuntimeDownHere, cause.NodeNotReadyHere
+	}
+	switch {
+	case n.Ready == corev1.ConditionUnknown:
+		return silent.At(subject, "its kubelet has stopped reporting"), true
+	case n.DiskPressure:
+		return cause.DiskPressure.At(subject, "it has DiskPressure, so its Pods are evicted"), true
+	case n.Pressure != "":
+		return cause.OtherPressure.At(subject, "it has %s, so its Pods are evicted", n.Pressure), true
+	case n.Ready == corev1.ConditionTrue:
+		return finding{}, false
+	case strings.Contains(n.Why, "container runtime is down"):
+		return runtimeDown.At(subject, "it is NotReady, since its container runtime is down"), true
+	case strings.Contains(n.Why, "NetworkPluginNotReady"):
+		return cause.CNIConfigMissing.At(subject, "it is NotReady, since it has no network plugin"), true
+	}
+	return notReady.At(subject, "it is NotReady: %s", quote.Text(cmp.Or(n.Why, "no reason is given"))), true
+}
+
+// podsStage has passed when no Pod keeps failing to start.
+func podsStage(v nodeView) *outcome {
+	if v.Given.UntilRegistered {
+		return nil
+	}
+	for _, p := range v.subject.Pods {
+		subject := podName(p.Namespace, p.Name)
+		if p.SandboxFailure != "" {
+			f, isKnown := rootCauseIn(p.SandboxFailure)
+			if !isKnown {
+				f = cause.PodSandboxFailed.At("", "%s", quote.Text(p.SandboxFailure))
+			}
+			f.Subject = subject
+			return stopAt(ofNetwork(v.Snapshot, f))
+		}
+		if p.IsStarting() && p.System && isVital(p.Name) && p.Waited(v.Now) > podsStartUp {
+			return stopAt(fallback(cause.VitalPodNotStarted.At(subject,
+				"the Node is Ready, and this Pod has not started in five minutes")))
+		}
+	}
+	if failure := v.subject.PodsFailure; failure != nil {
+		return stopAt(lacking("the Pods of the Node, which is Ready,", failure))
+	}
+	return nil
+}
+
+// troubleOf returns the cause of a Pod that is past starting.
+func troubleOf(p snapshot.NodePod) (c cause.Cause, isFailing bool) {
+	switch {
+	case strings.Contains(p.Waiting, "Image"):
+		return cause.ImageUnavailable, true
+	case strings.Contains(p.Waiting, "Error"), p.Waiting == "CrashLoopBackOff":
+		return cause.SystemPodFailed.With(cause.Container, quote.Text(p.Container)), true
+	}
+	return cause.Cause{}, false
+}
