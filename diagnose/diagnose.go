@@ -17,7 +17,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -28,12 +27,7 @@ import (
 	"k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/kubejoin/kubejoin"
-	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
-	"github.com/kubejoin/kubejoin/diagnose/internal/gather"
-	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
-	"github.com/kubejoin/kubejoin/internal/cause"
-	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/builtinrbac"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
@@ -47,13 +41,9 @@ const (
 	defaultGrace = 2400 * time.Millisecond
 )
 
-// Machine is a machine that is to join. Only package machine implements it.
-type Machine interface {
-	// Hostname is the node's name, unless the join gives another.
-	Hostname() string
-	// Examine returns plain data, and changes nothing.
-	Examine(context.Context, host.Query) *host.Facts
-}
+// Machine is a machine that is to join, or has joined. machine.Local returns the one that the program
+// runs on, and discoverytest.Machine a fake one.
+type Machine interface{ host.Machine }
 
 // Config says what diagnosis may use. It needs Admin, Machine, or an endpoint or a
 // discovery file in Join. With Machine alone, the machine says what it joined.
@@ -140,102 +130,8 @@ func (c Config) LogValue() slog.Value {
 // Run gathers evidence and judges it. Every fault of the cluster or the network
 // is a finding. The error is for an unusable Config or an ended context.
 func Run(ctx context.Context, config Config) (kubejoin.Report, error) {
-	s, err := config.snapshot(ctx)
-	return judge(ctx, s, err)
-}
-
-func judge(ctx context.Context, s *snapshot.Snapshot, err error) (kubejoin.Report, error) {
-	if ctx.Err() != nil {
-		return kubejoin.Report{}, ctx.Err()
-	} else if err != nil {
-		return kubejoin.Report{}, fmt.Errorf("diagnose: %w", err)
-	}
-	return checks.Judge(s, cause.WordingOf(ctx)), nil
-}
-
-// snapshot looks at the node in question, if there is one, and at the steps of a join unless it has a Node.
-func (c Config) snapshot(ctx context.Context) (*snapshot.Snapshot, error) {
-	if err := c.validate(); err != nil {
-		return nil, err
-	}
-	given := c.given()
-	if given.IsMalformed() {
-		given.Question = snapshot.AboutJoin
-		return &snapshot.Snapshot{Given: given}, nil
-	}
-	if given.CoversJoin() {
-		return c.ofJoin(ctx)
-	}
-	s, err := c.ofNode(ctx, false)
-	if err == nil && given.Question == snapshot.AboutNode && s.Subject.Value.Node.Absent() {
-		return c.ofJoin(ctx)
-	}
-	return s, err
-}
-
-// ofNode looks only at the machine and at the Node.
-func (c Config) ofNode(ctx context.Context, brief bool) (s *snapshot.Snapshot, err error) {
-	config := c.forGathering()
-	config.Given.Question = snapshot.AboutNode
-	if c.Machine != nil {
-		config.Given.Question = snapshot.AboutMachine
-	}
-	ctx, cancel := deadline.After(ctx, 3*config.Timeout+time.Second)
-	defer cancel()
-	look := gather.New(config)
-	defer look.Close()
-	if c.Machine != nil {
-		look.Machine(ctx, brief)
-	}
-	if c.Node != "" {
-		err = look.Node(ctx)
-	}
-	return look.Snapshot(), err
-}
-
-// ofJoin looks, and does so again if a signature comes late, since that may open further steps.
-func (c Config) ofJoin(ctx context.Context) (*snapshot.Snapshot, error) {
-	config, grace := c.forGathering(), cmp.Or(c.Grace, defaultGrace)
-	if !config.Given.CoversJoin() {
-		config.Given.Question = snapshot.AboutJoin
-	}
-	ctx, cancel := deadline.After(ctx, 2*config.Timeout+max(grace, 0)+time.Second)
-	defer cancel()
-	look, err := gather.At(ctx, config, nil)
-	defer func() { look.Close() }()
-	if err != nil {
-		return nil, err
-	}
-	if isMissing, isExplained, stall := checks.SignatureMayCome(look.Snapshot()); isMissing && grace > 0 {
-		limit := min(grace, gather.Poll) // for a token made a moment ago, in a cluster with a fault on record
-		if !isExplained {
-			limit = max(grace, stall)
-			config.Logger.InfoContext(ctx, "waiting for the signature", "atMost", limit)
-			if deadline.Extend(ctx, limit-grace); c.OnWait != nil {
-				c.OnWait(limit)
-			}
-		}
-		if look.AwaitSignature(ctx, limit) {
-			look.Close()
-			if look, err = gather.At(ctx, config, look.Snapshot()); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if c.Machine != nil {
-		look.Machine(ctx, false)
-	}
-	if c.Node != "" {
-		if err := look.Node(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if c.Rehearse {
-		look.Rehearse(ctx)
-	}
-	s := look.Snapshot()
-	s.CutShort = ctx.Err() != nil
-	return s, nil
+	verdict, err := config.decide(ctx, config.collect)
+	return verdict.Report, err
 }
 
 func (c Config) validate() error {

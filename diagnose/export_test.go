@@ -1,7 +1,17 @@
 package diagnose
 
-// Snapshot is what Run judges.
-var Snapshot = Config.snapshot
+import (
+	"context"
+
+	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
+)
+
+// Snapshot returns what Run judges.
+func Snapshot(c Config, ctx context.Context) (*snapshot.Snapshot, error) { //nolint:revive // it reads as a method
+	collector, err := c.collect(ctx)
+	defer collector.Close()
+	return collector.Snapshot(), err
+}
 
 // CausesOfJoin is what Wait asks when no Node comes.
 var CausesOfJoin = Config.causesOfJoin

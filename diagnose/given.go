@@ -13,6 +13,7 @@ import (
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/dualstack"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
+	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -30,7 +31,7 @@ func (c Config) forGathering() gather.Config {
 		config.Now = time.Now
 	}
 	if c.Machine != nil {
-		config.Examine = c.Machine.Examine
+		config.Examine = host.Open(c.Machine).Examine
 	}
 	return config
 }

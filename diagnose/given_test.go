@@ -23,8 +23,8 @@ import (
 
 type named string
 
-func (n named) Hostname() string                              { return string(n) }
-func (named) Examine(context.Context, host.Query) *host.Facts { return nil }
+func (n named) Hostname() string                                    { return string(n) }
+func (named) Examine(context.Context, host.Query) *host.Examination { return nil }
 
 func TestWhatIsInQuestion(t *testing.T) {
 	admin, own := &rest.Config{}, []rbac.Expectation{{}}
@@ -33,11 +33,11 @@ func TestWhatIsInQuestion(t *testing.T) {
 		// want has Bare, Cluster, Join, AnyNode and Kubelet.
 		want [5]bool
 	}{
-		"a machine":     {Config{Machine: named("a")}, [5]bool{true, false, false, true, true}},
-		"with an admin": {Config{Machine: named("a"), Admin: admin}, [5]bool{false, true, false, true, true}},
-		"with an endpoint": {Config{Machine: named("a"), Join: joinconfig.Params{Endpoint: "a:1"}},
+		"a machine":     {Config{Machine: host.Seal(named("a"))}, [5]bool{true, false, false, true, true}},
+		"with an admin": {Config{Machine: host.Seal(named("a")), Admin: admin}, [5]bool{false, true, false, true, true}},
+		"with an endpoint": {Config{Machine: host.Seal(named("a")), Join: joinconfig.Params{Endpoint: "a:1"}},
 			[5]bool{false, true, true, true, true}},
-		"with a file": {Config{Machine: named("a"), Join: joinconfig.Params{DiscoveryFile: "a"}},
+		"with a file": {Config{Machine: host.Seal(named("a")), Join: joinconfig.Params{DiscoveryFile: "a"}},
 			[5]bool{false, true, true, false, true}},
 		"a node": {Config{Admin: admin, Node: "a"}, [5]bool{false, false, false, true, true}},
 		"a token's ID": {Config{Admin: admin, TokenID: "abcdef", Expectations: own},
@@ -59,7 +59,7 @@ func TestTheNodesName(t *testing.T) {
 		"host": {KubeletArgs: override("{{ ds.meta_data.hostname }}")}, "given": {NodeName: " Given"},
 		"flag": {NodeName: "given", KubeletArgs: override("Flag")},
 	} {
-		assert.Equal(t, want, Config{Join: join, Machine: named("Host")}.given().NodeName)
+		assert.Equal(t, want, Config{Join: join, Machine: host.Seal(named("Host"))}.given().NodeName)
 	}
 }
 

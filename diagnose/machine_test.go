@@ -27,20 +27,21 @@ import (
 
 // recorded is a machine of plain facts.
 type recorded struct {
-	host.Facts
+	host.Examination
 	// asked is the last query.
 	asked host.Query
 }
 
 func (*recorded) Hostname() string { return "worker-1" }
 
-func (r *recorded) Examine(_ context.Context, q host.Query) *host.Facts {
+func (r *recorded) Examine(_ context.Context, q host.Query) *host.Examination {
 	r.asked = q
-	return &r.Facts
+	return &r.Examination
 }
 
 func healthyMachine() *recorded {
-	m := &recorded{Facts: host.Facts{
+	m := &recorded{}
+	m.Facts = host.Facts{
 		Preflight: fact.Known(map[string]string{}),
 		Settings:  kubelet.Settings{},
 		Runtime:   host.Runtime{Socket: "unix:///run/a.sock", Name: fact.Known("containerd"), CgroupDriver: "systemd"},
@@ -50,7 +51,7 @@ func healthyMachine() *recorded {
 		Cgroups: fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),
 		Unit:    fact.Known(host.Unit{}), Refusal: fact.Known(""), Hostname: "worker-1",
 		State: host.KubeletState{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
-	}}
+	}
 	m.set("--bootstrap-kubeconfig", host.BootstrapConf)
 	m.set("--kubeconfig", host.KubeletConf)
 	return m
@@ -184,11 +185,11 @@ func TestFactsOfAMachine(t *testing.T) {
 		}, want: kubejoin.CodeNodeNameMismatch},
 		"a certificate of another cluster": {change: func(m *recorded) {
 			other := pki.New("system:node:worker-1", time.Now())
-			m.State.Certificate = fact.Known(host.Certificate{Node: "worker-1", Expires: time.Now().Add(time.Hour),
-				PEM: func() []byte { return append(other.PEM(), other.KeyPEM()...) }})
+			m.State.Certificate = fact.Known(host.Certificate{Node: "worker-1", Expires: time.Now().Add(time.Hour)})
+			m.Access.CertificatePEM = func() []byte { return append(other.PEM(), other.KeyPEM()...) }
 		}, want: kubejoin.CodeNodeCertificateRejected},
 		"a proxy that leads nowhere": {change: func(m *recorded) {
-			m.Unit.Value.ProxySource, m.Unit.Value.ProxyFor = "/a", func(*url.URL) (*url.URL, error) {
+			m.Unit.Value.ProxySource, m.Access.ProxyFor = "/a", func(*url.URL) (*url.URL, error) {
 				return url.Parse("http://127.0.0.1:1")
 			}
 		}, want: kubejoin.CodeProxyRefused},
@@ -209,7 +210,7 @@ func TestFactsOfAMachine(t *testing.T) {
 	} {
 		m, config := healthyMachine(), cluster.DiagnoseConfig()
 		c.change(m)
-		config.Machine = m
+		config.Machine = host.Seal(m)
 		report, err := diagnose.Run(t.Context(), config)
 		require.NoError(t, err)
 		var first kubejoin.Code
@@ -235,7 +236,7 @@ func TestOnlyKubeadmsOwnFilesAreMovedAside(t *testing.T) {
 	} {
 		m, config := healthyMachine(), cluster.DiagnoseConfig()
 		m.Preflight.Value["DirAvailable--a"], m.State.Files.Value = c.inTheWay+" is not empty", []string{c.beside}
-		config.Machine = m
+		config.Machine = host.Seal(m)
 		report := run(t, config)
 		require.Equal(t, kubejoin.CodeLeftoverFiles, firstError(report), name)
 		assert.Equal(t, c.moved, strings.Contains(report.Findings[0].Fix, "mv "), name)
@@ -245,7 +246,7 @@ func TestOnlyKubeadmsOwnFilesAreMovedAside(t *testing.T) {
 func TestAWorkersPreflightPullsNothingAndGetsNoSecret(t *testing.T) {
 	cluster, m := discoverytest.New(t), healthyMachine()
 	config := cluster.DiagnoseConfig()
-	config.Machine = m
+	config.Machine = host.Seal(m)
 	run(t, config)
 	text, err := m.asked.Preflight("v1.34.3")
 	require.NoError(t, err)

@@ -210,7 +210,7 @@ func TestStatesOfANode(t *testing.T) {
 			want: noVerdict},
 		"a request that is denied": {change: func(s state) {
 			s.noNode().machine.State.Journal.Value = "certificate signing request is denied, reason: Policy"
-		}, want: k.CodeCSRNotAutoApproved, heals: true},
+		}, want: k.CodeCSRNotAutoApproved},
 		"an address that the kubelet cannot bind": {change: func(s state) {
 			s.ended("Failed to listen and serve: listen tcp 192.0.2.77:10250: bind: cannot assign requested address")
 		}, want: k.CodeKubeletNotRunning, says: "192.0.2.77"},
@@ -289,7 +289,7 @@ func TestStatesOfANode(t *testing.T) {
 			got = noVerdict
 		}
 		assert.Equal(t, c.want, got, "%s: %v", name, report)
-		assert.Equal(t, report.Err() != nil && !c.heals, checks.Lasts(s), name)
+		assert.Equal(t, report.Err() != nil && !c.heals, checks.Decide(s, cause.Wording{}).Lasts(), name)
 		if c.want == "" && c.says == "" {
 			assert.Empty(t, report.Findings, name)
 		} else if c.says != "" && assert.NotEmpty(t, report.Findings, name) {

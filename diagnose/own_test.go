@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -19,17 +17,18 @@ import (
 
 	k "github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
+	"github.com/kubejoin/kubejoin/diagnose/internal/replay"
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
 	"github.com/kubejoin/kubejoin/internal/host"
 )
 
 // replayed is a real node's facts, in whatever scope is asked for.
-type replayed struct{ host.Facts }
+type replayed struct{ host.Examination }
 
 func (r *replayed) Hostname() string { return r.Facts.Hostname }
 
-func (r *replayed) Examine(_ context.Context, q host.Query) *host.Facts {
-	facts := r.Facts
+func (r *replayed) Examine(_ context.Context, q host.Query) *host.Examination {
+	facts := r.Examination
 	facts.Scope = q.Scope
 	return &facts
 }
@@ -86,16 +85,16 @@ func TestWhatTheClusterSaysOfANode(t *testing.T) {
 				Reason: "FailedCreatePodSandBox", InvolvedObject: corev1.ObjectReference{UID: "1"}, Message: c.event}, create)
 			require.NoError(t, err)
 		}
-		m := &replayed{replay.Load(t, replay.Node).Snapshot.Host.Value}
+		m := &replayed{host.Examination{Facts: replay.Load(t, replay.Node).Snapshot.Host.Value}}
 		m.State.Age, m.State.Certificate.Value.Expires = 2*time.Hour, time.Now().Add(time.Hour)
-		m.State.Kubeconfig = func() (*rest.Config, error) {
+		m.Access.Kubeconfig = func() (*rest.Config, error) {
 			if c.noKubeconfig {
 				return nil, fs.ErrNotExist
 			}
 			return cluster.AdminConfig(), nil
 		}
 		for want, config := range map[*k.Code]diagnose.Config{
-			&c.bare: {Machine: m}, &c.fromAfar: {Admin: cluster.AdminConfig(), Node: "worker-1"},
+			&c.bare: {Machine: host.Seal(m)}, &c.fromAfar: {Admin: cluster.AdminConfig(), Node: "worker-1"},
 		} {
 			config.Dial, config.Now = cluster.AdminConfig().Dial, func() time.Time { return time.Now().Add(c.ahead) }
 			report := run(t, config)

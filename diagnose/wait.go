@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
+	"github.com/kubejoin/kubejoin/diagnose/internal/gather"
 	"github.com/kubejoin/kubejoin/internal/conn/apicall"
 )
 
@@ -40,16 +41,16 @@ func Wait(ctx context.Context, config Config) (kubejoin.Report, error) {
 	var last, ofJoin kubejoin.Report
 	for next, pause := time.Now().Add(stall), stall; ; {
 		began := time.Now()
-		s, err := config.ofNode(ctx, true)
-		report, err := judge(ctx, s, err)
+		verdict, err := config.decide(ctx, config.collectBriefly)
+		report := verdict.Report
 		if err != nil {
 			return last, err
 		} else if (kubejoin.Gate{}).Outcome(report) == kubejoin.Clean {
 			return report, nil
 		}
-		lasts := checks.Lasts(s)
+		lasts := verdict.Lasts()
 		switch {
-		case s.Subject.Value.Node.OK() || lasts:
+		case verdict.HasNode || lasts:
 			ofJoin = kubejoin.Report{}
 		case began.After(next):
 			ofJoin, lasts = config.causesOfJoin(ctx)
@@ -70,11 +71,10 @@ func Wait(ctx context.Context, config Config) (kubejoin.Report, error) {
 // causesOfJoin returns the errors of the cluster's side of a join that is under way, and whether they last.
 func (c Config) causesOfJoin(ctx context.Context) (kubejoin.Report, bool) {
 	c.Machine, c.Node, c.Rehearse, c.OnWait = nil, "", false, nil
-	s, err := c.snapshot(ctx)
-	report, err := judge(ctx, s, err) // without a join or an admin, there is nothing to ask
-	return kubejoin.Report{Findings: slices.DeleteFunc(report.Findings, func(f kubejoin.Finding) bool {
+	verdict, _ := c.decide(ctx, c.collect) // without a join or an admin, there is nothing to ask
+	return kubejoin.Report{Findings: slices.DeleteFunc(verdict.Report.Findings, func(f kubejoin.Finding) bool {
 		return f.Severity < kubejoin.Error || f.Code == kubejoin.CodeNodeNameTaken
-	})}, err == nil && checks.Lasts(s)
+	})}, verdict.Lasts()
 }
 
 func waitingFor(report kubejoin.Report) string {
@@ -87,4 +87,8 @@ func waitingFor(report kubejoin.Report) string {
 		}
 	}
 	return "a verdict"
+}
+
+func (c Config) collectBriefly(ctx context.Context) (*gather.Collector, error) {
+	return c.collectNode(ctx, true)
 }

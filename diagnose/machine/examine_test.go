@@ -85,7 +85,7 @@ func TestAMachineBeforeItsJoin(t *testing.T) {
 	assert.Contains(t, f.Folders, host.Folder{Path: host.Manifests,
 		Flaw: host.Flaw{Place: host.Manifests, Problem: "it is a file"}})
 	assert.True(t, f.State.Certificate.Absent() && !f.State.Journal.Asked && !f.State.Booting)
-	proxy, err := f.Unit.Value.ProxyFor(&url.URL{Scheme: "https", Host: "cp"})
+	proxy, err := f.Access.ProxyFor(&url.URL{Scheme: "https", Host: "cp"})
 	require.NoError(t, err)
 	assert.Equal(t, "proxy:1", proxy.Host)
 }

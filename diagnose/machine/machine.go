@@ -34,7 +34,7 @@ import (
 // Local returns this machine, for diagnose.Config.
 func Local() diagnose.Machine {
 	sockets := []string{defaultSocket, "unix:///var/run/crio/crio.sock", "unix:///var/run/cri-dockerd.sock"}
-	return &machine{os.DirFS("/"), sockets}
+	return host.Seal(&machine{os.DirFS("/"), sockets})
 }
 
 // Installed reports whether kubeadm or a kubelet is on the PATH.
@@ -56,7 +56,7 @@ type examination struct {
 	host.Query
 	ctx   context.Context
 	files fs.FS
-	facts host.Facts
+	facts host.Examination
 }
 
 func (*machine) Hostname() string {
@@ -64,33 +64,36 @@ func (*machine) Hostname() string {
 	return name
 }
 
-func (m *machine) Examine(ctx context.Context, q host.Query) *host.Facts {
+func (m *machine) Examine(ctx context.Context, q host.Query) *host.Examination {
 	if goruntime.GOOS != "linux" {
-		return &host.Facts{Unsupported: "only Linux machines can be examined"}
+		return &host.Examination{Facts: host.Facts{Unsupported: "only Linux machines can be examined"}}
 	}
-	x := &examination{Query: q, ctx: ctx, files: m.files, facts: host.Facts{Scope: q.Scope, Hostname: m.Hostname()}}
+	x := &examination{Query: q, ctx: ctx, files: m.files}
 	f := &x.facts
+	f.Scope, f.Hostname = q.Scope, m.Hostname()
+	asksPrograms := q.Scope == host.BeforeJoin || q.Scope == host.AsItRuns
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	if q.Scope < host.Briefly {
+	if asksPrograms {
 		wg.Go(x.askKubeadm)
 	}
+
 	f.Runtime.Candidates = slices.DeleteFunc(slices.Clone(m.sockets), func(s string) bool { return x.connect(s) != nil })
-	shown := x.show(unitName)
-	x.readState(shown[0])
-	f.Unit = x.readUnit(shown[0], x.kubeadmFlags(f.Hostname))
+	shown := x.show(unitName)[0]
+	x.readState(shown)
+	f.Unit = x.readUnit(shown, x.kubeadmFlags(f.Hostname))
 	config := x.readSettings()
-	if x.readCredentials(); q.Scope == host.Glance {
+	x.readCredentials()
+	if q.Scope == host.Glance {
 		return f
 	}
-	if q.Scope != host.Briefly {
+
+	if asksPrograms {
 		wg.Go(func() { x.askKubelet(config) })
 	}
-	wg.Go(x.readKernel)
-	wg.Go(x.readFolders)
-	wg.Go(x.readJournal)
-	wg.Go(x.askHealth)
-	wg.Go(x.askRuntime)
+	for _, read := range []func(){x.readKernel, x.readFolders, x.readJournal, x.askHealth, x.askRuntime} {
+		wg.Go(read)
+	}
 	return f
 }
 

@@ -31,11 +31,11 @@ func TestMarksCountOnlyAtTheStartOfALine(t *testing.T) {
 }
 
 func TestUpperCaseProxyVariablesOutrankTheOthers(t *testing.T) {
-	unit := examine(map[string]string{defaults: "https_proxy=http://lower\nHTTPS_PROXY=http://upper\n" +
-		"NO_PROXY=a.example\nno_proxy=b.example"}).facts.Unit.Value
-	assert.Equal(t, defaults+":2", unit.ProxySource)
+	facts := examine(map[string]string{defaults: "https_proxy=http://lower\nHTTPS_PROXY=http://upper\n" +
+		"NO_PROXY=a.example\nno_proxy=b.example"}).facts
+	assert.Equal(t, defaults+":2", facts.Unit.Value.ProxySource)
 	for name, want := range map[string]*url.URL{"a.example": nil, "b.example": {Scheme: "http", Host: "upper"}} {
-		proxy, err := unit.ProxyFor(&url.URL{Scheme: "https", Host: name})
+		proxy, err := facts.Access.ProxyFor(&url.URL{Scheme: "https", Host: name})
 		require.NoError(t, err)
 		assert.Equal(t, want, proxy, name)
 	}

@@ -168,7 +168,7 @@ var cameFar = regexp.MustCompile(
 func (x *examination) readCredentials() {
 	e := &x.facts.State
 	own := x.facts.Settings.Get("--kubeconfig", host.KubeletConf)
-	e.Kubeconfig = func() (*rest.Config, error) {
+	x.facts.Access.Kubeconfig = func() (*rest.Config, error) {
 		config, err := kubeconfig.Open(own, "")
 		bootstrap := x.facts.Settings.Get("--bootstrap-kubeconfig", host.BootstrapConf)
 		if err != nil || e.Certificate.Absent() && len(config.CertData) == 0 {
@@ -187,6 +187,7 @@ func (x *examination) readCredentials() {
 		e.Certificate = fact.Without[host.Certificate]("%s holds no certificate with its key", quote.Text(e.CertificateFile))
 	} else {
 		e.Certificate.Value = host.Certificate{Node: strings.TrimPrefix(pair.Leaf.Subject.CommonName, "system:node:"),
-			Issuer: pair.Leaf.Issuer.CommonName, Expires: pair.Leaf.NotAfter, PEM: func() []byte { return []byte(text) }}
+			Issuer: pair.Leaf.Issuer.CommonName, Expires: pair.Leaf.NotAfter}
+		x.facts.Access.CertificatePEM = func() []byte { return []byte(text) }
 	}
 }

@@ -88,7 +88,7 @@ func TestHowFarKubeadmHasCome(t *testing.T) {
 func TestWithoutRootNothingIsTakenForAbsent(t *testing.T) {
 	hidden := func(path string, files map[string]string) *examination {
 		x := examine(files)
-		x.files, x.facts = closed{x.files, path}, host.Facts{}
+		x.files, x.facts = closed{x.files, path}, host.Examination{}
 		x.readState(nil)
 		x.facts.Unit = x.readUnit(nil, nil)
 		x.readSettings()
@@ -145,7 +145,7 @@ func TestWhichKubeconfigTheKubeletUses(t *testing.T) {
 		x.facts.Settings = kubelet.Settings{"--kubeconfig": c.own, "--bootstrap-kubeconfig": c.bootstrap,
 			"--cert-dir": {Value: "/pki"}}
 		x.readCredentials()
-		config, err := x.facts.State.Kubeconfig()
+		config, err := x.facts.Access.Kubeconfig()
 		require.NoError(t, err, name)
 		assert.Equal(t, c.want, config.Host, name)
 	}

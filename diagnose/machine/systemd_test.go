@@ -73,7 +73,7 @@ func TestHowAUnitIsRead(t *testing.T) {
 		for i, word := range unit.Value.Words {
 			unit.Value.Words[i] = strings.ReplaceAll(word, " ", "_")
 		}
-		assert.True(t, unit.OK() && !unit.Value.Disabled && !unit.Value.Wrapped && unit.Value.ProxyFor == nil, name)
+		assert.True(t, unit.OK() && !unit.Value.Disabled && !unit.Value.Wrapped && unit.Value.ProxySource == "", name)
 		assert.Equal(t, c.words, strings.Join(unit.Value.Words, " "), name)
 		assert.Equal(t, c.flaw == "", unit.Value.Flaw == host.Flaw{}, "%s: %v", name, unit.Value.Flaw)
 		assert.Contains(t, unit.Value.Flaw.Problem, c.flaw, name)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -230,6 +231,7 @@ func (x *examination) readUnit(shown properties, ofKubeadm []kubelet.Arg) fact.F
 		}
 	}
 	unit := s.expand(ofKubeadm)
+	unit.ProxySource, x.facts.Access.ProxyFor = s.proxy()
 	unit.Flaw, unit.Disabled = bare.Flaw, shown.get("UnitFileState") == "disabled"
 	if _, err := x.stat(unit.Program); path.IsAbs(unit.Program) && errors.Is(err, fs.ErrNotExist) {
 		unit.Flaw = host.Flaw{
@@ -239,6 +241,16 @@ func (x *examination) readUnit(shown properties, ofKubeadm []kubelet.Arg) fact.F
 		unit.Program = ""
 	}
 	return fact.Known(unit)
+}
+
+// proxy returns where the unit's environment names a proxy, and how it chooses that for a server.
+func (s *service) proxy() (source string, choose func(*url.URL) (*url.URL, error)) {
+	proxy := cmp.Or(s.env["HTTPS_PROXY"], s.env["https_proxy"])
+	if proxy.Value == "" {
+		return "", nil
+	}
+	config := httpproxy.Config{HTTPSProxy: proxy.Value, NoProxy: cmp.Or(s.env["NO_PROXY"].Value, s.env["no_proxy"].Value)}
+	return proxy.Source, config.ProxyFunc()
 }
 
 // wordsOf returns flags as systemd splits them, since kubeadm does not quote a space.
@@ -276,11 +288,6 @@ func (s *service) expand(ofKubeadm []kubelet.Arg) host.Unit {
 		}
 	}
 	unit := host.Unit{Source: start.source}
-	if proxy := cmp.Or(s.env["HTTPS_PROXY"], s.env["https_proxy"]); proxy.Value != "" {
-		unit.ProxySource, unit.ProxyFor = proxy.Source,
-			(&httpproxy.Config{HTTPSProxy: proxy.Value, NoProxy: cmp.Or(s.env["NO_PROXY"].Value,
-				s.env["no_proxy"].Value)}).ProxyFunc()
-	}
 	if len(all) == 0 {
 		return unit
 	}

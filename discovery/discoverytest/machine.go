@@ -75,13 +75,13 @@ func machineFaults() map[Fault]func(*host.Facts) {
 
 // Machine returns a machine that has yet to join, for diagnose.Config. It is plain data, and
 // healthy but for the faults. Those that are not of a machine are passed over.
-func Machine(faults ...Fault) diagnose.Machine { return &machine{slices.Clone(faults)} }
+func Machine(faults ...Fault) diagnose.Machine { return host.Seal(&machine{slices.Clone(faults)}) }
 
 type machine struct{ faults []Fault }
 
 func (*machine) Hostname() string { return NodeName }
 
-func (m *machine) Examine(_ context.Context, q host.Query) *host.Facts {
+func (m *machine) Examine(_ context.Context, q host.Query) *host.Examination {
 	const version = "v1.34.3"
 	f := &host.Facts{
 		Scope: q.Scope, Hostname: NodeName, Kubeadm: fact.Known(version), Kubelet: fact.Known(version),
@@ -107,7 +107,7 @@ func (m *machine) Examine(_ context.Context, q host.Query) *host.Facts {
 			apply(f)
 		}
 	}
-	return f
+	return &host.Examination{Facts: *f}
 }
 
 // SetNodeReady registers a Node as Ready, or makes it so. It may be called while a diagnosis runs.

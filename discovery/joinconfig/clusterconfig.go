@@ -109,23 +109,24 @@ func (c ClusterConfig) kubeletOverlay() ([]byte, error) {
 	case len(file.Documents) == 0:
 		return []byte("{}"), nil
 	case len(file.Documents) > 1 || !file.Documents[0].IsMap():
-		return nil, errors.New("Kubelet is not one KubeletConfiguration")
+		return nil, errors.New("ClusterConfig.Kubelet is not one KubeletConfiguration")
 	}
 	doc := file.Documents[0]
 	stored := kubeadm.StoredKubelet
 	for field, want := range map[string]string{"apiVersion": stored.Group + "/" + stored.Version, "kind": stored.Kind} {
 		if given := doc.Get(field); given.Exists() && given.Peek() != want {
-			return nil, fmt.Errorf("Kubelet: %s is not %s", field, want)
+			return nil, fmt.Errorf("ClusterConfig.Kubelet: %s is not %s", field, want)
 		}
 	}
 	// The kubelet would ignore a misspelt key. For a release that is newer than our list of keys, we cannot tell.
 	unknown := stored.UnknownKeys(doc)
 	if len(unknown) > 0 && kubeadm.Minor(c.KubernetesVersion) <= release.Newest {
-		return nil, fmt.Errorf("%s: a KubeletConfiguration has no field %s", unknown[0].At.Place(), quote.Name(unknown[0].Key))
+		first := unknown[0]
+		return nil, fmt.Errorf("%s: a KubeletConfiguration has no field %s", first.At.Place(), quote.Name(first.Key))
 	}
 	overlay, err := yaml.YAMLToJSONStrict([]byte(text))
 	if err != nil {
-		return nil, fmt.Errorf("Kubelet: %w", quote.Error(err))
+		return nil, fmt.Errorf("ClusterConfig.Kubelet: %w", quote.Error(err))
 	}
 	return overlay, nil
 }
@@ -172,7 +173,7 @@ func (c ClusterConfig) kubeletConfiguration(published, oldCluster, newCluster []
 		return nil, err
 	}
 	if merged, err = jsonpatch.MergePatch(merged, overlay); err != nil {
-		return nil, fmt.Errorf("Kubelet: %w", quote.Error(err))
+		return nil, fmt.Errorf("ClusterConfig.Kubelet: %w", quote.Error(err))
 	}
 	if len(c.Kubelet) == 0 {
 		return merged, nil
@@ -184,12 +185,12 @@ func (c ClusterConfig) kubeletConfiguration(published, oldCluster, newCluster []
 func (c ClusterConfig) validateKubelet(configuration []byte) error {
 	doc, err := kubeadm.StoredKubelet.Decode(map[string]string{kubeadm.StoredKubelet.Key: string(configuration)})
 	if err != nil {
-		return fmt.Errorf("Kubelet: %w", err)
+		return fmt.Errorf("ClusterConfig.Kubelet: %w", err)
 	}
 	settings, minor := kubelet.Settings{}, kubeadm.Minor(c.KubernetesVersion)
 	settings.AddConfig(doc)
 	if flaws := append(settings.Validation(minor), settings.Startup(minor)...); len(flaws) > 0 {
-		return fmt.Errorf("Kubelet: the kubelet refuses %s: %s", quote.Text(flaws[0].Field), flaws[0].Problem)
+		return fmt.Errorf("ClusterConfig.Kubelet: the kubelet refuses %s: %s", quote.Text(flaws[0].Field), flaws[0].Problem)
 	}
 	return nil
 }

@@ -56,7 +56,8 @@ func publishedBy(t *testing.T, clientset *fake.Clientset, config joinconfig.Clus
 func TestPublishConfigLaysTheKubeletOverTheDefaults(t *testing.T) {
 	config := minimalCluster()
 	config.ServiceSubnet, config.DNSDomain = "fd00:96::/112,10.96.0.0/16", "example.internal"
-	config.Kubelet = []byte("\ufeffcgroupDriver: cgroupfs\r\nstaticPodPath: null\r\nauthentication: {webhook: {cacheTTL: 1m}}")
+	config.Kubelet = []byte("\ufeffcgroupDriver: cgroupfs\r\nstaticPodPath: null\r\n" +
+		"authentication: {webhook: {cacheTTL: 1m}}")
 	cluster, kubelet := publishedBy(t, fake.NewClientset(), config)
 	assert.Contains(t, cluster, "apiVersion: kubeadm.k8s.io/v1beta3")
 	assert.Contains(t, cluster, "kubernetesVersion: v1.30.2")

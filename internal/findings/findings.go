@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // List grows into a report. The zero value is empty.
@@ -48,6 +49,26 @@ func (l *List) Include(r kubejoin.Report) {
 
 // Report returns what was recorded, most severe first.
 func (l *List) Report() kubejoin.Report { return kubejoin.Merge(l.report) }
+
+// Masked masks, in every text of a report, the given secrets and all that has the shape of one.
+// It changes the report's lists in place.
+func Masked(r kubejoin.Report, secrets ...string) kubejoin.Report {
+	mask := func(texts ...*string) {
+		for _, text := range texts {
+			*text = quote.Redact(*text, secrets...)
+		}
+	}
+	for i := range r.Findings {
+		mask(&r.Findings[i].Subject, &r.Findings[i].Message, &r.Findings[i].Fix)
+	}
+	for i := range r.Skipped {
+		mask(&r.Skipped[i].Reason)
+	}
+	for i := range r.Checked {
+		mask(&r.Checked[i].Saw)
+	}
+	return r
+}
 
 // Limits on the findings that a report lists.
 const (

@@ -4,12 +4,9 @@ package host
 
 import (
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
@@ -121,8 +118,7 @@ type Unit struct {
 	// Sources has the place of each word, where that is known.
 	Words, Sources []string      `json:"-"`
 	Args           []kubelet.Arg `json:"-"`
-	// ProxyFor is set if its environment names a proxy, at ProxySource. That may hold a password.
-	ProxyFor    func(*url.URL) (*url.URL, error) `json:"-"`
+	// ProxySource is where its environment names a proxy, if it does.
 	ProxySource string
 }
 
@@ -151,8 +147,6 @@ type KubeletState struct {
 	// Certificate is the kubelet's client certificate, with its key, in CertificateFile.
 	Certificate     fact.Fact[Certificate]
 	CertificateFile string
-	// Kubeconfig loads the kubelet's own or, until it has a certificate, the one that it bootstraps with.
-	Kubeconfig func() (*rest.Config, error) `json:"-"`
 	// LocalServer is the address of this machine's own API server, if it has one. Endpoint is then the URL in admin.conf.
 	LocalServer, Endpoint string
 	// Expiries has the end of each certificate with which its API server and its etcd present themselves, by file.
@@ -168,8 +162,6 @@ func (e KubeletState) Has(name string) bool { return slices.Contains(e.Files.Val
 type Certificate struct {
 	Node, Issuer string
 	Expires      time.Time
-	// PEM returns it with its key. It is a function, so that nothing prints or saves it.
-	PEM func() []byte `json:"-"`
 }
 
 // Files that kubeadm writes.

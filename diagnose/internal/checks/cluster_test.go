@@ -445,13 +445,13 @@ func TestWhatAJoinReads(t *testing.T) {
 	}
 	judge(t, asToken, []row{
 		{"permissions are missing", func(w world) { w.Reviews.Join.Value = three }, "join-permission-missing",
-			"kubectl auth reconcile"},
+			"kubectl grant"},
 		{"for want of kubeadm's group", func(w world) { inOther(w, three) }, "join-permission-missing", "2 more permissions"},
-		{"few of them", func(w world) { inOther(w, three[:2]) }, "join-permission-missing", "kubectl auth reconcile"},
+		{"few of them", func(w world) { inOther(w, three[:2]) }, "join-permission-missing", "kubectl grant"},
 		{"without kubeadm", func(w world) { inOther(w, three).Given.WithoutKubeadm = true }, "join-permission-missing",
-			"kubectl auth reconcile"},
+			"kubectl grant"},
 		{"of groups that are not known", func(w world) { inOther(w, three).Reviews.Identity.Groups = nil },
-			"join-permission-missing", "kubectl auth reconcile"},
+			"join-permission-missing", "kubectl grant"},
 		{"expectations of others", func(w world) { w.Given.ExpectsOfOthers = true }, "skip permissions/expectations",
 			"only an admin"},
 		{"no kubeadm-config", func(w world) { gone(&w.Cluster) }, "join-config-missing", "does not exist"},

@@ -11,6 +11,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/findings"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // NoVerdict is the Check of the skip that says why a diagnosis cannot be relied on.
@@ -36,6 +37,8 @@ type Verdict struct {
 	Errors []cause.Finding
 	// WaitingFor names what a node that is still starting waits for.
 	WaitingFor string
+	// HasNode says that the Node in question is there.
+	HasNode bool
 }
 
 // Judge returns the report of a snapshot.
@@ -43,11 +46,12 @@ func Judge(s *snapshot.Snapshot, wording cause.Wording) kubejoin.Report {
 	return Decide(s, wording).Report
 }
 
-// Decide judges a snapshot.
-func Decide(s *snapshot.Snapshot, wording cause.Wording) Verdict {
+// Decide judges a snapshot. The checks see its true values. In the report, the given secrets and all
+// that has the shape of one are masked.
+func Decide(s *snapshot.Snapshot, wording cause.Wording, secrets ...string) Verdict {
 	e := runChecks(s, wording)
 	e.coverFindings()
-	verdict := Verdict{WaitingFor: e.waitingFor}
+	verdict := Verdict{WaitingFor: quote.Redact(e.waitingFor, secrets...), HasNode: s.Subject.Value.Node.OK()}
 	ordered := order(e.found)
 	for _, f := range ordered {
 		e.report.Findings = append(e.report.Findings, f.worded(e.wording))
@@ -63,7 +67,7 @@ func Decide(s *snapshot.Snapshot, wording cause.Wording) Verdict {
 	e.coverSkips()
 	e.sortSkips()
 	e.noteLimits()
-	verdict.Report = findings.Counted(kubejoin.Merge(e.report))
+	verdict.Report = findings.Masked(findings.Counted(kubejoin.Merge(e.report)), secrets...)
 	return verdict
 }
 
@@ -213,10 +217,8 @@ func (e *engine) whyUnasked() string {
 	return "an earlier step failed"
 }
 
-// Lasts reports whether a snapshot shows an error that waiting cannot heal. A name that is taken is none,
+// Lasts reports whether the verdict has an error that waiting cannot heal. A name that is taken is none,
 // since that is how a join looks once it has worked.
-func Lasts(s *snapshot.Snapshot) bool {
-	return slices.ContainsFunc(Decide(s, cause.Wording{}).Errors, func(f finding) bool {
-		return f.HealsWithin == 0 && !f.Is(cause.NodeNameTaken)
-	})
+func (v Verdict) Lasts() bool {
+	return slices.ContainsFunc(v.Errors, func(f finding) bool { return f.HealsWithin == 0 && !f.Is(cause.NodeNameTaken) })
 }

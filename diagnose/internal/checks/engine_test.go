@@ -90,7 +90,7 @@ func TestWhatEndsAWait(t *testing.T) {
 	} {
 		w := asAdmin(t)
 		c.change(w)
-		assert.Equal(t, c.lasts, checks.Lasts(w.Snapshot), name)
+		assert.Equal(t, c.lasts, checks.Decide(w.Snapshot, cause.Wording{}).Lasts(), name)
 	}
 }
 

@@ -312,7 +312,7 @@ func TestStuckNodes(t *testing.T) {
 		{"a new one", func(w world) { nodes(w, 50*time.Second, "a") }, "", ""},
 		{"three", func(w world) { nodes(w, time.Hour, "c", "a", "b") }, "warning node-not-ready", "3 nodes: a, b, c"},
 		{"not in the way of a join", func(w world) { nodes(w, time.Hour, "a").Given.Question = snapshot.AboutJoin }, "", ""},
-		{"or of another node", func(w world) { nodes(w, time.Hour, "a").Given.Question = snapshot.AboutNode }, "", ""},
+		{"or of another node", func(w world) { nodes(w, time.Hour, "a").Given.Question = snapshot.AboutNode }, "no verdict", ""},
 		{"a system Pod", troubled("kube-proxy-a", true), "warning image-unavailable", "node a"},
 		{"a workload", troubled("kube-proxy-a", false), "", ""},
 		{"one that is not vital", troubled("exporter", true), "", ""},

@@ -31,7 +31,7 @@ type Config struct {
 	Expectations []rbac.Expectation
 	CAData       []byte
 	Admin        *rest.Config
-	Examine      func(context.Context, host.Query) *host.Facts
+	Examine      func(context.Context, host.Query) *host.Examination
 
 	LocalCertificates bool
 	Timeout           time.Duration
@@ -41,13 +41,15 @@ type Config struct {
 	Logger            *slog.Logger
 }
 
-// A Collector is one look at a cluster. It holds the secrets and the connections, which its snapshot does not.
+// A Collector makes one look at a cluster. It holds the credentials and the connections.
 type Collector struct {
 	Config
 	s       *snapshot.Snapshot
 	node    nodeView
 	admin   adminView
 	session session
+	// glance is the first look at the machine.
+	glance *host.Examination
 	// clusterInfo is what the node would get, or else the admin's. content is what it says, believed or not.
 	clusterInfo *corev1.ConfigMap
 	content     *clusterinfo.Content
@@ -103,11 +105,15 @@ func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Coll
 	return l, nil
 }
 
-// Snapshot returns what has been seen so far.
-func (l *Collector) Snapshot() *snapshot.Snapshot {
-	l.s.Redact(l.session.token.RevealSecret(), l.Join.Token.RevealSecret(), l.Join.TLSBootstrapToken.RevealSecret(),
-		l.Join.CertificateKey.Reveal())
-	return l.s
+// Snapshot returns what has been seen so far. Its texts are as they came, so they may hold secrets.
+func (l *Collector) Snapshot() *snapshot.Snapshot { return l.s }
+
+// Secrets returns those that were used, for masking whatever is shown of the snapshot.
+func (l *Collector) Secrets() []string {
+	return []string{
+		l.session.token.RevealSecret(), l.Join.Token.RevealSecret(), l.Join.TLSBootstrapToken.RevealSecret(),
+		l.Join.CertificateKey.Reveal(),
+	}
 }
 
 // Close ends the connections.

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
@@ -22,12 +21,38 @@ import (
 	"github.com/kubejoin/kubejoin/token"
 )
 
-// Machine examines the machine: as one that is to join, or as the node that it has become.
-// A brief look asks no program about a join.
-func (l *Collector) Machine(ctx context.Context, brief bool) {
+// Glance reads how far kubeadm has come on the machine, and tries a certificate that it has left.
+// That decides for which scope [Collector.Machine] is called.
+func (l *Collector) Glance(ctx context.Context) {
 	deadline.Extend(ctx, 3*l.Timeout+3*host.ProgramTime)
+	l.glance = l.Examine(ctx, l.query(host.Glance))
+	if l.glance.Unsupported != "" {
+		l.s.Host = fact.Without[host.Facts]("%s", l.glance.Unsupported)
+		return
+	}
+	l.s.Host = fact.Known(l.glance.Facts)
+	l.tryOwnCertificate(ctx, l.glance)
+}
+
+// Machine examines the machine that was glanced at: as one that is to join, or as the node that it has become.
+func (l *Collector) Machine(ctx context.Context, scope host.Scope) {
+	if !l.s.Host.OK() {
+		return
+	}
+	together(func() {
+		if scope != host.Glance {
+			l.s.Host = fact.Known(l.Examine(ctx, l.query(scope)).Facts)
+		}
+	}, func() {
+		if scope == host.AsItRuns || scope == host.Briefly {
+			l.s.Subject = l.ownNode(ctx, l.glance)
+		}
+	}, func() { l.tryKubeletsProxy(ctx, l.glance.Access) })
+}
+
+func (l *Collector) query(scope host.Scope) host.Query {
 	q := host.Query{
-		Scope: host.Glance, NodeName: l.Join.NodeName, CRISocket: l.Join.CRISocket, PatchesDirectory: l.Join.PatchesDirectory,
+		Scope: scope, NodeName: l.Join.NodeName, CRISocket: l.Join.CRISocket, PatchesDirectory: l.Join.PatchesDirectory,
 		ControlPlane: l.Join.ControlPlane, KubeletArgs: l.kubeletArgs(), KubeletConfig: l.admin.objects.kubeletConfig,
 		Timeout: l.Timeout,
 	}
@@ -37,51 +62,7 @@ func (l *Collector) Machine(ctx context.Context, brief bool) {
 	if l.bundle() != nil {
 		q.IsOfCluster = l.isOfCluster
 	}
-	facts := l.Examine(ctx, q)
-	if facts.Unsupported != "" {
-		l.s.Host = fact.Without[host.Facts]("%s", facts.Unsupported)
-		return
-	}
-	l.tryOwnCertificate(ctx, facts.State.Certificate.Value)
-	isAlone := l.Given.Question == snapshot.AboutMachine
-	switch e := facts.State; {
-	case e.Booting, (e.Joining || brief) && !e.Configured:
-	case brief:
-		q.Scope = host.Briefly
-	case e.Joining, isAlone && len(e.Files.Value) > 0, !isAlone && l.isMember(facts):
-		q.Scope = host.AsItRuns
-	default:
-		q.Scope = host.BeforeJoin
-	}
-	glance := facts
-	together(func() {
-		if q.Scope != host.Glance {
-			facts = l.Examine(ctx, q)
-		}
-	}, func() {
-		if q.Scope == host.AsItRuns || q.Scope == host.Briefly {
-			l.s.Subject = l.ownNode(ctx, glance)
-		}
-	}, func() { l.tryKubeletsProxy(ctx, glance.Unit.Value) })
-	l.s.Host = fact.Known(*facts)
-}
-
-// isMember reports whether the machine has become a node of the cluster of the join, working or not.
-func (l *Collector) isMember(m *host.Facts) bool {
-	switch e, node := m.State, l.s.OwnNode.Or(l.s.Node); {
-	case !e.Has(host.KubeletConf):
-		return false
-	case e.Certificate.Failure.Is(fact.Forbidden): // without root, its Node must do
-		return e.Running && node.OK()
-	case l.s.Own.Value.Failure.Is(fact.Rejected), l.s.OwnIssued.OK() && !l.s.OwnIssued.Value:
-		return false
-	case node.Absent(): // kubeadm returns some seconds before the Node is there
-		name := strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))
-		return e.Running && e.Age < time.Minute && e.Certificate.Value.Node == name && l.s.Own.Asked &&
-			l.s.Own.Value.Failure == nil && !snapshot.Denied(l.s.Own.Value.Review)
-	default: // where the cluster does not answer, its certificate must do
-		return e.Certificate.OK()
-	}
+	return q
 }
 
 func (l *Collector) isOfCluster(pem []byte) bool {
@@ -89,16 +70,17 @@ func (l *Collector) isOfCluster(pem []byte) bool {
 	return err == nil && trust.Anchor{Roots: l.bundle()}.Issued(chain)
 }
 
-func (l *Collector) tryOwnCertificate(ctx context.Context, own host.Certificate) {
-	if own.PEM == nil {
+func (l *Collector) tryOwnCertificate(ctx context.Context, machine *host.Examination) {
+	if machine.Access.CertificatePEM == nil {
 		return
 	}
+	own, pem := machine.State.Certificate.Value, machine.Access.CertificatePEM()
 	if l.bundle() != nil {
-		l.s.OwnIssued = fact.Known(l.isOfCluster(own.PEM()))
+		l.s.OwnIssued = fact.Known(l.isOfCluster(pem))
 	}
 	if l.node.target != nil && l.Now().Before(own.Expires) {
 		l.s.Own.Asked = true
-		l.s.Own.Value, l.s.OwnNode = l.registerWith(ctx, own.Node, own.PEM(), own.PEM())
+		l.s.Own.Value, l.s.OwnNode = l.registerWith(ctx, own.Node, pem, pem)
 	}
 }
 
@@ -148,12 +130,12 @@ func (l *Collector) preflight(kubeadmVersion string) ([]byte, error) {
 }
 
 // tryKubeletsProxy asks for cluster-info through the proxy of the kubelet's unit.
-func (l *Collector) tryKubeletsProxy(ctx context.Context, unit host.Unit) {
+func (l *Collector) tryKubeletsProxy(ctx context.Context, access host.Access) {
 	server := cmp.Or(l.node.advertised.server, l.node.target)
-	if server == nil || unit.ProxyFor == nil {
+	if server == nil || access.ProxyFor == nil {
 		return
 	}
-	if proxy, _ := unit.ProxyFor(server); proxy != nil {
+	if proxy, _ := access.ProxyFor(server); proxy != nil {
 		answer := l.fetchUnverified(ctx, transport.Route{Proxy: http.ProxyURL(proxy), Dial: l.Route.Dial}, server)
 		if answer.Status == 0 {
 			l.s.ViaProxy = fact.FailureOf(answer.Failure)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubejoin/kubejoin"
+	"github.com/kubejoin/kubejoin/diagnose/internal/checks"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/fact"
@@ -25,12 +26,13 @@ import (
 
 // examine has a look examine a machine, and returns the last query.
 func examine(t *testing.T, l *Collector, m host.Facts, brief bool) (last host.Query) {
-	l.Examine = func(_ context.Context, q host.Query) *host.Facts {
-		facts := m
+	l.Examine = func(_ context.Context, q host.Query) *host.Examination {
+		facts := host.Examination{Facts: m}
 		last, facts.Scope = q, q.Scope
 		return &facts
 	}
-	l.Machine(t.Context(), brief)
+	l.Glance(t.Context())
+	l.Machine(t.Context(), checks.ScopeOf(l.s, brief))
 	return last
 }
 
@@ -51,7 +53,7 @@ func TestWhatAMachineIsTakenFor(t *testing.T) {
 		"that boots":    {func(_ *Collector, e *host.KubeletState) { e.Booting = true }, host.Glance, host.Glance},
 		"a new machine": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{} }, host.BeforeJoin, host.Glance},
 		"with no arguments": {func(l *Collector, e *host.KubeletState) {
-			*e, l.Given.Question = host.KubeletState{}, snapshot.AboutMachine
+			*e, l.s.Given.Question = host.KubeletState{}, snapshot.AboutMachine
 		}, host.BeforeJoin,
 			host.Glance},
 		"a join that begins": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{Joining: true} }, host.Glance,
@@ -61,7 +63,7 @@ func TestWhatAMachineIsTakenFor(t *testing.T) {
 		"one that failed": {func(_ *Collector, e *host.KubeletState) { e.Files.Value = []string{host.CACert} }, host.BeforeJoin,
 			host.Briefly},
 		"asked about itself": {func(l *Collector, e *host.KubeletState) {
-			e.Files.Value, l.Given.Question = []string{host.CACert}, snapshot.AboutMachine
+			e.Files.Value, l.s.Given.Question = []string{host.CACert}, snapshot.AboutMachine
 		},
 			host.AsItRuns, host.Briefly},
 		"no certificate": {func(_ *Collector, e *host.KubeletState) { e.Certificate.Failure = &fact.Failure{} }, host.BeforeJoin,
@@ -167,8 +169,10 @@ func TestTheKubeletsCertificateGoesOnlyToAVerifiedServer(t *testing.T) {
 	}{{s.url(), time.Hour, true}, {s.url(), -time.Hour, false}, {nil, time.Hour, false}} {
 		l := look(t)
 		l.node.target, l.node.anchor.Roots = c.target, append(l.node.anchor.Roots, s.ca.Certificate)
-		l.tryOwnCertificate(t.Context(), host.Certificate{Node: "a", Expires: time.Now().Add(c.left),
-			PEM: func() []byte { return append(pair.PEM(), pair.KeyPEM()...) }})
+		machine := &host.Examination{}
+		machine.State.Certificate = fact.Known(host.Certificate{Node: "a", Expires: time.Now().Add(c.left)})
+		machine.Access.CertificatePEM = func() []byte { return append(pair.PEM(), pair.KeyPEM()...) }
+		l.tryOwnCertificate(t.Context(), machine)
 		assert.Equal(t, []bool{c.tried, c.tried, false}, []bool{l.s.Own.OK(), l.s.OwnNode.OK(), l.s.OwnIssued.Asked})
 	}
 }
@@ -176,6 +180,6 @@ func TestTheKubeletsCertificateGoesOnlyToAVerifiedServer(t *testing.T) {
 func TestAProxyThatDoesNotApplyIsNotTried(t *testing.T) {
 	l := look(t)
 	l.node.target = &url.URL{Scheme: "https", Host: "127.0.0.1:1"}
-	l.tryKubeletsProxy(t.Context(), host.Unit{ProxyFor: func(*url.URL) (*url.URL, error) { return nil, nil }})
+	l.tryKubeletsProxy(t.Context(), host.Access{ProxyFor: func(*url.URL) (*url.URL, error) { return nil, nil }})
 	assert.Nil(t, l.s.ViaProxy)
 }

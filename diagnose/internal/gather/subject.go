@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -59,52 +56,59 @@ func (l *Collector) readSandboxFailure(ctx context.Context, pods []snapshot.Node
 	}
 }
 
-// ownNode asks with the kubelet's own credentials.
-func (l *Collector) ownNode(ctx context.Context, m *host.Facts) fact.Fact[snapshot.Subject] {
-	subject := snapshot.Subject{
-		Name: cmp.Or(m.State.Certificate.Value.Node, strings.ToLower(m.Settings.Get("--hostname-override", m.Hostname))),
-	}
-	if m.State.Kubeconfig == nil {
+// ownNode asks about the machine's Node with the kubelet's own credentials.
+func (l *Collector) ownNode(ctx context.Context, machine *host.Examination) fact.Fact[snapshot.Subject] {
+	if machine.Access.Kubeconfig == nil {
 		return fact.Without[snapshot.Subject]("the kubelet has no kubeconfig")
 	}
-	ask := func(subject *snapshot.Subject, server string) error {
-		config, err := m.State.Kubeconfig()
-		if err != nil {
-			return err
-		}
-		if config.Host = cmp.Or(server, config.Host); m.Unit.Value.ProxyFor != nil {
-			config.Proxy = func(r *http.Request) (*url.URL, error) { return m.Unit.Value.ProxyFor(r.URL) }
-		}
-		var c *apiclient.Client
-		if c, subject.Server, subject.Failure, err = l.connect(ctx, config); c != nil {
-			defer c.Close()
-			if l.readSubject(ctx, c, subject); subject.Node.OK() && server == "" { // a second server is only tried
-				subject.Lease = get(ctx, c, leaseIn(corev1.NamespaceNodeLease, subject.Name), leaseOf)
-				subject.Lease.Value.Idle = l.Now().Sub(subject.Lease.Value.Renewed)
-			}
-		}
-		return err
-	}
-	if err := ask(&subject, ""); err != nil {
+	subject, err := l.askAsKubelet(ctx, machine, "")
+	if err != nil {
 		f := fact.Without[snapshot.Subject]("the kubelet's kubeconfig could not be used: %s", err)
-		if f.Value.Name = subject.Name; errors.Is(err, fs.ErrNotExist) {
+		f.Value.Name = subject.Name
+		if errors.Is(err, fs.ErrNotExist) {
 			f.Failure.Kind = fact.Absent
 		}
 		return f
 	}
+
 	// On a control-plane node, the kubelet uses either the endpoint or its own API server. Both must answer.
-	other := snapshot.Subject{Name: subject.Name}
-	switch e := m.State; {
-	case subject.Failure != nil && e.LocalServer != "" && e.LocalServer != subject.Server:
-		if ask(&other, "https://"+e.LocalServer) == nil && other.Failure == nil {
+	local, endpoint := machine.State.LocalServer, machine.State.Endpoint
+	switch {
+	case subject.Failure != nil && local != "" && local != subject.Server:
+		if other, err := l.askAsKubelet(ctx, machine, "https://"+local); err == nil && other.Failure == nil {
 			subject.LocalServer = other.Server
 		}
-	case subject.Node.OK() && e.Endpoint != "" && e.Endpoint != "https://"+subject.Server:
-		if ask(&other, e.Endpoint) == nil && other.Failure != nil {
+	case subject.Node.OK() && endpoint != "" && endpoint != "https://"+subject.Server:
+		if other, err := l.askAsKubelet(ctx, machine, endpoint); err == nil && other.Failure != nil {
 			subject.LocalServer, subject.Server, subject.Failure = subject.Server, other.Server, other.Failure
 		}
 	}
 	return fact.Known(subject)
+}
+
+// askAsKubelet asks the server of the kubelet's kubeconfig, or another, through the kubelet's proxy.
+func (l *Collector) askAsKubelet(ctx context.Context, machine *host.Examination,
+	otherServer string) (subject snapshot.Subject, err error) {
+	subject.Name = cmp.Or(machine.State.Certificate.Value.Node, machine.NodeName())
+	config, err := machine.Access.Kubeconfig()
+	if err != nil {
+		return subject, err
+	}
+	config.Host = cmp.Or(otherServer, config.Host)
+	if proxyFor := machine.Access.ProxyFor; proxyFor != nil {
+		config.Proxy = func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }
+	}
+	var client *apiclient.Client
+	client, subject.Server, subject.Failure, err = l.connect(ctx, config)
+	if client != nil {
+		defer client.Close()
+		l.readSubject(ctx, client, &subject)
+		if subject.Node.OK() && otherServer == "" {
+			subject.Lease = get(ctx, client, leaseIn(corev1.NamespaceNodeLease, subject.Name), leaseOf)
+			subject.Lease.Value.Idle = l.Now().Sub(subject.Lease.Value.Renewed)
+		}
+	}
+	return subject, err
 }
 
 func (l *Collector) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot.Subject) {
@@ -125,67 +129,4 @@ func (l *Collector) readSubject(ctx context.Context, c *apiclient.Client, s *sna
 		s.Requests = slices.DeleteFunc(listRequests(ctx, c, nil).Value.Items,
 			func(r snapshot.Request) bool { return r.Node != s.Name })
 	}
-}
-
-// A briefPod is as much of a Pod as tells whether it runs. A cluster has many.
-type briefPod struct {
-	Metadata struct {
-		UID               string
-		Namespace, Name   string
-		CreationTimestamp time.Time
-		OwnerReferences   []struct{ Kind string }
-	}
-	Spec   struct{ NodeName string }
-	Status struct {
-		Phase      corev1.PodPhase
-		Conditions []struct {
-			Type               corev1.PodConditionType
-			Status             corev1.ConditionStatus
-			LastTransitionTime time.Time
-		}
-		InitContainerStatuses, ContainerStatuses []struct {
-			Name         string
-			RestartCount int
-			State        corev1.ContainerState
-		}
-	}
-}
-
-// troubledPods returns the Pods that should run and do not.
-func troubledPods(ctx context.Context, c *apiclient.Client, path string, query url.Values) ([]snapshot.NodePod, error) {
-	all, err := apiclient.List(ctx, c, path, query, func(pod *briefPod) (p snapshot.NodePod) {
-		meta := pod.Metadata
-		p = snapshot.NodePod{
-			Namespace: meta.Namespace,
-			Name:      meta.Name,
-			Node:      pod.Spec.NodeName,
-			Created:   meta.CreationTimestamp,
-		}
-		p.UID = meta.UID
-		for _, c := range pod.Status.Conditions {
-			p.HasSandbox = p.HasSandbox || c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionTrue
-			if c.Type == corev1.PodReady {
-				p.NotReadySince = c.LastTransitionTime
-			}
-		}
-		for _, owner := range meta.OwnerReferences {
-			p.System = host.IsSystem(meta.Namespace) && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
-		}
-		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			p.HasSandbox = p.HasSandbox || status.State.Running != nil // before 1.29 no condition says so
-			if w, end := status.State.Waiting, status.State.Terminated; p.Waiting == "" && w != nil {
-				p.Container, p.Waiting, p.Message = status.Name, w.Reason, w.Message
-			} else if p.Waiting == "" && end != nil && end.ExitCode != 0 && status.RestartCount > 0 {
-				p.Container, p.Waiting, p.Message = status.Name, "CrashLoopBackOff", fmt.Sprint("it exited with status ",
-					end.ExitCode)
-			}
-		}
-		if pod.Status.Phase == corev1.PodPending {
-			p.Waiting = cmp.Or(p.Waiting, "Pending")
-		} else if pod.Status.Phase != corev1.PodRunning {
-			p.Waiting = ""
-		}
-		return p
-	})
-	return slices.DeleteFunc(all, func(p snapshot.NodePod) bool { return p.Waiting == "" || p.Node == "" }), err
 }

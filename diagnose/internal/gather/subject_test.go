@@ -86,9 +86,9 @@ func TestANodeAsksWithItsOwnCredentials(t *testing.T) {
 	s := serve(t, map[string]string{"nodes/own": "{}", "pods": forbidden,
 		"leases/own": "spec: {renewTime: '2001-01-01T00:00:00.000000Z'}"})
 	alive := s.url().Host
-	ask := func(server string, change func(*host.Facts)) fact.Fact[snapshot.Subject] {
-		m := &host.Facts{Hostname: "Own"}
-		m.State.Kubeconfig = func() (*rest.Config, error) {
+	ask := func(server string, change func(*host.Examination)) fact.Fact[snapshot.Subject] {
+		m := &host.Examination{Facts: host.Facts{Hostname: "Own"}}
+		m.Access.Kubeconfig = func() (*rest.Config, error) {
 			config := s.config()
 			config.Host = "https://" + server
 			return config, nil
@@ -109,18 +109,18 @@ func TestANodeAsksWithItsOwnCredentials(t *testing.T) {
 		"through its own server": {server: alive, local: alive, endpoint: "https://" + alive + "/"},
 		"beside a dead endpoint": {server: alive, local: alive, endpoint: "https://" + dead, failed: dead, working: alive},
 	} {
-		got := ask(c.server, func(m *host.Facts) { m.State.LocalServer, m.State.Endpoint = c.local, c.endpoint }).Value
+		got := ask(c.server, func(m *host.Examination) { m.State.LocalServer, m.State.Endpoint = c.local, c.endpoint }).Value
 		assert.Equal(t, c.failed, map[bool]string{true: got.Server}[got.Failure != nil], name)
 		assert.Equal(t, c.working, got.LocalServer, name)
 		assert.Equal(t, c.server == alive, got.Lease.Value.Idle > time.Hour && got.PodsFailure.Is(fact.Forbidden), name)
 	}
-	assert.False(t, ask(alive, func(m *host.Facts) { m.State.Certificate.Value.Node = "other" }).Value.Lease.Asked)
-	assert.True(t, ask(alive, func(m *host.Facts) {
-		m.Unit.Value.ProxyFor = func(*url.URL) (*url.URL, error) { return url.Parse("http://" + dead) }
+	assert.False(t, ask(alive, func(m *host.Examination) { m.State.Certificate.Value.Node = "other" }).Value.Lease.Asked)
+	assert.True(t, ask(alive, func(m *host.Examination) {
+		m.Access.ProxyFor = func(*url.URL) (*url.URL, error) { return url.Parse("http://" + dead) }
 	}).Value.Failure.Has(kubejoin.CodeProxyRefused))
-	assert.True(t, ask(alive, func(m *host.Facts) { m.State.Kubeconfig = nil }).Failure.Is(fact.Unseen))
+	assert.True(t, ask(alive, func(m *host.Examination) { m.Access.Kubeconfig = nil }).Failure.Is(fact.Unseen))
 	for err, want := range map[error]fact.Kind{fs.ErrNotExist: fact.Absent, errors.New("empty"): fact.Unseen} {
-		got := ask(alive, func(m *host.Facts) { m.State.Kubeconfig = func() (*rest.Config, error) { return nil, err } })
+		got := ask(alive, func(m *host.Examination) { m.Access.Kubeconfig = func() (*rest.Config, error) { return nil, err } })
 		assert.True(t, got.Failure.Is(want) && got.Value.Name == "own", got)
 	}
 }

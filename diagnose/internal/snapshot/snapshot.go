@@ -1,9 +1,8 @@
-// Package snapshot is what a diagnosis saw, as plain data without secrets. It can be
-// saved and loaded as JSON. Package gather fills it, and package checks judges it.
+// Package snapshot is what a diagnosis saw, as plain data. Its texts are as they came from
+// outside, so they are masked before they are shown or saved. Package gather fills it, and package checks judges it.
 package snapshot
 
 import (
-	"reflect"
 	"time"
 
 	"github.com/kubejoin/kubejoin"
@@ -11,7 +10,6 @@ import (
 	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
-	"github.com/kubejoin/kubejoin/internal/text/quote"
 	"github.com/kubejoin/kubejoin/rbac"
 )
 
@@ -147,33 +145,4 @@ type Rehearsal struct {
 	// Refusal is why admission did not take it.
 	Refusal      *fact.Failure
 	Registration Registration
-}
-
-// Redact masks the given secrets, and all that has the shape of one, in every text.
-func (s *Snapshot) Redact(secrets ...string) { redact(reflect.ValueOf(s), secrets) }
-
-func redact(v reflect.Value, secrets []string) {
-	switch v.Kind() {
-	case reflect.String:
-		v.SetString(quote.Redact(v.String(), secrets...))
-	case reflect.Pointer:
-		redact(v.Elem(), secrets)
-	case reflect.Slice:
-		for i := range v.Len() {
-			redact(v.Index(i), secrets)
-		}
-	case reflect.Struct:
-		for i := range v.NumField() {
-			if v.Field(i).CanSet() {
-				redact(v.Field(i), secrets)
-			}
-		}
-	case reflect.Map:
-		for key, value := range v.Seq2() {
-			own := reflect.New(value.Type()).Elem()
-			own.Set(value)
-			redact(own, secrets)
-			v.SetMapIndex(key, own)
-		}
-	}
 }
