@@ -99,15 +99,19 @@ type Config struct {
 	ControllerManagerArgs []string
 
 	// RequestTimeout bounds each request. Zero is five seconds. A whole diagnosis
-	// ends within twice that, plus Grace and a second, plus twenty times what
+	// of a join ends within twice that, plus Grace and a second, plus twenty times what
 	// the first answer took, so that a slow link gets the same verdict. Both grow by
-	// a second for each 32 KiB that arrive.
+	// a second for each 32 KiB that arrive. A request about a Node, or to a container
+	// runtime, is made a second time before its timeout counts.
 	RequestTimeout time.Duration
 	// Grace is how long to wait for a signature that is missing for no visible reason.
 	// Zero is 2.4 seconds, and a negative value is no wait.
 	Grace time.Duration
 	// OnProgress, if set, is called by [Wait] after each look that ends with more waiting.
 	OnProgress func(waitingFor string)
+	// OnCause, if set, is called by [Wait] with each report that has a cause for which it goes on
+	// waiting, because that may still pass by itself.
+	OnCause func(kubejoin.Report)
 	// OnWait, if set, is called when the wait of Grace begins.
 	OnWait func(atMost time.Duration)
 
@@ -120,6 +124,9 @@ type Config struct {
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	Now    func() time.Time
 	Logger *slog.Logger
+
+	// isWaiting is set for the looks of Wait.
+	isWaiting bool
 }
 
 // LogValue logs the configuration without its secrets.

@@ -12,6 +12,3 @@ func Snapshot(c Config, ctx context.Context) (*snapshot.Snapshot, error) { //nol
 	defer collector.Close()
 	return collector.Snapshot(), err
 }
-
-// CausesOfJoin is what Wait asks when no Node comes.
-var CausesOfJoin = Config.causesOfJoin

@@ -25,7 +25,7 @@ func (c Config) forGathering() gather.Config {
 		Expectations: c.Expectations, CAData: c.CAData, Admin: c.Admin,
 		LocalCertificates: c.LocalCertificates, Timeout: cmp.Or(c.RequestTimeout, defaultTimeout),
 		LookupHost: c.LookupHost, Route: transport.Route{Proxy: c.Proxy, Dial: c.Dial},
-		Now: c.Now, Logger: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		AsksReady: c.isWaiting, Now: c.Now, Logger: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 	}
 	if c.Now == nil {
 		config.Now = time.Now

@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -81,17 +80,6 @@ func TestTheAdminsHalfOfARemoteDiagnosisDialsOnlyItsServer(t *testing.T) {
 		_, err = here.Dial(t.Context(), "tcp", "127.0.0.1:1")
 		require.ErrorIs(t, err, errors.ErrUnsupported)
 		assert.True(t, here.OffNetwork && !here.Rehearse && here.Join.DiscoveryFile == "" && here.Join.Token.Equal(bootstrap))
-	}
-}
-
-func TestWhatAWaitSaysItWaitsFor(t *testing.T) {
-	for want, report := range map[string]kubejoin.Report{
-		"an end of a (b)": {Findings: []kubejoin.Finding{{Code: "a", Message: "b", Severity: kubejoin.Error}}},
-		"its Node": {Findings: []kubejoin.Finding{{Code: "a", Severity: kubejoin.Warning}},
-			Skipped: []kubejoin.Skip{{Check: "host", Reason: "a"}, {Check: "diagnosis", Reason: "waiting for its Node"}}},
-		"a verdict": {},
-	} {
-		assert.Equal(t, want, waitingFor(report))
 	}
 }
 

@@ -2,6 +2,7 @@ package diagnose_test
 
 import (
 	"io/fs"
+	"slices"
 	"testing"
 	"time"
 
@@ -289,7 +290,10 @@ func TestStatesOfANode(t *testing.T) {
 			got = noVerdict
 		}
 		assert.Equal(t, c.want, got, "%s: %v", name, report)
-		assert.Equal(t, report.Err() != nil && !c.heals, checks.Decide(s, cause.Wording{}).Lasts(), name)
+		canEndAWait := slices.ContainsFunc(checks.Decide(s, cause.Wording{}).Errors, func(e checks.Error) bool {
+			return e.HealsWithin != cause.AnyTime
+		})
+		assert.Equal(t, report.Err() != nil && !c.heals, canEndAWait, name)
 		if c.want == "" && c.says == "" {
 			assert.Empty(t, report.Findings, name)
 		} else if c.says != "" && assert.NotEmpty(t, report.Findings, name) {

@@ -51,7 +51,7 @@ func TestWhatTheClusterSaysOfANode(t *testing.T) {
 		bare, fromAfar k.Code
 	}{
 		"healthy":               {},
-		"no heartbeat":          {idle: time.Hour, bare: k.CodeKubeletNotRunning},
+		"no heartbeat":          {idle: time.Hour, bare: k.CodeKubeletNotRunning, fromAfar: k.CodeKubeletNotRunning},
 		"a clock that is ahead": {ahead: 3 * 365 * 24 * time.Hour, bare: k.CodeClockSkew, fromAfar: k.CodeClockSkew},
 		"no kubeconfig":         {noKubeconfig: true, bare: noVerdict},
 		"kube-proxy exits": {pod: pod{"kube-proxy-a", "DaemonSet", corev1.PodRunning, ended},

@@ -18,7 +18,7 @@ import (
 	"github.com/kubejoin/kubejoin/discovery/discoverytest"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
-	"github.com/kubejoin/kubejoin/internal/version"
+	"github.com/kubejoin/kubejoin/internal/remote"
 )
 
 // runnerOf stands for a machine that has the command, and the cluster's network.
@@ -45,7 +45,7 @@ func TestRemote(t *testing.T) {
 	} {
 		cluster := discoverytest.New(t, f)
 		config := diagnose.Config{Join: cluster.Params(), Admin: cluster.AdminConfig(), Grace: -1}
-		report, err := diagnose.Remote(t.Context(), runnerOf(cluster, version.Release, f), config)
+		report, err := diagnose.Remote(t.Context(), runnerOf(cluster, remote.Release, f), config)
 		require.NoError(t, err)
 		assert.Equal(t, want, firstError(report), "%s: %v", f, report)
 		assert.NotContains(t, fmt.Sprint(report.NotCovered), "--", f)
@@ -63,10 +63,10 @@ func TestRemoteNeverPassesWithoutItsCommand(t *testing.T) {
 			return nil, []byte("kubejoin: not found " + secret), 127, nil
 		},
 		"an earlier release": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
-			return []byte("{}"), nil, 0, nil
+			return []byte(`{"findings": []}`), nil, 0, nil
 		},
 		"exit status, 1": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
-			return []byte(`{"release": "` + version.Release + `", "checked": [{"check": "host"}]}`), nil, 1, nil
+			return []byte(`{"release": "` + remote.Release + `", "checked": [{"check": "host"}]}`), nil, 1, nil
 		},
 		"closed pipe": func(context.Context, []string, []byte) ([]byte, []byte, int, error) {
 			return nil, nil, 0, io.ErrClosedPipe
@@ -99,7 +99,7 @@ func ExampleRemote() {
 		log.Fatal(err)
 	}
 	defer cluster.Close()
-	run := runnerOf(cluster, version.Release, discoverytest.SwapOn) // an installer's runs argv over SSH
+	run := runnerOf(cluster, remote.Release, discoverytest.SwapOn) // an installer's runs argv over SSH
 
 	report, err := diagnose.Remote(
 		context.Background(),
@@ -138,7 +138,7 @@ func TestWhatRemoteAsksOfEachSide(t *testing.T) {
 	cluster, joins := discoverytest.New(t), 0
 	passes := func(_ context.Context, _ []string, stdin []byte) ([]byte, []byte, int, error) {
 		joins += min(len(stdin), 1)
-		return []byte(`Welcome! {"release": "` + version.Release + `", "checked": [{"check": "host"}]}`), nil, 0, nil
+		return []byte(`Welcome! {"release": "` + remote.Release + `", "checked": [{"check": "host"}]}`), nil, 0, nil
 	}
 	for want, config := range map[kubejoin.Code]diagnose.Config{
 		"":                             {Join: joinconfig.Params{DiscoveryFile: "/a"}},

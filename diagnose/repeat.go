@@ -18,26 +18,47 @@ type Repetition struct {
 	OnRetry func(report kubejoin.Report, left time.Duration)
 }
 
-// Repeat diagnoses until a report passes the gate, or the time is over, and returns the last.
-// Since a rehearsal writes, it is made only when all else is clean, and in the last round.
+// Repeat diagnoses until a report passes the gate, or the time is over, and returns the last report.
+// When the context ends, it returns that beside the context's error.
+//
+// Since a rehearsal writes, there are at most two: one as soon as all else passes the gate, and one
+// in the last round.
 func Repeat(ctx context.Context, config Config, r Repetition) (kubejoin.Report, error) {
-	rehearse, end := config.Rehearse, time.Now().Add(r.For)
+	if config.given().IsMalformed() { // no wait cures that
+		r.For = 0
+	}
+	return r.repeat(ctx, config.Rehearse, func(rehearse bool) (kubejoin.Report, error) {
+		config.Rehearse = rehearse
+		return Run(ctx, config)
+	})
+}
+
+func (r Repetition) repeat(ctx context.Context, rehearse bool,
+	run func(rehearse bool) (kubejoin.Report, error)) (last kubejoin.Report, err error) {
+	end := time.Now().Add(r.For)
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		isLast := time.Until(end) <= 0 || config.given().IsMalformed()
-		config.Rehearse = rehearse && isLast
-		report, err := Run(ctx, config)
-		if config.Rehearse = rehearse; err == nil && rehearse && !isLast &&
-			(kubejoin.Gate{}).Outcome(report) == kubejoin.Clean {
-			report, err = Run(ctx, config)
+		isLast := time.Until(end) <= 0
+		report, err := run(rehearse && isLast)
+		if err == nil && rehearse && !isLast && r.passes(report) {
+			report, err = run(true)
+			pause = r.For // only another rehearsal could tell more
 		}
-		if err != nil || isLast || r.Gate.Outcome(report) == kubejoin.Clean {
-			return report, err
+		if err != nil {
+			return last, err
+		}
+		last = report
+		if isLast || r.passes(report) {
+			return report, nil
 		}
 		if r.OnRetry != nil {
 			r.OnRetry(report, time.Until(end))
 		}
 		if err := apicall.Sleep(ctx, min(pause, time.Until(end))); err != nil {
-			return kubejoin.Report{}, err
+			return last, err
 		}
 	}
+}
+
+func (r Repetition) passes(report kubejoin.Report) bool {
+	return r.Gate.Outcome(report) == kubejoin.Clean
 }

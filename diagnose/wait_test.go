@@ -113,20 +113,6 @@ func BenchmarkFiveThousandNodes(b *testing.B) {
 	}
 }
 
-func TestWhatOfAJoinEndsAWait(t *testing.T) {
-	for fault, c := range map[discoverytest.Fault]struct {
-		found int
-		lasts bool
-	}{
-		discoverytest.NodeNameTaken: {}, discoverytest.CSRNotApproved: {}, discoverytest.EndpointRefuses: {1, false},
-		discoverytest.PinMismatch: {1, true},
-	} {
-		report, lasts := diagnose.CausesOfJoin(discoverytest.New(t, fault).DiagnoseConfig(), t.Context())
-		assert.Len(t, report.Findings, c.found, fault)
-		assert.Equal(t, c.lasts, lasts, fault)
-	}
-}
-
 func TestWaitEndsAtOnceWithWhatLasts(t *testing.T) {
 	cluster := discoverytest.New(t)
 	for says, config := range map[string]diagnose.Config{

@@ -25,7 +25,7 @@ type Expectation struct {
 	// Code defaults to permission-missing, or permission-too-broad if Forbidden.
 	Code kubejoin.Code
 	// Severity defaults to Error, or Warning if Forbidden.
-	Severity kubejoin.Severity
+	Severity kubejoin.Severity `json:",omitzero"`
 
 	object      string // what kubeadm or Kubernetes calls the role and its binding
 	builtinRole string // a built-in ClusterRole to bind, in place of a role of our own

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,12 +16,14 @@ import (
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeconfig"
+	"github.com/kubejoin/kubejoin/internal/remote"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 type diagnosis struct {
 	diagnose.Config
 	caFile, kubeconfig, context string
+	question                    string
 	wait                        time.Duration
 	machine, bare               bool
 }
@@ -66,6 +69,8 @@ nodes that are stuck. With --node, it says why that node is not Ready.`,
 	flags.DurationVar(&d.RequestTimeout, "request-timeout", 5*time.Second, "how long to wait for each answer")
 	flags.DurationVar(&d.Grace, "grace", 2400*time.Millisecond,
 		"how long to wait for a signature that is missing for no visible reason; 0 for not at all")
+	flags.StringVar(&d.question, remote.Flag, "", "the rest of the question of diagnose.Remote")
+	_ = flags.MarkHidden(remote.Flag) // it has just been defined
 	return takeJoin(cmd, d.takeTokenID, func(cmd *cobra.Command, j join) error {
 		if err := d.load(cmd); err != nil {
 			return err
@@ -73,8 +78,9 @@ nodes that are stuck. With --node, it says why that node is not Ready.`,
 		if !cmd.Flags().Changed("machine") {
 			d.machine = d.Admin == nil && !d.WithoutKubeadm && !d.WithoutDiscovery && !d.OffNetwork && machine.Installed()
 		}
-		if d.bare = j.empty() && d.Admin == nil; d.bare &&
-			(!d.machine || j.file != "" || !j.params.BootstrapToken().IsZero()) {
+		d.bare = j.empty() && d.Admin == nil
+		hasPartOfJoin := j.file != "" || !j.params.BootstrapToken().IsZero()
+		if d.bare && (!d.machine || hasPartOfJoin) {
 			return errors.New("give the arguments of kubeadm join, --config or --kubeconfig, or run it on a machine with a " +
 				"kubelet; see kubejoin diagnose --help")
 		}
@@ -102,7 +108,8 @@ func (d *diagnosis) load(cmd *cobra.Command) (err error) {
 		if err != nil {
 			return err
 		}
-		if d.CAData = data; len(data) == 0 {
+		d.CAData = data
+		if len(data) == 0 {
 			return fmt.Errorf("the CA file %s is empty", quote.Text(name))
 		}
 	}
@@ -110,6 +117,22 @@ func (d *diagnosis) load(cmd *cobra.Command) (err error) {
 	if d.Grace == 0 {
 		d.Grace = -1
 	}
+	return d.takeQuestion()
+}
+
+// takeQuestion takes what diagnose.Remote could not give as flags.
+func (d *diagnosis) takeQuestion() error {
+	if d.question == "" {
+		return nil
+	}
+	q, err := remote.Decode(d.question)
+	if err == nil && q.Expectations != nil {
+		err = json.Unmarshal(q.Expectations, &d.Expectations)
+	}
+	if err != nil {
+		return fmt.Errorf("--%s is only for diagnose.Remote: %w", remote.Flag, quote.Error(err))
+	}
+	d.ClusterAPI, d.Groups, d.CAData, d.ControllerManagerArgs = q.ClusterAPI, q.Groups, q.CAData, q.ControllerManagerArgs
 	return nil
 }
 
@@ -124,7 +147,8 @@ func (d *diagnosis) takeTokenID(args []string) {
 		if d.kubeconfig == "" || m == nil || m[1] == "" && !afterFlag && !standsAlone {
 			continue
 		}
-		if d.TokenID, args[i] = m[2], "--"; afterFlag {
+		d.TokenID, args[i] = m[2], "--"
+		if afterFlag {
 			args[i-1] = "--"
 		}
 	}
@@ -141,10 +165,11 @@ func (d *diagnosis) run(cmd *cobra.Command, j join, gate kubejoin.Gate) (view, e
 		return view{Report: j.report}, nil
 	}
 
-	if d.Join = j.params; d.machine {
+	d.Join = j.params
+	if d.machine {
 		d.Machine = machine.Local()
 	}
-	d.ClusterAPI = slices.ContainsFunc(j.report.Checked, func(o kubejoin.Observation) bool {
+	d.ClusterAPI = d.ClusterAPI || slices.ContainsFunc(j.report.Checked, func(o kubejoin.Observation) bool {
 		return o.Check == joinconfig.CheckKubeadmConfig
 	})
 	status := &progress{to: cmd.ErrOrStderr()}

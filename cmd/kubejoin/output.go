@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
-	release "github.com/kubejoin/kubejoin/internal/version"
+	"github.com/kubejoin/kubejoin/internal/remote"
 )
 
 // A format is the value of --output.
@@ -76,7 +76,7 @@ type stamp struct {
 
 func newStamp() *stamp {
 	name, _ := os.Hostname()
-	return &stamp{name, time.Now().UTC().Truncate(time.Second), buildVersion(), release.Release}
+	return &stamp{name, time.Now().UTC().Truncate(time.Second), buildVersion(), remote.Release}
 }
 
 // json returns the report's own fields, and the steps of a diagnosis.

@@ -34,7 +34,11 @@ func flags() (names []string) {
 	root.InitDefaultVersionFlag()
 	for _, cmd := range append(root.Commands(), root) {
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-			if names = append(names, cmd.Name()+" --"+f.Name); f.Shorthand != "" {
+			if f.Hidden {
+				return
+			}
+			names = append(names, cmd.Name()+" --"+f.Name)
+			if f.Shorthand != "" {
 				names = append(names, cmd.Name()+" -"+f.Shorthand)
 			}
 		})

@@ -7,23 +7,18 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose"
 	"github.com/kubejoin/kubejoin/diagnose/machine"
-	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/conn/apicall"
-	"github.com/kubejoin/kubejoin/internal/text/intake"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
@@ -62,69 +57,39 @@ type watcher struct {
 }
 
 func (w *watcher) run(cmd *cobra.Command, args []string) error {
-	child := exec.Command(args[0], args[1:]...) //nolint:noctx // it is never killed
 	w.to, w.said = cmd.ErrOrStderr(), map[string]bool{}
 	if _, isFile := w.to.(*os.File); !isFile {
 		w.to = &lockedWriter{to: w.to}
 	}
+	ctx := cause.InCommand(cmd.Context())
+	config := diagnose.Config{
+		Join: joinOf(ctx, args), Machine: w.machine, UntilRegistered: true, OnProgress: w.progress, OnCause: w.say,
+	}
+	makesNode := makesNode(args)
+
+	child := exec.Command(args[0], args[1:]...) //nolint:noctx // it is never killed
 	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), w.to
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	defer signal.Stop(signals)
-	if err := child.Start(); err != nil {
+	meanwhile, stop := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	following.Go(func() { w.follow(meanwhile, config) })
+	err := runPassingSignals(child)
+	stop()
+	following.Wait()
+
+	if child.ProcessState == nil {
 		return fmt.Errorf("the command: %w", quote.Error(err))
 	}
-	ctx, stop := context.WithCancel(cause.InCommand(cmd.Context()))
-	defer stop()
-	config := diagnose.Config{Join: joinOf(ctx, args), Machine: w.machine, UntilRegistered: true, OnProgress: w.progress}
-	following, ended := make(chan struct{}), make(chan error, 1)
-	go func() { w.follow(ctx, config); close(following) }()
-	go func() { ended <- child.Wait() }()
-	var err error
-	for isRunning := true; isRunning; {
-		select {
-		case s := <-signals:
-			_ = child.Process.Signal(s)
-		case err = <-ended:
-			isRunning = false
-		}
-	}
-	signal.Stop(signals)
-	stop()
-	<-following
-	if status, ok := child.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+	status, _ := child.ProcessState.Sys().(syscall.WaitStatus)
+	switch {
+	case status.Signaled():
 		return exit(128 + int(status.Signal()))
-	} else if err != nil {
-		w.afterFailure(cause.InCommand(cmd.Context()), config)
+	case err != nil:
+		w.afterFailure(ctx, config)
 		return exit(max(child.ProcessState.ExitCode(), 1))
-	} else if slices.ContainsFunc(args, func(word string) bool {
-		return word == "--dry-run" || word == "--help" ||
-			word == "phase"
-	}) {
-		return nil // no Node is to come
+	case !makesNode:
+		return nil
 	}
-	return w.awaitNode(cause.InCommand(cmd.Context()), config)
-}
-
-// joinOf returns the join of a command line, if it is one and can be read, so that its cluster can be asked too.
-func joinOf(ctx context.Context, args []string) (none joinconfig.Params) {
-	at := slices.Index(args, "join")
-	if at < 1 {
-		return none
-	}
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	file := flags.String("config", "", "")
-	own, rest := split(flags, args[at+1:])
-	_ = flags.Parse(own) // kubeadm says what is wrong with its arguments
-	var data []byte
-	if info, err := os.Stat(*file); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(*file, "/dev/") {
-		data, _ = intake.ReadFile(*file)
-	}
-	if params, report, err := joinconfig.ParseFile(ctx, *file, data, rest); err == nil && report.Err() == nil &&
-		params.Check().Err() == nil {
-		return params
-	}
-	return none
+	return w.awaitNode(ctx, config)
 }
 
 // follow prints each cause that appears while the command runs. Its first second is left to the command.

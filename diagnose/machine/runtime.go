@@ -34,6 +34,7 @@ func (x *examination) connect(socket string) error {
 	return err
 }
 
+// askRuntime asks the container runtime that the kubelet would use, over CRI.
 func (x *examination) askRuntime() {
 	r := &x.facts.Runtime
 	r.Socket = x.facts.Settings.Get("containerRuntimeEndpoint", defaultSocket)
@@ -43,54 +44,83 @@ func (x *examination) askRuntime() {
 			r.NoImageService = err.Error()
 		}
 	}
-	if r.Name = fact.Of("", x.connect(r.Socket)); !r.Name.OK() {
-		return
-	}
-	conn, err := grpc.NewClient("unix://"+strings.TrimPrefix(r.Socket, "unix://"),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	if r.Name = fact.Of("", err); err != nil {
+	conn, err := x.dialRuntime(r.Socket)
+	if err != nil {
+		r.Name = fact.Of("", err)
 		return
 	}
 	defer func() { _ = conn.Close() }()
-	ctx, cancel := context.WithTimeout(x.ctx, x.Timeout)
-	defer cancel()
+
 	client := runtimeapi.NewRuntimeServiceClient(conn)
-	version, err := client.Version(ctx, &runtimeapi.VersionRequest{})
+	version, err := client.Version(x.ctx, &runtimeapi.VersionRequest{})
 	r.Name = fact.Of(version.GetRuntimeName()+" "+version.GetRuntimeVersion(), err)
 	r.Hangs = status.Code(err) == codes.DeadlineExceeded
-	if r.Listens = !r.Hangs; err != nil {
+	r.Listens = !r.Hangs
+	if err != nil {
 		return
 	}
-	if config, err := client.RuntimeConfig(ctx, &runtimeapi.RuntimeConfigRequest{}); err == nil &&
-		config.GetLinux() != nil {
-		r.CgroupDriver, r.TellsKubelet = strings.ToLower(config.GetLinux().GetCgroupDriver().String()), true
-	}
-	state, err := client.Status(ctx, &runtimeapi.StatusRequest{Verbose: true})
-	if err != nil {
-		r.NotReady = err.Error()
-	}
-	for _, c := range state.GetStatus().GetConditions() {
-		said := cmp.Or(c.GetMessage(), c.GetReason(), "no reason is given")
-		if !c.GetStatus() && c.GetType() == runtimeapi.RuntimeReady {
-			r.NotReady = said
-		} else if !c.GetStatus() && c.GetType() == runtimeapi.NetworkReady {
-			r.NoNetwork = said
-		}
-	}
-	var config containerdConfig
-	_ = json.Unmarshal([]byte(state.GetInfo()["config"]), &config) // other runtimes show other things
-	if r.CgroupDriver = cmp.Or(r.CgroupDriver, config.driver()); x.predicts() {
+	config := x.readRuntimeStatus(client)
+	if x.predicts() {
 		return
 	}
 	if name := config.SandboxImage; name != "" {
-		image, err := runtimeapi.NewImageServiceClient(conn).ImageStatus(ctx,
+		image, err := runtimeapi.NewImageServiceClient(conn).ImageStatus(x.ctx,
 			&runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
 		if err == nil && image.GetImage() == nil {
 			r.MissingPause = name
 		}
 	}
 	x.readNetwork(config)
-	x.readPods(ctx, client)
+	x.readPods(x.ctx, client)
+}
+
+func (x *examination) dialRuntime(socket string) (*grpc.ClientConn, error) {
+	if err := x.connect(socket); err != nil { // whose error says more than that of gRPC
+		return nil, err
+	}
+	return grpc.NewClient("unix://"+strings.TrimPrefix(socket, "unix://"), grpc.WithNoProxy(),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUnaryInterceptor(x.askTwice))
+}
+
+// askTwice gives each request its own time, and repeats one that runs out of it. One timeout proves
+// nothing on a busy machine.
+func (x *examination) askTwice(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn,
+	invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	ask := func() error {
+		ctx, cancel := context.WithTimeout(ctx, x.Timeout)
+		defer cancel()
+		return invoke(ctx, method, request, reply, conn, options...)
+	}
+	if err := ask(); status.Code(err) != codes.DeadlineExceeded {
+		return err
+	}
+	return ask()
+}
+
+// readRuntimeStatus takes the runtime's conditions and its cgroup driver. It returns what containerd shows
+// of its configuration, which is zero for other runtimes.
+func (x *examination) readRuntimeStatus(client runtimeapi.RuntimeServiceClient) (config containerdConfig) {
+	r := &x.facts.Runtime
+	if told, _ := client.RuntimeConfig(x.ctx, &runtimeapi.RuntimeConfigRequest{}); told.GetLinux() != nil {
+		r.CgroupDriver, r.TellsKubelet = strings.ToLower(told.GetLinux().GetCgroupDriver().String()), true
+	}
+	state, err := client.Status(x.ctx, &runtimeapi.StatusRequest{Verbose: true})
+	if err != nil {
+		r.NotReady = err.Error()
+	}
+	for _, c := range state.GetStatus().GetConditions() {
+		said := cmp.Or(c.GetMessage(), c.GetReason(), "no reason is given")
+		switch {
+		case c.GetStatus():
+		case c.GetType() == runtimeapi.RuntimeReady:
+			r.NotReady = said
+		case c.GetType() == runtimeapi.NetworkReady:
+			r.NoNetwork = said
+		}
+	}
+	_ = json.Unmarshal([]byte(state.GetInfo()["config"]), &config) // other runtimes show other things
+	r.CgroupDriver = cmp.Or(r.CgroupDriver, config.driver())
+	return config
 }
 
 // containerdConfig is what containerd shows of its configuration.

@@ -10,11 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/kubejoin/kubejoin/internal/fact"
@@ -184,5 +187,22 @@ func TestPodsFailOnlySinceTheLastStart(t *testing.T) {
 		change(runtime, start.UnixNano())
 		x.readPods(t.Context(), runtime)
 		assert.Empty(t, x.facts.Runtime.Failures, name)
+	}
+}
+
+func TestACRIRequestThatTimesOutIsMadeAgain(t *testing.T) {
+	for timeouts, want := range map[int]codes.Code{1: codes.OK, 2: codes.DeadlineExceeded} {
+		synctest.Test(t, func(t *testing.T) {
+			x, tries := &examination{Query: host.Query{Timeout: time.Second}}, 0
+			err := x.askTwice(t.Context(), "Version", nil, nil, nil,
+				func(ctx context.Context, _ string, _, _ any, _ *grpc.ClientConn, _ ...grpc.CallOption) error {
+					if tries++; tries > timeouts {
+						return ctx.Err()
+					}
+					<-ctx.Done()
+					return status.FromContextError(ctx.Err()).Err()
+				})
+			assert.Equal(t, want, status.Code(err))
+		})
 	}
 }

@@ -52,6 +52,7 @@ func (x *examination) readState(shown properties) {
 		if shown.get("NRestarts") == "0" {
 			e.Age = min(e.Age, max(uptime-started, 0))
 		} else {
+			e.Restarts, _ = strconv.Atoi(shown.get("NRestarts"))
 			e.Restarted = uptime-started < 15*time.Second
 		}
 	}

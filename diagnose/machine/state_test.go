@@ -67,7 +67,7 @@ func TestHowFarKubeadmHasCome(t *testing.T) {
 		"its own file": {command: join, stat: began("1"), written: 5 * time.Minute,
 			want: host.KubeletState{Age: 5 * time.Minute, Joining: true, Configured: true}},
 		"an old restart": {shown: properties{"NRestarts": {"1"}, "ExecMainStartTimestampMonotonic": {"880000000"}},
-			want: host.KubeletState{Age: 15 * time.Minute}},
+			want: host.KubeletState{Age: 15 * time.Minute, Restarts: 1}},
 		"a systemd that shows nothing": {system: "active", want: host.KubeletState{Age: 15 * time.Minute, Running: true}},
 		"or shows it": {system: "active", shown: properties{"ActiveState": {"failed"}},
 			want: host.KubeletState{Age: 15 * time.Minute}},

@@ -98,6 +98,12 @@ const (
 
 // How long causes may take to heal.
 const (
+	// cacheSync is for what an API server refuses until its caches are filled.
+	cacheSync = 5 * time.Second
+	// podRetries is long enough for the kubelet's next two tries, which come after 10 and 20 seconds.
+	podRetries = 45 * time.Second
+	// componentRestart is long enough for a component to start again, and to win its Lease.
+	componentRestart = time.Minute
 	// AnyTime is for a cause that someone may be fixing meanwhile, or a part of the cluster that is
 	// still being installed. It never ends a wait.
 	AnyTime time.Duration = math.MaxInt64

@@ -5,7 +5,7 @@ import k "github.com/kubejoin/kubejoin"
 // The causes in what a join reads after discovery.
 var (
 	JoinPermissionMissing = cluster.add(Cause{
-		ID: "join-permission-missing", Code: k.CodeJoinPermissionMissing, Ask: Admin,
+		ID: "join-permission-missing", HealsWithin: cacheSync, Code: k.CodeJoinPermissionMissing, Ask: Admin,
 		Means: "a permission that the join needs is missing", Fix: grant, Confirm: "`can-i`, as the finding's identity",
 		Lines: []Line{
 			{From: Kubeadm, Names: configMap, Has: Phrases{"configmaps kubeadm-config is forbidden",
@@ -22,18 +22,18 @@ var (
 					`forbidden: User "system:bootstrap:abcdef"`},
 		}})
 	TokenInOtherGroup = cluster.add(Cause{
-		ID: "token-in-other-group", Code: k.CodeJoinPermissionMissing,
+		ID: "token-in-other-group", HealsWithin: cacheSync, Code: k.CodeJoinPermissionMissing,
 		Means: "the token is not in the group that has the permissions for a join",
 		Fix: "Use a token in the group that the cluster's bindings name. For kubeadm's, on a control-plane node:\n" +
 			"kubeadm token create --print-join-command"})
 	ClusterAdminsUnbound = cluster.add(Cause{
-		ID: "cluster-admins-unbound", Code: k.CodeJoinPermissionMissing,
+		ID: "cluster-admins-unbound", HealsWithin: cacheSync, Code: k.CodeJoinPermissionMissing,
 		Means: "the group of a new control-plane node's admin.conf has no permissions",
 		Fix: "Bind the group as kubeadm init does. With /etc/kubernetes/super-admin.conf as the kubeconfig:\n" +
 			"kubectl create clusterrolebinding kubeadm:cluster-admins --clusterrole=cluster-admin " +
 			"--group=kubeadm:cluster-admins"})
 	PermissionMissing = cluster.add(Cause{
-		ID: "permission-missing", Code: k.CodePermissionMissing, Means: "a caller's own expectation is not met",
+		ID: "permission-missing", HealsWithin: cacheSync, Code: k.CodePermissionMissing, Means: "a caller's own expectation is not met",
 		Fix: grant, Confirm: "`can-i`, as the finding's identity"})
 	PermissionTooBroad = cluster.add(Cause{
 		ID: "permission-too-broad", Code: k.CodePermissionTooBroad, Severity: k.Warning,

@@ -65,7 +65,7 @@ var (
 				Sample: `"command failed" err="failed to run Kubelet: failed to get docker version"`},
 		}})
 	RuntimeFails = machine.add(Cause{
-		ID: "runtime-fails", Live: Always, Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+		ID: "runtime-fails", HealsWithin: podRetries, Live: Always, Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
 		Means: "the container runtime is down, or fails the kubelet's requests", Fix: askMachine,
 		Lines: []Line{
 			{From: Kubelet, Kind: Retried, Until: Ready | PodStarted, Repeats: true,

@@ -5,7 +5,7 @@ import k "github.com/kubejoin/kubejoin"
 // The causes that keep a registered Node from being Ready, and Pods from starting.
 var (
 	ImageUnavailable = pods.add(Cause{
-		ID: "image-unavailable", Live: Always, Code: k.CodeImageUnavailable,
+		ID: "image-unavailable", HealsWithin: podRetries, Live: Always, Code: k.CodeImageUnavailable,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "an image that the node needs is not there, and cannot be pulled",
 		Fix: "Let the container runtime reach the registry, with its DNS, proxy and CA; or name a mirror in " +
@@ -31,7 +31,7 @@ var (
 					"cilium/cilium:v"}, Sample: `Back-off pulling image "registry.example.com/kube-proxy:v1.34.3"`},
 		}})
 	SystemPodFailed = pods.add(Cause{
-		ID: "system-pod-failed", Live: Always, Code: k.CodeSystemPodFailed,
+		ID: "system-pod-failed", HealsWithin: podRetries, Live: Always, Code: k.CodeSystemPodFailed,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "a container of the control plane, kube-proxy or the network plugin exits",
 		Fix: "Correct what its log names. A static Pod's arguments are in /etc/kubernetes/manifests, and in " +
@@ -140,7 +140,7 @@ var (
 				Sample: `plugin type="loopback" failed (add): failed to find plugin "loopback" in path [/opt/cni/bin]`},
 		}})
 	PodSandboxFailed = pods.add(Cause{
-		ID: "pod-sandbox-failed", Code: k.CodePodSandboxFailed, IfExplained: Drop,
+		ID: "pod-sandbox-failed", HealsWithin: podRetries, Code: k.CodePodSandboxFailed, IfExplained: Drop,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable},
 		Means:    "the runtime cannot make the sandbox of a Pod",
 		Fix:      "Correct what its line names, on that machine. Errors of a network plugin are mended in that plugin.",
@@ -153,7 +153,7 @@ var (
 				Sample: "Failed to create pod sandbox: rpc error: failed to setup network for sandbox: the moon is full"},
 		}})
 	NetworkOfNoPlugin = pods.add(Cause{
-		ID: "network-of-no-plugin", Code: k.CodePodSandboxFailed,
+		ID: "network-of-no-plugin", HealsWithin: podRetries, Code: k.CodePodSandboxFailed,
 		Means: "the network configuration is of a plugin whose own Pod does not run on this node",
 		Fix: "If the plugin was removed, move its file out of /etc/cni/net.d on that machine. Otherwise see why its Pod " +
 			"does not run:\nkubectl get pods --all-namespaces -o wide",

@@ -37,7 +37,7 @@ var (
 		Fix:     "Find the API server that is down, and take it out of the load balancer until it is back.",
 		Confirm: "Repeat that `curl`, and try each back end.", Note: "A sticky load balancer can hide this."})
 	EndpointInconsistent = reaching.add(Cause{
-		ID: "endpoint-inconsistent", Code: k.CodeEndpointInconsistent, Explains: signature,
+		ID: "endpoint-inconsistent", HealsWithin: cacheSync, Code: k.CodeEndpointInconsistent, Explains: signature,
 		Means: "the API servers behind the endpoint differ, so a join fails by chance",
 		Fix: "Ask each back end by its own address, with kubejoin diagnose. Fix the one that differs, or take it out " +
 			"of the load balancer or the DNS name.",

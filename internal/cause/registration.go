@@ -74,7 +74,7 @@ var (
 					`request"`},
 		}})
 	NodePermissionMissing = registration.add(Cause{
-		ID: "node-permission-missing", Code: k.CodeNodePermissionMissing,
+		ID: "node-permission-missing", HealsWithin: cacheSync, Code: k.CodeNodePermissionMissing,
 		Means: "a node may not create or update its own Node, though kubeadm reports success",
 		Fix: "Add Node to the API server's --authorization-mode, as in --authorization-mode=Node,RBAC, in " +
 			"/etc/kubernetes/manifests/kube-apiserver.yaml on each control-plane node, and in kubeadm-config.",

@@ -59,7 +59,7 @@ var (
 				Sample: "cannot create certificate signing request: Unauthorized"},
 		}})
 	TokenAuthDisabled = tokens.add(Cause{
-		ID: "token-auth-disabled", Code: k.CodeTokenAuthDisabled,
+		ID: "token-auth-disabled", HealsWithin: cacheSync, Code: k.CodeTokenAuthDisabled,
 		Means: "the API server authenticates no bootstrap token",
 		Fix: "Set --enable-bootstrap-token-auth=true in /etc/kubernetes/manifests/kube-apiserver.yaml on each " +
 			"control-plane node, and in kubeadm-config if it is off there.",
@@ -88,12 +88,12 @@ var (
 					"JWS signature of received cluster info object"},
 		}})
 	SignatureStale = tokens.add(Cause{
-		ID: "signature-stale", Code: k.CodeSignatureStale, IfExplained: Refer,
+		ID: "signature-stale", HealsWithin: componentRestart, Code: k.CodeSignatureStale, IfExplained: Refer,
 		Means:   "the token is right, and its signature is of an older kubeconfig",
 		Fix:     "Check that the controller manager runs. " + thenWakeSigner + wakeSigner,
 		Confirm: "Check that the controller manager runs."})
 	ControllerManagerDown = tokens.add(Cause{
-		ID: "controller-manager-down", Code: k.CodeControllerManagerDown, Explains: idle, IfExplained: Refer,
+		ID: "controller-manager-down", HealsWithin: componentRestart, Code: k.CodeControllerManagerDown, Explains: idle, IfExplained: Refer,
 		Means: "kube-controller-manager does not run, so nothing signs cluster-info or issues certificates",
 		Fix: "Read why it stopped, and start it again. On a control-plane node:\n" +
 			`crictl logs --tail 20 "$(crictl ps -a -q --latest --name kube-controller-manager)"`,
@@ -112,7 +112,7 @@ var (
 				"Controller is disabled controller=bootstrap-signer-controller"}, Sample: `"bootstrapsigner" is disabled`},
 		}})
 	SignerForbidden = tokens.add(Cause{
-		ID: "signer-forbidden", Code: k.CodeSignerForbidden, Ask: Admin, Explains: signer,
+		ID: "signer-forbidden", HealsWithin: cacheSync, Code: k.CodeSignerForbidden, Ask: Admin, Explains: signer,
 		Means: "the bootstrap signer may not update cluster-info", Fix: grant,
 		Confirm: "`kubectl auth can-i -n kube-public update configmap/cluster-info --as IDENTITY`",
 		Note:    "A warning while the node's token is signed.",

@@ -18,7 +18,7 @@ var (
 				Sample: "failed to request the cluster-info ConfigMap: Unauthorized"},
 		}})
 	ClusterInfoForbidden = trust.add(Cause{
-		ID: "cluster-info-forbidden", Code: k.CodeClusterInfoForbidden, Ask: Admin,
+		ID: "cluster-info-forbidden", HealsWithin: cacheSync, Code: k.CodeClusterInfoForbidden, Ask: Admin,
 		Means: "anonymous clients may not read cluster-info", Fix: grant,
 		Confirm: "`curl -k https://ENDPOINT/api/v1/namespaces/kube-public/configmaps/cluster-info`",
 		Lines: []Line{

@@ -71,7 +71,8 @@ var (
 		askMachine)
 	NodeNotReadyHere = NodeNotReady.variant("node-not-ready-here",
 		readJournal)
-	HeartbeatLostHere = HeartbeatLost.variant("heartbeat-lost-here",
+	KubeletSilentFromAfar = KubeletSilent.variant("kubelet-silent-from-afar", askMachine)
+	HeartbeatLostHere     = HeartbeatLost.variant("heartbeat-lost-here",
 		readJournal)
 	RuntimeDownHere = RuntimeUnreachable.variant("runtime-down-here",
 		readJournal)

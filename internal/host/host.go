@@ -142,6 +142,8 @@ type KubeletState struct {
 	Age time.Duration
 	// Restarted says that systemd has restarted it a moment ago, after it ended.
 	Restarted bool
+	// Restarts counts how often systemd has done so.
+	Restarts int `json:",omitzero"`
 	// Unhealthy says that its /healthz takes a connection, and fails or does not answer.
 	Unhealthy bool `json:",omitzero"`
 	// Certificate is the kubelet's client certificate, with its key, in CertificateFile.

@@ -34,11 +34,20 @@ type engine struct {
 type Verdict struct {
 	Report kubejoin.Report
 	// Errors are the report's errors with their causes, and those that it drops as explained.
-	Errors []cause.Finding
+	Errors []Error
+	// ServerStarting says that the API server was not ready, so that what it answered proves nothing.
+	ServerStarting bool
 	// WaitingFor names what a node that is still starting waits for.
 	WaitingFor string
 	// HasNode says that the Node in question is there.
 	HasNode bool
+}
+
+// An Error is a finding that stops the node.
+type Error struct {
+	cause.Finding
+	// OfMachine says that it was seen without asking the cluster.
+	OfMachine bool
 }
 
 // Judge returns the report of a snapshot.
@@ -52,13 +61,14 @@ func Decide(s *snapshot.Snapshot, wording cause.Wording, secrets ...string) Verd
 	e := runChecks(s, wording)
 	e.coverFindings()
 	verdict := Verdict{WaitingFor: quote.Redact(e.waitingFor, secrets...), HasNode: s.Subject.Value.Node.OK()}
+	verdict.ServerStarting = s.ServerStarting
 	ordered := order(e.found)
 	for _, f := range ordered {
 		e.report.Findings = append(e.report.Findings, f.worded(e.wording))
 	}
 	for _, f := range slices.Concat(ordered, slices.DeleteFunc(e.found, isFallback)) {
 		if f.IsError() {
-			verdict.Errors = append(verdict.Errors, f.finding)
+			verdict.Errors = append(verdict.Errors, Error{f.finding, isOfMachine(f.check)})
 		}
 	}
 
@@ -215,10 +225,4 @@ func (e *engine) whyUnasked() string {
 		return e.Session.Failure.Text
 	}
 	return "an earlier step failed"
-}
-
-// Lasts reports whether the verdict has an error that waiting cannot heal. A name that is taken is none,
-// since that is how a join looks once it has worked.
-func (v Verdict) Lasts() bool {
-	return slices.ContainsFunc(v.Errors, func(f finding) bool { return f.HealsWithin == 0 && !f.Is(cause.NodeNameTaken) })
 }

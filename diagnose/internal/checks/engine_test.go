@@ -76,24 +76,6 @@ func TestAnErrorLeavesNoPassOfItsCheck(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(checks.Judge(w.Snapshot, cause.WordingOf(t.Context())).Checked), "kubelet-config")
 }
 
-func TestWhatEndsAWait(t *testing.T) {
-	for name, c := range map[string]struct {
-		change func(world)
-		lasts  bool
-	}{
-		"a wrong pin":          {func(w world) { w.Trust.Pinned = 0 }, true},
-		"a name that is taken": {func(w world) { w.Node = fact.Known(snapshot.Node{Ready: corev1.ConditionTrue}) }, false},
-		"no cluster-info":      {func(w world) { w.info.Flaw = "a" }, true},
-		"where there is no need": {func(w world) {
-			w.managerWith("--controllers=*").unsigned().Given.WithoutDiscovery = true
-		}, false},
-	} {
-		w := asAdmin(t)
-		c.change(w)
-		assert.Equal(t, c.lasts, checks.Decide(w.Snapshot, cause.Wording{}).Lasts(), name)
-	}
-}
-
 func TestWhenASignatureIsWaitedFor(t *testing.T) {
 	hooks := func(open time.Duration) func(world) {
 		return func(w world) {

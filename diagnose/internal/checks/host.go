@@ -51,7 +51,7 @@ func swap(s *snapshot.Snapshot) outcome {
 		return saw("swap is off")
 	case !m.Settings.Bool("failSwapOn", true):
 		return saw("the kubelet allows swap")
-	case isNode(s) && m.State.Running && isReady(s):
+	case isNode(s) && isRunning(m.State) && isReady(s):
 		return found(
 			cause.SwapEnabled.As(kubejoin.Warning).At("/proc/swaps", "swap is on, so the kubelet exits at its next start"))
 	case !isSet && (!knowsKubeletConfig(s) || !m.Unit.OK() && !m.Unit.Absent() || m.Unit.Value.Wrapped):

@@ -71,9 +71,16 @@ func stillHolds(f finding, s *snapshot.Snapshot) bool {
 	return true
 }
 
+// isRunning reports whether the kubelet runs, and is not just between two crashes. In that case its
+// journal still ends with the last crash or, where that cannot be read, systemd has counted several.
+func isRunning(kubelet host.KubeletState) bool {
+	hasCrashed := exits(kubelet.Journal.Value) || !kubelet.Journal.OK() && kubelet.Restarts >= 3
+	return kubelet.Running && (!kubelet.Restarted || !hasCrashed)
+}
+
 // hasExited reports whether the kubelet has ended with an error, and does not run again.
 func hasExited(kubelet host.KubeletState) bool {
-	return !kubelet.Running && exits(kubelet.Journal.Value)
+	return !isRunning(kubelet) && exits(kubelet.Journal.Value)
 }
 
 // lastError quotes what the kubelet last said of its certificate request or its registration.

@@ -92,7 +92,7 @@ func kubeletState(s *snapshot.Snapshot) outcome {
 	switch {
 	case isNamed && stillHolds(f, s):
 		return fromLog(f)
-	case kubelet.Running:
+	case isRunning(kubelet):
 		return outcome{saw: "its unit is active", lacks: needs{"the kubelet's journal": kubelet.Journal}}
 	case !kubelet.Configured && kubelet.Has(host.KubeletConf) && kubelet.Certificate.OK():
 		return found(cause.NodeFileLost.At(host.ConfigFile, "it is not there, so the kubelet exits at start"))

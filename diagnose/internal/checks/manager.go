@@ -103,10 +103,13 @@ func runningStoppers(s *snapshot.Snapshot) (all []finding) {
 // The usual term of the controller manager's Lease, and how often that is renewed.
 const usualTerm, usualRenewal = 15 * time.Second, 2 * time.Second
 
-// leaseTells reports whether there is a Lease that says anything about the controller manager.
+// leaseTells reports whether there is a Lease that says anything about the controller manager. One that
+// ran out before the last signature was written is left from a time with leader election.
 func leaseTells(s *snapshot.Snapshot) bool {
 	args, _ := s.ManagerArgs()
-	return !s.Admin.Lease.Value.Renewed.IsZero() && !isOff(args, "leader-elect", false)
+	lease := s.Admin.Lease.Value
+	isLeftOver := s.Info.Value.SignedAt.After(lease.Renewed.Add(lease.Term))
+	return !lease.Renewed.IsZero() && !isLeftOver && !isOff(args, "leader-elect", false)
 }
 
 // managerIsDown returns the evidence that no controller manager runs, or "".

@@ -50,14 +50,18 @@ func stopAt(o outcome) *outcome { return &o }
 func nodeStages(s *snapshot.Snapshot) outcome {
 	v := viewNode(s)
 	for _, stage := range []stage{
-		kubeconfigStage, serverStage, credentialsStage, certificateStage, registrationStage,
-		vitalPodsStage, providerStage, networkStage, heartbeatStage, readinessStage, podsStage,
+		kubeconfigStage, serverStage, credentialsStage, certificateStage, registrationStage, heartbeatStage,
+		vitalPodsStage, providerStage, networkStage, readinessStage, podsStage,
 	} {
 		if o := stage(v); o != nil {
 			return *o
 		}
 	}
-	return saw("the %s is Ready", v.name)
+	o := saw("the %s is Ready", v.name)
+	if v.subject.Lease.Asked {
+		o.lacks = needs{"its Lease": v.subject.Lease}
+	}
+	return o
 }
 
 // kubeconfigStage has passed when there were credentials to ask with. A kubelet that has neither a

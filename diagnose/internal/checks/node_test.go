@@ -190,7 +190,7 @@ func TestANodeOnItsMachine(t *testing.T) {
 		}, waits, ""},
 		{"a silent one that says why", func(w world) { w.notReady("a").earlier.Unhealthy = true }, "node-not-ready",
 			"!on that node"},
-		{"or where registered is enough", func(w world) { w.registeredIsEnough().earlier.Unhealthy = true }, "", ""},
+		{"even where registered is enough", func(w world) { w.registeredIsEnough().earlier.Unhealthy = true }, waits, ""},
 		{"a network that does not load", func(w world) { w.m.Runtime.NoNetwork, w.m.Runtime.CNIFile = "a", "/a.conf" },
 			"cni-config-missing", "not loaded /a.conf"},
 		{"or is not there", func(w world) { w.m.Runtime.NoNetwork, w.m.Runtime.CNIFile = "a", "" }, "cni-config-missing",

@@ -117,8 +117,11 @@ func failedContainer(c host.Container) finding {
 	if c.Exit == killed {
 		said = "it was killed, as for want of memory or after a failed probe. Its last line: " + said
 	}
+	if refusesItsFlags.MatchString(said) { // another try changes nothing
+		why.HealsWithin = 0
+	}
 	return why.ErrorIf(isVital(c.Pod)).At(podName(c.Namespace, c.Pod), "its container %s exits with status %d: %s",
-		quote.Text(c.Name), c.Exit, quote.Text(said))
+		quote.Text(c.Name), c.Exit, quote.Text(said)).Aged(backOffs(c.Attempt))
 }
 
 // ofArguments are the causes that a line of a control-plane component names as well as we could.

@@ -44,7 +44,7 @@ func vitalPodsStage(v nodeView) *outcome {
 		if c, isFailing := troubleOf(p); isFailing && p.System && isVital(p.Name) {
 			f := c.ErrorIf(!v.Given.UntilRegistered).At(podName(p.Namespace, p.Name), "its container %s is in %s: %s",
 				quote.Text(p.Container), quote.Text(p.Waiting), quote.Text(p.Message))
-			return v.registered(found(f))
+			return v.registered(found(f.Aged(failingFor(p, v.Now))))
 		}
 	}
 	return nil
@@ -73,24 +73,34 @@ func networkStage(v nodeView) *outcome {
 	return nil
 }
 
-// isSilent reports whether the kubelet has missed a heartbeat, or has sent none since it started. Its Node stays Ready
-// for most of a minute after that, and for good if the controller manager is down.
+// isSilent reports whether the kubelet has missed a heartbeat or, on its machine, has sent none since it
+// started. Its Node stays Ready for most of a minute after that, and for good if the controller manager is down.
 func isSilent(s *snapshot.Snapshot) bool {
 	lease := s.Subject.Value.Lease
-	return lease.OK() && lease.Value.Idle > min(lease.Value.Term/2, s.Host.Value.State.Age+time.Second)
+	limit := lease.Value.Term / 2
+	if isNode(s) {
+		limit = min(limit, s.Host.Value.State.Age+time.Second)
+	}
+	return lease.OK() && lease.Value.Idle > limit
 }
 
 var leaseError = regexp.MustCompile(`"Failed to (?:ensure|update) lease.*`)
 
-// heartbeatStage has passed when the kubelet answers, and renews its Lease.
+// heartbeatStage has passed when the kubelet answers, and renews its Lease. Until then, the Node may be
+// that of an earlier kubelet, or of a machine that is gone.
 func heartbeatStage(v nodeView) *outcome {
-	isSuspect := v.kubelet.Running && (isSilent(v.Snapshot) || v.kubelet.Unhealthy)
-	if !isSuspect || v.Given.UntilRegistered || v.node.Ready == corev1.ConditionFalse {
+	lease, isOverdue := v.subject.Lease.Value, isSilent(v.Snapshot)
+	isSaidElsewhere := v.node.Ready == corev1.ConditionUnknown && !v.onMachine || v.onMachine && !isRunning(v.kubelet)
+	switch {
+	case isSaidElsewhere, !isOverdue && !v.kubelet.Unhealthy:
 		return nil
-	}
-	lease := v.subject.Lease.Value
-	if !isSilent(v.Snapshot) || lease.Idle < lease.Term {
+	case v.onMachine && v.node.Ready == corev1.ConditionFalse && !v.Given.UntilRegistered: // its condition says more
+		return nil
+	case !isOverdue || lease.Idle < lease.Term:
 		return stopAt(waiting("the kubelet to answer, and to renew its Lease"))
+	case !v.onMachine:
+		return stopAt(found(cause.KubeletSilentFromAfar.At(v.name, "its kubelet last renewed its Lease at %s",
+			stamp(lease.Renewed))))
 	}
 	silent := cause.KubeletSilent.At(kubeletJournal, "%s: it last renewed its Lease at %s%s",
 		cause.KubeletSilent.Means, stamp(lease.Renewed), lastSaid(v.Snapshot, leaseError))
@@ -160,7 +170,7 @@ func podsStage(v nodeView) *outcome {
 			if !isKnown {
 				f = cause.PodSandboxFailed.At("", "%s", quote.Text(p.SandboxFailure))
 			}
-			f.Subject = subject
+			f.Subject, f.Age = subject, p.Waited(v.Now)
 			return stopAt(ofNetwork(v.Snapshot, f))
 		}
 		if p.IsStarting() && p.System && isVital(p.Name) && p.Waited(v.Now) > podsStartUp {
@@ -183,4 +193,21 @@ func troubleOf(p snapshot.NodePod) (c cause.Cause, isFailing bool) {
 		return cause.SystemPodFailed.With(cause.Container, quote.Text(p.Container)), true
 	}
 	return cause.Cause{}, false
+}
+
+// failingFor returns for how long a Pod that is past starting is known to have failed.
+func failingFor(p snapshot.NodePod, now time.Time) time.Duration {
+	if waited := p.Waited(now); waited > podsStartUp {
+		return waited
+	}
+	return backOffs(p.Restarts)
+}
+
+// backOffs returns how long the kubelet has waited in all, by the time of a container's nth restart.
+// The first comes at once, and the waits then double from ten seconds.
+func backOffs(restarts int) (total time.Duration) {
+	for n, wait := 1, 10*time.Second; n < min(restarts, 6); n, wait = n+1, 2*wait {
+		total += wait
+	}
+	return total
 }

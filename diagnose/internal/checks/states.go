@@ -17,6 +17,15 @@ const (
 	Broke      = "broke"
 )
 
+// failedStep has the codes that say that a step has failed, whichever check has seen that.
+var failedStep = map[kubejoin.Code]string{
+	kubejoin.CodeRuntimeUnreachable:     "container-runtime",
+	kubejoin.CodeKubeletNotRunning:      "kubelet",
+	kubejoin.CodeKubeletConfigInvalid:   "kubelet",
+	kubejoin.CodeKubeletFlagInvalid:     "kubelet",
+	kubejoin.CodeControlPlaneNotRunning: "control-plane",
+}
+
 // States returns the state of each step of which a report says anything.
 func States(report kubejoin.Report) map[string]string {
 	states := map[string]string{}
@@ -45,6 +54,9 @@ func States(report kubejoin.Report) map[string]string {
 			set(check, Warned)
 		case kubejoin.Error:
 			set(check, Broke)
+			if step := failedStep[f.Code]; states[step] == Passed {
+				states[step] = Broke
+			}
 		}
 	}
 	return states

@@ -58,6 +58,11 @@ func hasNodeInQuestion(s *snapshot.Snapshot) bool { return s.Subject.Asked }
 
 func isAboutCluster(s *snapshot.Snapshot) bool { return s.Given.Question == snapshot.AboutCluster }
 
+// isOfMachine reports whether a check looks at nothing but the machine and what it was given.
+func isOfMachine(check string) bool {
+	return slices.Contains([]string{"parameters", "programs", "container-runtime", "host", "kubelet", "pods"}, stepName(check))
+}
+
 // stepName returns the step of a check, such as "host" for "host/swap".
 func stepName(check string) string {
 	name, _, _ := strings.Cut(check, "/")

@@ -154,7 +154,6 @@ func (l *Collector) registerWith(ctx context.Context, name string, certificate, 
 		Host: l.node.target.String(), TLSClientConfig: rest.TLSClientConfig{CertData: certificate, KeyData: key},
 	}, l.Route)
 	if r.Failure = fact.FailureOf(err); err == nil {
-		defer c.Close()
 		together(func() { r = l.register(ctx, c, name, self(c, nodeIdentity(name))) },
 			func() { node = get(ctx, c, nodesPath+"/"+name, nodeOf) })
 	}

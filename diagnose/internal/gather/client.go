@@ -18,14 +18,19 @@ import (
 	"github.com/kubejoin/kubejoin/rbac"
 )
 
-// newClient returns a client that asks again where that may help.
-func (c Config) newClient(config *rest.Config, route transport.Route, settings *tls.Config) (*apiclient.Client, error) {
-	settings.Time = c.Now
-	client, err := apiclient.New(config, route, settings, c.Timeout)
-	if err == nil {
-		client.Transport = persistent{client.Transport}
+// newClient returns a client that asks again where that may help. It lives until the collector is closed.
+func (l *Collector) newClient(config *rest.Config, route transport.Route, settings *tls.Config) (*apiclient.Client, error) {
+	settings.Time = l.Now
+	client, err := apiclient.New(config, route, settings, l.Timeout)
+	if err != nil {
+		client.Close()
+		return nil, err
 	}
-	return client, err
+	client.Transport = persistent{client.Transport}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.clients = append(l.clients, client)
+	return client, nil
 }
 
 // verifiedClient returns a client that talks only to a server that the anchor vouches for.

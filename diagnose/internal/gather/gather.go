@@ -33,6 +33,9 @@ type Config struct {
 	Admin        *rest.Config
 	Examine      func(context.Context, host.Query) *host.Examination
 
+	// AsksReady has each look begin with the question whether the API server is ready.
+	AsksReady bool
+
 	LocalCertificates bool
 	Timeout           time.Duration
 	LookupHost        func(ctx context.Context, host string) ([]string, error)
@@ -50,6 +53,10 @@ type Collector struct {
 	session session
 	// glance is the first look at the machine.
 	glance *host.Examination
+
+	// clients are all that were made. The collector alone closes them.
+	mu      sync.Mutex
+	clients []*apiclient.Client
 	// clusterInfo is what the node would get, or else the admin's. content is what it says, believed or not.
 	clusterInfo *corev1.ConfigMap
 	content     *clusterinfo.Content
@@ -73,6 +80,7 @@ func At(ctx context.Context, config Config, earlier *snapshot.Snapshot) (l *Coll
 		return l, err
 	}
 	l.loadDiscoveryFile(ctx)
+	l.askJoinsServerReady(ctx)
 	together(func() { l.reach(ctx) }, func() { l.readAsAdmin(ctx) })
 	l.reachAdvertised(ctx)
 	l.compareClusters()
@@ -118,8 +126,12 @@ func (l *Collector) Secrets() []string {
 
 // Close ends the connections.
 func (l *Collector) Close() {
-	l.admin.client.Close()
-	l.session.client.Close()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, client := range l.clients {
+		client.Close()
+	}
+	l.clients = nil
 }
 
 func together(tasks ...func()) {
@@ -151,7 +163,8 @@ func when[T any](condition bool, values []T) []T {
 // get reads an object, and keeps what reduce makes of it.
 func get[T, R any](ctx context.Context, c *apiclient.Client, path string, reduce func(*T) R) (f fact.Fact[R]) {
 	object, err := apiclient.Get[T](ctx, c, path)
-	if f = fact.Of(f.Value, err); err == nil {
+	f = fact.Of(f.Value, err)
+	if err == nil {
 		f.Value = reduce(object)
 	}
 	return f

@@ -64,7 +64,7 @@ func nodePodOf(pod *briefPod) snapshot.NodePod {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		p.HasSandbox = p.HasSandbox || status.State.Running != nil // before 1.29 no condition says so
 		if reason, message := whyNotRunning(status.State, status.RestartCount); p.Waiting == "" && reason != "" {
-			p.Container, p.Waiting, p.Message = status.Name, reason, message
+			p.Container, p.Waiting, p.Message, p.Restarts = status.Name, reason, message, status.RestartCount
 		}
 	}
 	switch pod.Status.Phase {

@@ -80,30 +80,67 @@ func (c Config) routeVia(addresses []string, n int) transport.Route {
 	return route
 }
 
-// fanOut makes all the connections at once. When one has got an answer, the others get a second, or more
-// on a slow link. If only some are answered, it does so again, a few at a time, since a balancer may limit them.
-func fanOut[T any](ctx context.Context, connect func(ctx context.Context, n int) (_ T, answered bool)) (all []T) {
+// fanOut makes all the connections. connect reports whether it got an answer.
+//
+// A connection without an answer is evidence of a dead back end only if it was not our own doing. So if
+// others were answered, it is made again: all of them a few at a time if some were dropped, since a
+// balancer may limit them, and otherwise those that we stopped waiting for.
+func fanOut[T any](ctx context.Context, connect func(ctx context.Context, n int) (_ T, answered bool)) []T {
 	const few = 3
-	for _, atOnce := range []int{connections, few} {
-		start, turns := time.Now(), make(chan struct{}, atOnce)
-		stragglers, cancel := deadline.After(ctx, time.Hour)
-		var answers, dropped atomic.Int32
-		all = each(make([]T, connections), func(n int, _ T) T {
+	results, all := make([]T, connections), make([]int, connections)
+	for n := range all {
+		all[n] = n
+	}
+	attempt := func(ctx context.Context, n int) (answered bool) {
+		results[n], answered = connect(ctx, n)
+		return answered
+	}
+	start := time.Now()
+	switch first := connectAll(ctx, all, connections, time.Hour, attempt); {
+	case first.answers == 0:
+	case first.dropped > 0:
+		connectAll(ctx, all, few, time.Hour, attempt)
+	case len(first.late) > 0:
+		connectAll(ctx, first.late, connections, time.Since(start), attempt)
+	}
+	return results
+}
+
+// A round counts what became of some connections. late has the numbers of those that we stopped waiting for.
+type round struct {
+	answers, dropped int
+	late             []int
+}
+
+// connectAll makes the connections with the given numbers. It waits for a first answer for as long as
+// patience. After each answer, the others get a second, or more on a slow link or a busy machine.
+func connectAll(ctx context.Context, numbers []int, atOnce int, patience time.Duration,
+	connect func(ctx context.Context, n int) (answered bool)) (r round) {
+	start, turns := time.Now(), make(chan struct{}, atOnce)
+	ctx, cancel := deadline.After(ctx, patience)
+	defer cancel()
+	var mu sync.Mutex
+	var wg sync.WaitGroup
+	for _, n := range numbers {
+		wg.Go(func() {
 			turns <- struct{}{}
 			defer func() { <-turns }()
-			result, answered := connect(stragglers, n)
-			if answered && answers.Add(1) == 1 {
-				deadline.Set(stragglers, max(time.Second, 4*time.Since(start))*time.Duration(connections/atOnce))
-			} else if !answered && stragglers.Err() == nil {
-				dropped.Add(1)
+			answered := connect(ctx, n)
+			mu.Lock()
+			defer mu.Unlock()
+			switch {
+			case answered:
+				r.answers++
+				deadline.Set(ctx, max(time.Second, 4*time.Since(start))*time.Duration(connections/atOnce))
+			case ctx.Err() == nil:
+				r.dropped++
+			default:
+				r.late = append(r.late, n)
 			}
-			return result
 		})
-		if cancel(); answers.Load() == 0 || dropped.Load() == 0 {
-			break
-		}
 	}
-	return all
+	wg.Wait()
+	return r
 }
 
 // answered makes room for the requests that follow a first answer.

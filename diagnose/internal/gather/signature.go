@@ -32,6 +32,7 @@ func (l *Collector) readClusterInfo() {
 		info = l.verifySignatures(l.clusterInfo)
 	}
 	info.UID, info.CAs, info.SignedIDs = string(l.clusterInfo.UID), len(l.bundle()), jws.SignedIDs(l.clusterInfo)
+	info.SignedAt = lastWrite(l.clusterInfo.ManagedFields, snapshot.Manager)
 	info.KubeconfigSize = len(l.clusterInfo.Data[api.KubeConfigKey])
 	for _, value := range l.clusterInfo.Data {
 		info.Size += len(value)

@@ -8,12 +8,16 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/internal/conn/apiclient"
+	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/conn/trust"
 	"github.com/kubejoin/kubejoin/internal/fact"
@@ -31,10 +35,44 @@ func (l *Collector) Node(ctx context.Context) error {
 	subject := snapshot.Subject{Name: l.Given.Node, Server: l.s.Admin.Address, Failure: l.s.Admin.Answer.Failure}
 	if l.admin.client != nil {
 		l.readSubject(ctx, l.admin.client, &subject)
+		if subject.Node.OK() {
+			subject.Lease = l.leaseFromAfar(ctx, subject.Name)
+		}
 		l.readSandboxFailure(ctx, subject.Pods)
 	}
 	l.s.Subject = fact.Known(subject)
 	return nil
+}
+
+// leaseFromAfar reads a kubelet's Lease. The kubelet renews it by its own clock, and ours may differ too.
+// So both the time of the renewal and the present time are the API server's, where it tells them.
+func (l *Collector) leaseFromAfar(ctx context.Context, node string) fact.Fact[snapshot.Lease] {
+	client := l.admin.client
+	lease := get(ctx, client, leaseIn(corev1.NamespaceNodeLease, node), func(object *coordinationv1.Lease) snapshot.Lease {
+		lease := leaseOf(object)
+		lease.Renewed = cmp.Or(lastWrite(object.ManagedFields, "kubelet"), lease.Renewed)
+		return lease
+	})
+	if !lease.OK() {
+		return lease
+	}
+	lease.Value.Idle = l.Now().Sub(lease.Value.Renewed)
+	if lease.Value.Idle > lease.Value.Term/2 {
+		if now := l.fetchAsAdmin(ctx).Date; !now.IsZero() {
+			lease.Value.Idle = now.Sub(lease.Value.Renewed)
+		}
+	}
+	return lease
+}
+
+// lastWrite returns when the API server last took a change of an object from a program, or zero.
+func lastWrite(entries []metav1.ManagedFieldsEntry, manager string) (last time.Time) {
+	for _, entry := range entries {
+		if entry.Manager == manager && entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
 }
 
 // readSandboxFailure gives the first of the Pods that have no sandbox the message of its event, if it has one.
@@ -101,20 +139,30 @@ func (l *Collector) askAsKubelet(ctx context.Context, machine *host.Examination,
 	var client *apiclient.Client
 	client, subject.Server, subject.Failure, err = l.connect(ctx, config)
 	if client != nil {
-		defer client.Close()
 		l.readSubject(ctx, client, &subject)
 		if subject.Node.OK() && otherServer == "" {
 			subject.Lease = get(ctx, client, leaseIn(corev1.NamespaceNodeLease, subject.Name), leaseOf)
-			subject.Lease.Value.Idle = l.Now().Sub(subject.Lease.Value.Renewed)
+			if subject.Lease.OK() { // the kubelet renews it by this machine's clock
+				subject.Lease.Value.Idle = l.Now().Sub(subject.Lease.Value.Renewed)
+			}
 		}
 	}
 	return subject, err
 }
 
 func (l *Collector) readSubject(ctx context.Context, c *apiclient.Client, s *snapshot.Subject) {
-	node, err := apiclient.Get[corev1.Node](ctx, c, nodesPath+"/"+url.PathEscape(s.Name))
+	if l.AsksReady {
+		l.askReady(ctx, c.Transport, c.Server)
+	}
+	path := nodesPath + "/" + url.PathEscape(s.Name)
+	node, err := apiclient.Get[corev1.Node](ctx, c, path)
+	if transport.Silent(err) && !l.s.ServerStarting { // one timeout proves nothing on a busy machine
+		deadline.Extend(ctx, l.Timeout)
+		node, err = apiclient.Get[corev1.Node](ctx, c, path)
+	}
+	s.Node, s.Failure = fact.Of(snapshot.Node{}, err), nil
 	var failure *transport.Failure
-	switch s.Node, s.Failure = fact.Of(snapshot.Node{}, err), nil; {
+	switch {
 	case err == nil:
 		s.Node.Value = nodeOf(node)
 		s.Pods, err = troubledPods(ctx, c, "/api/v1/pods", url.Values{"fieldSelector": {"spec.nodeName=" + s.Name}})

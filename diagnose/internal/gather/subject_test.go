@@ -36,7 +36,7 @@ func TestWhichPodsShouldRunAndDoNot(t *testing.T) {
 		{"", "phase: Running, initContainerStatuses: [" + waiting + "], containerStatuses: [" + exited + "]",
 			snapshot.NodePod{Container: "a", Waiting: "First", Message: "m"}},
 		{"", "phase: Running, containerStatuses: [" + exited + "]",
-			snapshot.NodePod{Container: "c", Waiting: "CrashLoopBackOff", Message: "it exited with status 3"}},
+			snapshot.NodePod{Container: "c", Waiting: "CrashLoopBackOff", Message: "it exited with status 3", Restarts: 1}},
 		{"Node", "phase: Pending", snapshot.NodePod{Waiting: "Pending", System: true}},
 		{"Job", "phase: Pending", pending},
 		{"", "phase: Pending, containerStatuses: [" + waiting + "]",

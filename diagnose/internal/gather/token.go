@@ -102,7 +102,8 @@ func (l *Collector) openSession(ctx context.Context) {
 		return
 	}
 	// A token made a moment ago may not have reached every API server's cache.
-	if l.authenticate(ctx); l.s.Session.Value.Rejections > 0 && apicall.Sleep(ctx, Poll) == nil {
+	l.authenticate(ctx)
+	if l.s.Session.Value.Rejections > 0 && apicall.Sleep(ctx, Poll) == nil {
 		l.authenticate(ctx)
 	}
 }
@@ -124,7 +125,6 @@ func (l *Collector) authenticate(ctx context.Context) {
 		a.identity, a.roundTrip = fact.Of(a.identity.Value, err), time.Since(start)
 		return a, err == nil || a.identity.Failure.Is(fact.Rejected)
 	})
-	s.client.Close()
 	seen := fact.Known(snapshot.Session{TokenID: s.token.ID()})
 	s.client = nil
 	for _, a := range attempts {
@@ -135,11 +135,10 @@ func (l *Collector) authenticate(ctx context.Context) {
 			seen.Failure = failure
 		case s.client == nil:
 			*s, seen.Value.Accepted, seen.Value.Identity = a.session, true, a.identity.Value
-			continue
 		}
-		a.client.Close()
 	}
-	if l.s.Session = seen; seen.Value.Accepted || seen.Value.Rejections > 0 {
+	l.s.Session = seen
+	if seen.Value.Accepted || seen.Value.Rejections > 0 {
 		l.s.Session.Failure = nil
 	}
 }

@@ -143,7 +143,7 @@ func TestHowOftenAndHowLongConnectionsAreTried(t *testing.T) {
 		takes  time.Duration
 	}{
 		"all answer": {true, 1, connections, 0}, "none does": {false, 0, connections, 0},
-		"some are dropped": {true, 0, 2 * connections, 0}, "or silent": {true, -1, connections, time.Second},
+		"some are dropped": {true, 0, 2 * connections, 0}, "or silent": {true, -1, 2*connections - 1, 2 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var tries atomic.Int32

@@ -66,6 +66,8 @@ type Info struct {
 	// none, or a wrong one. Signed counts the rest.
 	Unsigned, Stale []string
 	Signed          int
+	// SignedAt is when the controller manager last wrote to it, if that is recorded.
+	SignedAt time.Time `json:",omitzero"`
 	// Waited says that the signer was given time.
 	Waited bool
 }

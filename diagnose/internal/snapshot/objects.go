@@ -77,7 +77,7 @@ type Subject struct {
 	Failure     *fact.Failure `json:",omitzero"`
 	LocalServer string
 	Node        fact.Fact[Node]
-	// Lease is read only on its machine, by whose clock it is renewed.
+	// Lease is its kubelet's.
 	Lease fact.Fact[Lease] `json:",omitzero"`
 	// Pods are those that do not run. PodsFailure says why they could not be listed.
 	Pods        []NodePod
@@ -95,6 +95,7 @@ type NodePod struct {
 	System bool
 	// Waiting is the reason of the first container that does not run, and Message goes with it.
 	Container, Waiting, Message string
+	Restarts                    int `json:",omitzero"`
 	// SandboxFailure is the message of its event, which only an admin can read.
 	UID, SandboxFailure string
 	HasSandbox          bool

@@ -19,6 +19,8 @@ type Snapshot struct {
 	// Now is the server's time, where that is known. CutShort says that our own ran out.
 	Now      time.Time
 	CutShort bool
+	// ServerStarting says that the API server was not ready when the look began. Only a wait asks that.
+	ServerStarting bool `json:",omitzero"`
 
 	Discovery
 	Tokens
