@@ -69,7 +69,7 @@ machine:
 	go build -ldflags=-s -o "$$dir" ./cmd/kubejoin ./examples/installer; \
 	go test -c -ldflags=-s -tags machine -o "$$dir/diagnose.test" ./diagnose; cd diagnose; \
 	unshare --net sh -c 'ip link set lo up && exec "$$0" "$$@"' "$$dir/diagnose.test" -test.v -test.timeout 3h \
-		-test.run 'TestGuest/($(subst $(space),_,$(FAULT)))' $(ARGS)
+		-test.run 'TestGuest/($(subst $(space),_,$(FAULT)))' -layout '$(LAYOUT)' $(ARGS)
 
 fuzz:
 	for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \

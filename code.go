@@ -199,6 +199,8 @@ const (
 	CodeKubeletFlagInvalid Code = "kubelet-flag-invalid"
 	// CodeLeftoverFiles: files of an earlier join are in the way.
 	CodeLeftoverFiles Code = "leftover-files"
+	// CodeNodeCordoned: the Node is cordoned, so the scheduler gives it no new Pods.
+	CodeNodeCordoned Code = "node-cordoned"
 	// CodeNodeAlreadyJoined: the machine is already a working node of this cluster.
 	CodeNodeAlreadyJoined Code = "node-already-joined"
 	// CodeNodeNameMismatch: the kubelet's certificate is for another name than it registers.

@@ -8,6 +8,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/base64"
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,6 +34,7 @@ const (
 	beforeJoin moment = iota // the installed programs know
 	duringJoin               // only the running kubelet does
 	afterJoin
+	whileRunning // it gets a warning
 	atInit
 )
 
@@ -46,6 +48,12 @@ type machineFault struct {
 	arrange, prose string
 	// withoutCommand says that the fix's command only shows more, and joinsAgain that it ends with a new join.
 	withoutCommand, joinsAgain bool
+	// podsStart says that Pods start in spite of it, and are killed later.
+	podsStart bool
+	// layout is packages if it is empty. says is a part of the finding or its fix.
+	layout     layout
+	says       string
+	afterwards func(*lab)
 }
 
 const (
@@ -68,7 +76,7 @@ func at(when moment, faults ...machineFault) []machineFault {
 }
 
 func machineFaults() []machineFault {
-	return slices.Concat(faultsBefore(), faultsDuring(), faultsAfter(), faultsOfInit())
+	return slices.Concat(faultsOfInstallers(), faultsOfTheField(), faultsBefore(), faultsDuring(), faultsAfter(), faultsOfInit())
 }
 
 func faultsBefore() []machineFault {
@@ -169,7 +177,7 @@ func faultsAfter() []machineFault {
 		machineFault{name: "no pause image", code: k.CodeImageUnavailable,
 			arrange: "ctr -n k8s.io images rm $(ctr -n k8s.io images ls -q)",
 			prose:   "ctr -n k8s.io images import /opt/images/pause.tar"},
-		machineFault{name: "other cgroup drivers", code: k.CodeCgroupDriverMismatch, arrange: "sed -i s/true/false/" + toml,
+		machineFault{name: "other cgroup drivers", code: k.CodeCgroupDriverMismatch, podsStart: true, arrange: "sed -i s/true/false/" + toml,
 			prose: "sed -i s/false/true/" + toml},
 		machineFault{name: "a full disk", code: k.CodeHostLimitReached, prose: "rm /big; systemctl restart kubelet",
 			arrange: "fallocate -l $(($(df --output=avail / | tail -1) - 200000))K /big"},
@@ -182,8 +190,6 @@ func faultsAfter() []machineFault {
 			arrange: `echo '{"policyName":"none","defaultCpuSet":"","checksum":1353318690}' ` +
 				`>/var/lib/kubelet/cpu_manager_state; ` +
 				flags("--cpu-manager-policy=static --reserved-cpus=0")},
-		machineFault{name: "an expired certificate", code: k.CodeNodeCertificateRejected, stage: expireCertificate,
-			mend: renewKubeconfig, prose: "mv " + current + " /root; systemctl restart kubelet"},
 
 		machineFault{name: "no runc", code: k.CodeProgramMissing, arrange: "mv $(which -a runc | head -1) /root",
 			prose: "mv /root/runc /usr/sbin"},
@@ -191,8 +197,6 @@ func faultsAfter() []machineFault {
 			arrange: "sed -i 's/]}$/]/'" + network + "; systemctl restart containerd", prose: "sed -i 's/]$/]}/'" + network},
 		machineFault{name: "a version that the plugin does not know", code: k.CodePodSandboxFailed,
 			arrange: "sed -i s/1.0.0/0.9.0/" + network, prose: "sed -i s/0.9.0/1.0.0/" + network},
-		machineFault{name: "a firewall", code: k.CodeEndpointUnreachable, withoutCommand: true, prose: "iptables -F OUTPUT",
-			arrange: "iptables -A OUTPUT -p tcp --syn -d " + guest.Gateway + " -j REJECT; sleep 45"},
 		machineFault{name: "a clock that is behind", code: k.CodeClockSkew, arrange: "date -s '-2 years'",
 			prose: "date -s '+2 years'; systemctl restart kubelet", withoutCommand: true},
 		machineFault{name: "an empty kubelet.conf", code: k.CodeKubeletNotRunning,
@@ -203,7 +207,7 @@ func faultsAfter() []machineFault {
 		machineFault{name: "a lost CA", code: k.CodeKubeletConfigInvalid, arrange: "mv " + host.CACert + " /root",
 			prose: "cp /root/ca.crt " + host.CACert},
 		machineFault{name: "a torn certificate", code: k.CodeNodeCertificateMissing, arrange: ": >" + current,
-			mend: renewKubeconfig, prose: "mv " + current + " /root; systemctl restart kubelet"},
+			mend: renewKubeconfig},
 		machineFault{name: "a new host name", code: k.CodeNodeNameMismatch, arrange: "hostname worker-9",
 			prose: flags("--hostname-override=" + guest.HostName)},
 		machineFault{name: "a frozen kubelet", code: k.CodeKubeletNotRunning,
@@ -224,20 +228,38 @@ func deleteNode(l *lab) {
 	require.NoError(l, l.Client.CoreV1().Nodes().Delete(l.Context(), guest.HostName, metav1.DeleteOptions{}))
 }
 
-func expireCertificate(l *lab) {
+// certificateOfNode returns a certificate and its key, of the guest's name.
+func certificateOfNode(l *lab, from time.Time, lifetime time.Duration) (certificate, key []byte) {
 	holder := pki.New("", time.Now())
 	subject, err := asn1.Marshal(
 		pkix.Name{CommonName: "system:node:" + guest.HostName, Organization: []string{"system:nodes"}}.ToRDNSequence())
 	require.NoError(l, err)
-	expired, err := l.CA.Sign(&x509.CertificateRequest{PublicKey: holder.Key.Public(), RawSubject: subject},
-		time.Now().Add(-2*time.Minute), time.Minute)
+	certificate, err = l.CA.Sign(&x509.CertificateRequest{PublicKey: holder.Key.Public(), RawSubject: subject}, from, lifetime)
 	require.NoError(l, err)
-	l.Put(l.T, current, string(expired)+string(holder.KeyPEM()))
+	return certificate, holder.KeyPEM()
+}
+
+func expireCertificate(l *lab) {
+	certificate, key := certificateOfNode(l, time.Now().Add(-2*time.Minute), time.Minute)
+	l.Put(l.T, current, string(certificate)+string(key))
+}
+
+func embedExpiredCertificate(l *lab) {
+	certificate, key := certificateOfNode(l, time.Now().Add(-2*time.Minute), time.Minute)
+	l.Shell(l.T, fmt.Sprintf("sed -i 's,client-certificate: .*,client-certificate-data: %s,; s,client-key: .*,client-key-data: %s,' %s",
+		base64.StdEncoding.EncodeToString(certificate), base64.StdEncoding.EncodeToString(key), host.KubeletConf))
+}
+
+// outliveFirstCertificate restarts the kubelet after the certificate that the fix brought has expired.
+func outliveFirstCertificate(l *lab) {
+	l.Shell(l.T, "until ! sed -n 's/.*client-certificate-data: //p' "+host.KubeletConf+".old | base64 -d | "+
+		"openssl x509 -noout -checkend 0; do sleep 3; done; systemctl restart kubelet")
+	require.True(l, l.startsPod(time.Minute))
 }
 
 func renewKubeconfig(l *lab) {
 	text, err := l.cp.Run("kubeadm", "kubeconfig", "user", "--org", "system:nodes", "--client-name",
-		"system:node:"+guest.HostName, "--config", l.cp.ConfigFile())
+		"system:node:"+guest.HostName, "--config", l.cp.ConfigFile(), "--validity-period", "100s")
 	require.NoError(l, err)
 	l.Put(l.T, host.KubeletConf, strings.ReplaceAll(text, l.cp.Address, l.Join.Endpoint))
 }

@@ -4,6 +4,7 @@ package diagnose_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -62,8 +63,9 @@ type lab struct {
 	*testing.T
 	*guest.Guest
 	*fault.Stage
-	cp   *controlplane.ControlPlane
-	pods int
+	cp     *controlplane.ControlPlane
+	pods   int
+	layout layout
 	// sidecar gives each Pod an init container.
 	sidecar bool
 	// patience is for how long a diagnosis is repeated.
@@ -73,7 +75,7 @@ type lab struct {
 // impatientFile is for a join that is to fail.
 const joinFile, impatientFile = "/root/join.yaml", "/root/impatient.yaml"
 
-func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state string) *lab {
+func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state string, of layout) *lab {
 	s, err := cp.Stage()
 	require.NoError(t, err)
 	t.Cleanup(s.Network.Close)
@@ -86,6 +88,9 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 	}))
 	require.NoError(t,
 		s.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+	if of == kubespray {
+		s.Join.CACertPath = kubesprayCA
+	}
 	config, err := s.Join.JoinConfiguration(joinconfig.V1beta4)
 	require.NoError(t, err)
 	g.Reset(t, state)
@@ -98,7 +103,7 @@ func newLab(t *testing.T, cp *controlplane.ControlPlane, g *guest.Guest, state s
 	g.Put(t, joinFile, string(config))
 	g.Put(t, impatientFile, string(config)+
 		"timeouts: {kubeletHealthCheck: 12s, tlsBootstrap: 12s, discovery: 12s, kubernetesAPICall: 12s}\n")
-	return &lab{T: t, Guest: g, Stage: s, cp: cp, patience: 50 * time.Second}
+	return &lab{T: t, Guest: g, Stage: s, cp: cp, layout: of, patience: 50 * time.Second}
 }
 
 const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration", ` +
@@ -108,7 +113,8 @@ const kubeletConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "
 
 func (l *lab) look(file string) (*snapshot.Snapshot, k.Report) {
 	var s snapshot.Snapshot
-	out := l.Shell(l.T, "diagnose.test -test.run TestSnapshot -snapshot "+file)
+	// This is the PATH that sudo gives on RHEL.
+	out := l.Shell(l.T, "PATH=/sbin:/bin:/usr/sbin:/usr/bin diagnose.test -test.run TestSnapshot -snapshot "+file)
 	require.NoError(l, json.NewDecoder(strings.NewReader(out)).Decode(&s), out)
 	return &s, checks.Judge(&s, cause.WordingOf(l.Context()))
 }
@@ -123,6 +129,7 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	}
 	l.Logf("%s: %v", when, report.Findings)
 	require.Equal(l, want, firstError(report), "%s: %v", when, report)
+	l.keepJournal(when, want)
 	// Of the journal, its end and a denial must do.
 	if journal := &s.Host.Value.State.Journal.Value; len(*journal) > 4000 {
 		*journal = regexp.MustCompile(`.*request is denied.*\n`).FindString(*journal) + (*journal)[len(*journal)-4000:]
@@ -131,6 +138,15 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	suite := strings.Split(filepath.Base(os.Getenv(guest.DirVariable)), "-")[1]
 	replay.Save(l, fmt.Sprintf("%s.%s.%s", path.Base(l.Name()), when, suite), replay.Replay{Cause: want, Snapshot: s})
 	return report
+}
+
+var journals = flag.String("journals", "", "save the kubelet's journal of each state in this folder, for joinlog's tests")
+
+func (l *lab) keepJournal(when string, want k.Code) {
+	if *journals != "" && when != "before" {
+		name := fmt.Sprintf("%s.%s.%s.log", path.Base(l.Name()), when, cmp.Or(want, "healthy"))
+		require.NoError(l, os.WriteFile(filepath.Join(*journals, name), []byte(l.Shell(l.T, "journalctl -u kubelet")), 0o644))
+	}
 }
 
 // startsPod reports whether the Node is Ready, and a new Pod with a network of its own runs there.
@@ -182,21 +198,36 @@ func TestGuest(t *testing.T) {
 	t.Cleanup(cp.Stop)
 	dir := filepath.Dir(os.Args[0])
 	g := guest.Start(t, dir+"/kubejoin", os.Args[0])
-	saved := map[string]bool{"clean": true}
-	from := func(t *testing.T, state string) *lab {
-		if !saved[state] {
-			if l := newLab(t, cp, g, "clean"); state == "joined" {
+	saved := map[string]bool{}
+	fromLayout := func(t *testing.T, state string, of layout) *lab {
+		if *onlyLayout != "" && layout(*onlyLayout) != of {
+			t.Skip("it is of another layout")
+		}
+		name := state + "-" + string(of)
+		if !saved[name] {
+			l := newLab(t, cp, g, "clean", of)
+			l.layOut()
+			switch state {
+			case "joined":
 				require.NoError(t, l.join())
-			} else {
+			case "images":
 				l.Shell(t, importEtcd+"; for name in kube-apiserver kube-controller-manager kube-scheduler; do "+
 					"ctr -n k8s.io images import /opt/images/$name.tar; done")
 			}
-			g.Save(t, state)
-			saved[state] = true
+			g.Save(t, name)
+			saved[name] = true
 		}
-		return newLab(t, cp, g, state)
+		return newLab(t, cp, g, name, of)
 	}
-	t.Run("healthy", func(t *testing.T) { healthy(from(t, "clean")) })
+	from := func(t *testing.T, state string) *lab { return fromLayout(t, state, packages) }
+	for _, of := range []layout{kubespray, kubeKey, kind, packages} {
+		t.Run("healthy "+string(of), func(t *testing.T) { healthy(fromLayout(t, "clean", of)) })
+	}
+	t.Run("healthy cloud-init", func(t *testing.T) { healthyCloudInit(from(t, "clean")) })
+	t.Run("a dead runtime under cloud-init", func(t *testing.T) { deadRuntimeUnderCloudInit(from(t, "clean")) })
+	for name, flags := range map[string]string{"v2": "--v=2", "v4": "--v=4", "json": "--v=2 --logging-format=json"} {
+		t.Run("a journal in "+name, func(t *testing.T) { saveJournal(from(t, "clean"), name, flags) })
+	}
 	t.Run("installer", func(t *testing.T) {
 		l := from(t, "clean")
 		out, err := exec.Command(dir+"/installer", append([]string{cp.AdminFile(), guest.HostName}, g.SSH()...)...).
@@ -208,11 +239,13 @@ func TestGuest(t *testing.T) {
 		t.Run(f.name, func(t *testing.T) {
 			switch f.when {
 			case afterJoin:
-				broken(from(t, "joined"), f)
+				broken(fromLayout(t, "joined", cmp.Or(f.layout, packages)), f)
+			case whileRunning:
+				warned(fromLayout(t, "joined", cmp.Or(f.layout, packages)), f)
 			case atInit:
 				failedInit(from(t, "images"), f)
 			default:
-				failedJoin(from(t, "clean"), f)
+				failedJoin(fromLayout(t, "clean", cmp.Or(f.layout, packages)), f)
 			}
 		})
 	}
@@ -252,8 +285,10 @@ func healthy(l *lab) {
 	require.True(l, l.startsPod(time.Minute))
 	l.keep("after", "-", "")
 	assert.True(l, l.keep("again", joinFile, "").Has(k.CodeNodeAlreadyJoined))
-	l.Reboot(l.T)
-	l.askUntilClean()
+	if l.layout == packages {
+		l.Reboot(l.T)
+		l.askUntilClean()
+	}
 }
 
 func (l *lab) arrange(f machineFault) {
@@ -294,9 +329,9 @@ func broken(l *lab, f machineFault) {
 	l.Shell(l.T, "systemctl stop kubelet")
 	l.arrange(f)
 	l.Shell(l.T, "if systemctl is-enabled kubelet; then systemctl start kubelet; fi")
-	started := l.startsPod(15 * time.Second)
-	require.False(l, started && f.code != k.CodeCgroupDriverMismatch) // those Pods start, and are killed later
+	require.False(l, l.startsPod(15*time.Second) && !f.podsStart)
 	report := l.keep("after", "-", f.code)
+	assert.Contains(l, report.Findings[0].String()+report.Findings[0].Fix, f.says)
 	if f.code == k.CodeCNIConfigMissing || f.code == k.CodeCNIPluginMissing || f.code == k.CodeImageUnavailable {
 		ofAdmin, err := diagnose.Run(l.Context(), diagnose.Config{Admin: l.Admin, Node: guest.HostName})
 		require.NoError(l, err)
@@ -307,4 +342,20 @@ func broken(l *lab, f machineFault) {
 	}
 	require.True(l, l.startsPod(2*time.Minute))
 	l.keep("mended", "-", "")
+	if f.afterwards != nil {
+		f.afterwards(l)
+	}
+}
+
+// warned is for what may be meant.
+func warned(l *lab, f machineFault) {
+	l.Shell(l.T, "systemctl restart kubelet")
+	require.True(l, l.startsPod(time.Minute))
+	l.arrange(f)
+	report := l.keep("after", "-", "")
+	require.True(l, report.Has(f.code), report)
+	for _, finding := range report.Findings {
+		l.follow(f, finding)
+	}
+	assert.Empty(l, l.keep("mended", "-", "").Findings)
 }

@@ -108,7 +108,7 @@ func TestStatesOfANode(t *testing.T) {
 		"enough": {change: func(s state) { s.machine.Folders[0].Free = s.machine.Folders[0].Size / 9 }},
 		"little memory": {change: func(s state) { s.node.Pressure = corev1.NodeMemoryPressure },
 			want: k.CodeHostLimitReached},
-		"no inodes": {change: func(s state) { s.machine.Folders[0].NoInodes = true }, want: k.CodeHostLimitReached},
+		"no inodes": {change: func(s state) { s.machine.Folders[0].Inodes, s.machine.Folders[0].FreeInodes = 9, 0 }, want: k.CodeHostLimitReached},
 		"a threshold of its own": {change: func(s state) {
 			s.machine.Folders[0].Free = 2 << 20
 			s.machine.Settings["evictionHard.nodefs.available"] = kubelet.Setting{Value: "1Mi"}

@@ -99,7 +99,7 @@ func TestANodeAsItRuns(t *testing.T) {
 	})
 	f := m.Examine(t.Context(), host.Query{Scope: host.AsItRuns, Timeout: time.Minute})
 	e := f.State
-	assert.True(t, e.Running && e.Configured && e.Booting && !e.Restarted && !e.Unhealthy, e)
+	assert.True(t, e.Running && e.Configured && !e.Booting && !e.Restarted && !e.Unhealthy, e)
 	assert.Equal(t, 30*time.Second, e.Age)
 	assert.Equal(t, []string{"worker-1", "192.0.2.20:6443", "kubelet\n", "pause"},
 		[]string{e.Certificate.Value.Node, e.LocalServer, e.Journal.Value, f.Runtime.MissingPause})

@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -30,7 +31,7 @@ func (x *examination) readKernel() {
 		f.Swap.Value = append(f.Swap.Value, row[0])
 	}
 	f.Sysctls = map[string]fact.Fact[string]{}
-	for name := range host.KernelDefaults() {
+	for _, name := range append(slices.Collect(maps.Keys(host.KernelDefaults())), host.IPForward, host.BridgeFilter) {
 		value, err := x.read("/proc/sys/" + name)
 		f.Sysctls[name] = fact.Of(strings.TrimSpace(value), err)
 	}
@@ -40,11 +41,18 @@ func (x *examination) readKernel() {
 	}
 	addrs, err := net.InterfaceAddrs()
 	f.Addresses = fact.Of[[]netip.Addr](nil, err)
+	for _, prefix := range prefixesOf(addrs) {
+		f.Addresses.Value = append(f.Addresses.Value, prefix.Addr())
+	}
+}
+
+func prefixesOf(addrs []net.Addr) (prefixes []netip.Prefix) {
 	for _, addr := range addrs {
 		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-			f.Addresses.Value = append(f.Addresses.Value, prefix.Addr())
+			prefixes = append(prefixes, prefix)
 		}
 	}
+	return prefixes
 }
 
 func (x *examination) cgroups() fact.Fact[host.Cgroups] {

@@ -34,10 +34,12 @@ func measure(dir string, folder *host.Folder) error {
 	var stat syscall.Statfs_t
 	if syscall.Statfs(dir, &stat) == nil {
 		folder.Size, folder.Free = stat.Blocks*uint64(stat.Bsize), stat.Bavail*uint64(stat.Bsize)
-		folder.NoInodes = stat.Files > 0 && stat.Ffree == 0
+		folder.Inodes, folder.FreeInodes = stat.Files, stat.Ffree
 	}
-	if err := syscall.Access(dir, write); !errors.Is(err, syscall.EACCES) { // that one is for want of root
-		return err
+	err := syscall.Access(dir, write)
+	if errors.Is(err, syscall.EACCES) { // for want of root
+		return nil
 	}
-	return nil
+	folder.ReadOnly = errors.Is(err, syscall.EROFS)
+	return err
 }

@@ -29,7 +29,8 @@ func (x *examination) askKubeadm() {
 		return
 	}
 	out, err := x.run(string(config), "kubeadm", "join", "phase", "preflight", "--config", "/dev/stdin")
-	if exit := new(*exec.ExitError); errors.As(err, exit) && (*exit).Exited() {
+	var exit *exec.ExitError
+	if errors.As(err, &exit) && exit.Exited() {
 		f.Preflight = fact.Known(preflightErrors(out.Stderr))
 	} else {
 		f.Preflight = fact.Of[map[string]string](nil, err)

@@ -1,9 +1,9 @@
 package machine
 
 import (
-	"errors"
 	"io/fs"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kubejoin/kubejoin/internal/host"
@@ -20,7 +20,8 @@ func (x *examination) kubeadmFlags(hostname string) []kubelet.Arg {
 	}
 	socket, source := x.CRISocket, "--cri-socket"
 	if candidates := x.facts.Runtime.Candidates; socket == "" {
-		if socket, source = defaultSocket, "kubeadm's choice of socket"; len(candidates) > 0 {
+		socket, source = defaultSocket, "kubeadm's choice of socket"
+		if len(candidates) > 0 {
 			socket = candidates[0]
 		}
 	}
@@ -55,12 +56,27 @@ func (x *examination) readSettings() (config []byte) {
 		})
 	}
 	f.Settings.AddArgs(f.Unit.Value.Args)
+	x.readMissingFiles()
+	return config
+}
+
+func (x *examination) readMissingFiles() {
+	f := &x.facts
 	for _, field := range kubelet.Files() {
-		if _, err := x.stat(f.Settings[field].Value); f.Settings[field].Value != "" && errors.Is(err, fs.ErrNotExist) {
+		name := f.Settings[field].Value
+		if field == "resolvConf" {
+			name = f.ResolvConf()
+		}
+		if name != "" && x.willLack(name) {
 			f.MissingFiles = append(f.MissingFiles, field)
 		}
 	}
-	return config
+	if slices.Contains(f.MissingFiles, "resolvConf") {
+		if _, err := fs.ReadLink(x.files, relative(f.ResolvConf())); err == nil {
+			f.ResolvConfLink = x.resolve(f.ResolvConf())
+		}
+		f.HasResolved = x.show("systemd-resolved.service")[0].get("LoadState") == "loaded"
+	}
 }
 
 func settingsOf(name, text string) kubelet.Settings {

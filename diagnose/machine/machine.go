@@ -10,25 +10,16 @@
 package machine
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
-	"regexp"
 	goruntime "runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kubejoin/kubejoin/diagnose"
-	"github.com/kubejoin/kubejoin/internal/conn/program"
-	"github.com/kubejoin/kubejoin/internal/fact"
 	"github.com/kubejoin/kubejoin/internal/host"
-	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // Local returns this machine, for diagnose.Config.
@@ -37,12 +28,11 @@ func Local() diagnose.Machine {
 	return host.Seal(&machine{os.DirFS("/"), sockets})
 }
 
-// Installed reports whether kubeadm or a kubelet is on the PATH.
+// Installed reports whether this machine has kubeadm or a kubelet: on the PATH, or in one of the folders
+// in which installers put them.
 func Installed() bool {
-	return slices.ContainsFunc([]string{"kubeadm", "kubelet"}, func(name string) bool {
-		_, err := exec.LookPath(name)
-		return err == nil
-	})
+	x := &examination{files: os.DirFS("/")}
+	return x.find("kubeadm") != "" || x.find("kubelet") != ""
 }
 
 type machine struct {
@@ -57,6 +47,13 @@ type examination struct {
 	ctx   context.Context
 	files fs.FS
 	facts host.Examination
+
+	// programFolders are searched after the PATH, and before the usual ones.
+	programFolders []string
+	// kubeletLog is the end of the kubelet's journal.
+	kubeletLog journal
+	// plugins are those of the CNI configuration in use.
+	plugins []plugin
 }
 
 func (*machine) Hostname() string {
@@ -70,103 +67,36 @@ func (m *machine) Examine(ctx context.Context, q host.Query) *host.Examination {
 	}
 	x := &examination{Query: q, ctx: ctx, files: m.files}
 	f := &x.facts
-	f.Scope, f.Hostname = q.Scope, m.Hostname()
-	asksPrograms := q.Scope == host.BeforeJoin || q.Scope == host.AsItRuns
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	if asksPrograms {
-		wg.Go(x.askKubeadm)
-	}
-
+	f.Scope, f.Hostname, f.NoSystemctl = q.Scope, m.Hostname(), x.find("systemctl") == ""
+	f.Access.Firewall = x.firewall
 	f.Runtime.Candidates = slices.DeleteFunc(slices.Clone(m.sockets), func(s string) bool { return x.connect(s) != nil })
+
+	// The layout comes first, since it says where all else is.
 	shown := x.show(unitName)[0]
-	x.readState(shown)
 	f.Unit = x.readUnit(shown, x.kubeadmFlags(f.Hostname))
+	if program := f.Unit.Value.Program; path.IsAbs(program) {
+		x.programFolders = []string{path.Dir(program)}
+	}
 	config := x.readSettings()
+	x.readState(shown)
 	x.readCredentials()
 	if q.Scope == host.Glance {
 		return f
 	}
 
-	if asksPrograms {
+	var wg sync.WaitGroup
+	if q.Scope != host.Briefly {
+		wg.Go(x.askKubeadm)
 		wg.Go(func() { x.askKubelet(config) })
 	}
-	for _, read := range []func(){x.readKernel, x.readFolders, x.readJournal, x.askHealth, x.askRuntime} {
-		wg.Go(read)
-	}
+	wg.Go(x.readKernel)
+	wg.Go(x.askHealth)
+	x.readJournal()
+	x.readFolders(x.askRuntime())
+	x.readCheckpoints()
+	wg.Wait()
 	return f
 }
 
 // predicts reports whether the settings are those that a join would write, and not those on disk.
 func (x *examination) predicts() bool { return x.Scope == host.BeforeJoin }
-
-// maxOutput bounds what is kept of a program's output or a file.
-const maxOutput = 4 << 20
-
-func (x *examination) run(stdin, name string, args ...string) (program.Output, error) {
-	limit := max(x.Timeout, host.ProgramTime)
-	ctx, cancel := context.WithTimeout(x.ctx, limit)
-	defer cancel()
-	out, err := program.Call{Path: name, Args: args, Stdin: stdin, Env: []string{"LC_ALL=C", "SYSTEMD_PAGER="},
-		Limit: maxOutput}.Run(ctx)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		err = exec.ErrNotFound
-	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf("%s did not finish within %s: %w", name, limit, err)
-	}
-	return out, err
-}
-
-var versionPattern = regexp.MustCompile(`v\d+\.\d+\.\d+`)
-
-func (x *examination) version(name string, args ...string) fact.Fact[string] {
-	out, err := x.run("", name, args...)
-	version := versionPattern.FindString(out.Stdout)
-	switch said := strings.TrimSpace(out.Stderr); {
-	case version != "":
-		err = nil
-	case err == nil:
-		return fact.Without[string]("%s printed no version", quote.Text(name))
-	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, context.DeadlineExceeded) && x.ctx.Err() == nil:
-		return fact.Fact[string]{
-			Asked:   true,
-			Failure: &fact.Failure{Kind: fact.Refused, Text: quote.Text(cmp.Or(said, err.Error()))},
-		}
-	}
-	return fact.Of(version, err)
-}
-
-func relative(name string) string { return cmp.Or(strings.TrimPrefix(path.Clean("/"+name), "/"), ".") }
-
-func (x *examination) stat(name string) (fs.FileInfo, error) { return fs.Stat(x.files, relative(name)) }
-
-// read refuses what is no regular file, which could block, and what is too large.
-func (x *examination) read(name string) (string, error) {
-	info, err := x.stat(name)
-	if err == nil && info.Mode()&fs.ModeCharDevice != 0 { // a link to /dev/null masks a file
-		return "", nil
-	}
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxOutput) {
-		err = errors.New("it is no regular file, or larger than 4 MiB")
-	}
-	var data []byte
-	if err == nil {
-		data, err = fs.ReadFile(x.files, relative(name))
-	}
-	if err != nil {
-		return "", quote.FileError(name, err)
-	}
-	return string(data), nil
-}
-
-// list returns the paths in a folder whose names have the suffix, in order.
-func (x *examination) list(dir, suffix string) (names []string) {
-	entries, _ := fs.ReadDir(x.files, relative(dir))
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), suffix) {
-			names = append(names, path.Join(dir, entry.Name()))
-		}
-	}
-	return names
-}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
 	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/release"
 )
@@ -41,49 +42,79 @@ func (x *examination) askKubelet(config []byte) {
 	if unit := f.Unit.Value; unit.Program != "" && !unit.Wrapped {
 		program = unit.Program
 	}
-	if f.Kubelet = x.version(program, "--version"); !f.Kubelet.OK() {
+	f.Kubelet = x.version(program, "--version")
+	if !f.Kubelet.OK() {
 		return
 	}
-	if kubeadm.Minor(f.Kubelet.Value) > release.Newest {
-		if help, _ := x.run("", program, "--help"); !strings.Contains(help.Stdout+help.Stderr, "--oom-score-adj int") {
-			f.Refusal = fact.Without[string]("the kubelet %s has no flag that is known to stop it, so it was not run",
-				f.Kubelet.Value)
-			return
-		}
+	if kubeadm.Minor(f.Kubelet.Value) > release.Newest && !x.hasStopFlag(program) {
+		f.Refusal = fact.Without[string]("the kubelet %s has no flag that is known to stop it, so it was not run",
+			f.Kubelet.Value)
+		return
 	}
-	// Ours come first too, in case the last word of the unit takes the next for its value.
-	args := slices.Concat([]string{stopFlag}, f.Unit.Value.Words, []string{stopFlag})
-	if config != nil {
-		args = append(args, "--config=/dev/stdin")
-	}
-	if end := slices.Index(args, "--"); end >= 0 { // what follows is no flag
-		args = slices.Concat(args[:end], args[len(f.Unit.Value.Words)+1:], args[end:len(f.Unit.Value.Words)+1])
-	}
-	out, err := x.run(string(config), program, args...)
-	m := fatalLine.FindStringSubmatch(out.Stderr + "\n" + out.Stdout)
-	if m == nil {
+	out, err := x.run(string(config), program, probeArgs(f.Unit.Value.Words, config != nil)...)
+	said, hasFailed := fatalMessage(out.Stderr + "\n" + out.Stdout)
+	switch {
+	case !hasFailed:
 		f.Refusal = fact.Of("with these kubelet flags it only prints something, and ends", err)
-		return
+	case strings.Contains(said, "unknown flag: --oom-score-adj"):
+		f.Refusal = fact.Without[string]("the kubelet %s cannot be asked about its flags", f.Kubelet.Value)
+	default:
+		f.Refusal = fact.Known(withoutOurComplaint(said))
+		f.RefusedWord = placeOfRefused(f.Unit.Value, f.Refusal.Value)
 	}
-	said := m[1] + m[4]
+}
+
+func (x *examination) hasStopFlag(program string) bool {
+	help, _ := x.run("", program, "--help")
+	return strings.Contains(help.Stdout+help.Stderr, "--oom-score-adj int")
+}
+
+// probeArgs adds our flags to the unit's words. The stop flag comes first too, in case the last word
+// takes the next for its value. What follows "--" is no flag, so ours come before that.
+func probeArgs(words []string, pipesConfig bool) []string {
+	ours := []string{stopFlag}
+	if pipesConfig {
+		ours = append(ours, "--config=/dev/stdin")
+	}
+	end := slices.Index(words, "--")
+	if end < 0 {
+		end = len(words)
+	}
+	return slices.Concat([]string{stopFlag}, words[:end], ours, words[end:])
+}
+
+// fatalMessage returns why a kubelet ended, in whichever format it logs.
+func fatalMessage(output string) (said string, hasFailed bool) {
+	m := fatalLine.FindStringSubmatch(output)
+	if m == nil {
+		return "", false
+	}
 	if quoted := m[2] + m[3]; quoted != "" {
 		said, _ = strconv.Unquote(quoted)
+		return said, true
 	}
+	return m[1] + m[4], true
+}
+
+// withoutOurComplaint returns what the kubelet says beside its complaint of the stop flag, or "".
+func withoutOurComplaint(said string) string {
 	rest := stopComplaint.ReplaceAllString(said, "")
-	if rest != said && !strings.Contains(rest, "invalid configuration") && strings.Contains(said, "9999") &&
-		!strings.Contains(said, "error: [") {
-		rest = ""
+	hadOurs := rest != said && strings.Contains(said, "9999")
+	hasOthers := strings.Contains(rest, "invalid configuration") || strings.Contains(said, "error: [")
+	if hadOurs && !hasOthers {
+		return ""
 	}
-	if strings.Contains(said, "unknown flag: --oom-score-adj") {
-		f.Refusal = fact.Without[string]("the kubelet %s cannot be asked about its flags", f.Kubelet.Value)
-		return
-	}
-	f.Refusal = fact.Known(strings.Join(strings.Fields(rest), " "))
-	for i, source := range f.Unit.Value.Sources {
-		word := f.Unit.Value.Words[i]
+	return strings.Join(strings.Fields(rest), " ")
+}
+
+// placeOfRefused returns where the word stands that a refusal quotes, or "".
+func placeOfRefused(unit host.Unit, refusal string) (place string) {
+	for i, source := range unit.Sources {
+		word := unit.Words[i]
 		_, file, isPath := strings.Cut(word, "=/")
-		if rest == "unknown command "+word || isPath && strings.Contains(rest, " /"+file+": no such file") {
-			f.RefusedWord = source
+		if refusal == "unknown command "+word || isPath && strings.Contains(refusal, " /"+file+": no such file") {
+			place = source
 		}
 	}
+	return place
 }

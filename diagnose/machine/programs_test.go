@@ -247,6 +247,7 @@ func TestOnlyTheLatestContainersOfANodesOwnPodsCount(t *testing.T) {
 	runtime.add("kube-system", "coredns-a", "pod-template-hash", 1)
 	runtime.add("default", "agent-a", "pod-template-generation", 1)
 	x.files = os.DirFS("/")
+	x.kubeletLog, _ = x.journal("kubelet")
 	x.readPods(t.Context(), runtime)
 	containers := x.facts.Runtime.Containers.Value
 	require.Len(t, containers, 1)

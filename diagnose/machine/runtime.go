@@ -9,7 +9,6 @@ import (
 	"net"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,11 +33,28 @@ func (x *examination) connect(socket string) error {
 	return err
 }
 
-// askRuntime asks the container runtime that the kubelet would use, over CRI.
-func (x *examination) askRuntime() {
+func (x *examination) runtimeSocket() string {
+	return x.facts.Settings.Get("containerRuntimeEndpoint", defaultSocket)
+}
+
+// serviceOf returns the usual unit of the runtime that has a socket, or "".
+func serviceOf(socket string) string {
+	switch {
+	case strings.Contains(socket, "/containerd/containerd.sock"):
+		return "containerd"
+	case strings.Contains(socket, "crio"):
+		return "crio"
+	case strings.Contains(socket, "cri-dockerd"):
+		return "cri-docker"
+	}
+	return ""
+}
+
+// askRuntime asks the container runtime that the kubelet would use, over CRI. It returns the folder of
+// the runtime's images, or "".
+func (x *examination) askRuntime() (imageFolder string) {
 	r := &x.facts.Runtime
-	r.Socket = x.facts.Settings.Get("containerRuntimeEndpoint", defaultSocket)
-	defer x.readLastWords()
+	r.Socket = x.runtimeSocket()
 	if socket := x.facts.Settings.Get("imageServiceEndpoint", ""); strings.HasPrefix(socket, "unix://") {
 		if err := x.connect(socket); err != nil && !errors.Is(err, fs.ErrPermission) {
 			r.NoImageService = err.Error()
@@ -47,31 +63,49 @@ func (x *examination) askRuntime() {
 	conn, err := x.dialRuntime(r.Socket)
 	if err != nil {
 		r.Name = fact.Of("", err)
-		return
+	} else {
+		imageFolder = x.askOverCRI(conn)
+		_ = conn.Close()
 	}
-	defer func() { _ = conn.Close() }()
+	x.readLastWords()
+	if !r.Name.OK() && r.Service == "containerd" && x.exists("/var/lib/containerd") { // a full disk may be why
+		return "/var/lib/containerd"
+	}
+	return imageFolder
+}
 
-	client := runtimeapi.NewRuntimeServiceClient(conn)
+func (x *examination) askOverCRI(conn *grpc.ClientConn) (imageFolder string) {
+	r := &x.facts.Runtime
+	client, images := runtimeapi.NewRuntimeServiceClient(conn), runtimeapi.NewImageServiceClient(conn)
 	version, err := client.Version(x.ctx, &runtimeapi.VersionRequest{})
 	r.Name = fact.Of(version.GetRuntimeName()+" "+version.GetRuntimeVersion(), err)
 	r.Hangs = status.Code(err) == codes.DeadlineExceeded
 	r.Listens = !r.Hangs
 	if err != nil {
-		return
+		return ""
 	}
 	config := x.readRuntimeStatus(client)
+	if program := config.program(); path.IsAbs(program) && x.isAbsent(program) {
+		r.MissingProgram = program
+	}
+	usage, _ := images.ImageFsInfo(x.ctx, &runtimeapi.ImageFsInfoRequest{})
+	for _, fileSystem := range usage.GetImageFilesystems() {
+		imageFolder = fileSystem.GetFsId().GetMountpoint()
+	}
 	if x.predicts() {
-		return
+		return imageFolder
 	}
 	if name := config.SandboxImage; name != "" {
-		image, err := runtimeapi.NewImageServiceClient(conn).ImageStatus(x.ctx,
-			&runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
+		image, err := images.ImageStatus(x.ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
 		if err == nil && image.GetImage() == nil {
 			r.MissingPause = name
 		}
 	}
+	sandboxes := x.readPods(x.ctx, client)
 	x.readNetwork(config)
-	x.readPods(x.ctx, client)
+	x.readNamedPlugins()
+	x.readLeases(sandboxes)
+	return imageFolder
 }
 
 func (x *examination) dialRuntime(socket string) (*grpc.ClientConn, error) {
@@ -129,13 +163,23 @@ type containerdConfig struct {
 	SandboxImage  string
 	Containerd    struct {
 		DefaultRuntimeName string
-		Runtimes           map[string]struct{ Options struct{ SystemdCgroup bool } }
+		Runtimes           map[string]struct {
+			Options struct {
+				SystemdCgroup bool
+				BinaryName    string
+			}
+		}
 	}
 	CNI struct {
 		BinDir, ConfDir     string
 		BinDirs             []string
 		UseInternalLoopback bool
 	}
+}
+
+// program returns the one that runs containers, if the configuration names it.
+func (c containerdConfig) program() string {
+	return c.Containerd.Runtimes[c.Containerd.DefaultRuntimeName].Options.BinaryName
 }
 
 func (c containerdConfig) driver() string {
@@ -148,61 +192,24 @@ func (c containerdConfig) driver() string {
 	return "cgroupfs"
 }
 
-// readNetwork holds the CNI configuration that containerd uses, which is the first, against its programs.
-func (x *examination) readNetwork(c containerdConfig) {
-	files := slices.DeleteFunc(x.list(c.CNI.ConfDir, ""), func(name string) bool {
-		return !slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(name))
-	})
-	folders := slices.DeleteFunc(append(c.CNI.BinDirs, c.CNI.BinDir), func(name string) bool { return name == "" })
-	if c.CNI.ConfDir == "" || len(files) == 0 || len(folders) == 0 {
-		return
-	}
-	type plugin struct {
-		Type    string
-		IPAM    struct{ Type string }
-		Plugins []plugin
-	}
-	var list plugin
-	text, _ := x.read(files[0])
-	_ = json.Unmarshal([]byte(text), &list) // of a file that does not parse, the runtime says so itself
-	if !c.CNI.UseInternalLoopback {
-		list.Plugins = append(list.Plugins, plugin{Type: "loopback"})
-	}
-	r := &x.facts.Runtime
-	r.CNIFile, r.CNIFolder = files[0], folders[0]
-	for _, p := range append(list.Plugins, list) {
-		for _, name := range []string{p.Type, p.IPAM.Type} {
-			if name != "" && !slices.ContainsFunc(folders, func(dir string) bool {
-				info, err := x.stat(path.Join(dir, name))
-				return errors.Is(err, fs.ErrPermission) || err == nil && info.Mode()&0o111 != 0
-			}) {
-				r.MissingPlugins = append(r.MissingPlugins, name)
-			}
-		}
-	}
-}
-
 var runtimeFailed = regexp.MustCompile(
 	`(?m)(?:level=fatal |\]: containerd: |^containerd: |msg="failed to load plugin).*|starting containerd|Starting CRI-O`)
 
 // readLastWords finds what a runtime that does not work says of that.
 func (x *examination) readLastWords() {
 	r := &x.facts.Runtime
-	for part, unit := range map[string]string{"/containerd/containerd.sock": "containerd", "crio": "crio",
-		"cri-dockerd": "cri-docker"} {
-		if strings.Contains(r.Socket, part) {
-			r.Service = unit
-		}
-	}
+	r.Service = serviceOf(r.Socket)
 	if r.Name.OK() || r.Service == "" {
 		return
 	}
-	text, _ := x.journal(r.Service, 24*time.Hour)
-	for _, said := range runtimeFailed.FindAllString(text, -1) {
-		if strings.HasPrefix(strings.ToLower(said), "starting") {
+	log, _ := x.journal(r.Service)
+	for _, said := range runtimeFailed.FindAllString(log.within(24*time.Hour), -1) {
+		hasExited := !r.Listens && !strings.Contains(said, "failed to load plugin")
+		isFirstOfCRI := r.Said == "" && strings.Contains(said, ".cri")
+		switch {
+		case strings.HasPrefix(strings.ToLower(said), "starting"):
 			r.Said = ""
-		} else if !r.Listens && !strings.Contains(said, "failed to load plugin") || r.Said == "" &&
-			strings.Contains(said, ".cri") {
+		case hasExited, isFirstOfCRI:
 			r.Said = strings.TrimPrefix(said, "]: ")
 		}
 	}

@@ -160,6 +160,7 @@ func TestWhichPodsAreANodesOwn(t *testing.T) {
 	runtime.sandboxes[2].State = runtimeapi.PodSandboxState_SANDBOX_NOTREADY
 	runtime.containers[3].State = runtimeapi.ContainerState_CONTAINER_RUNNING
 	x.files = os.DirFS("/")
+	x.kubeletLog, _ = x.journal("kubelet")
 	x.readPods(t.Context(), runtime)
 	var got []string
 	for _, c := range x.facts.Runtime.Containers.Value {
@@ -180,11 +181,13 @@ func TestPodsFailOnlySinceTheLastStart(t *testing.T) {
 		},
 	} {
 		start := time.Now().Add(time.Hour) // so that no time in this test matters
-		x := withPrograms(t, map[string]string{"journalctl": fmt.Sprintf(`since=${7#@}; [ ${since%%.*} -ge %d ] ||
-			echo '"Error syncing pod, skipping" err="ErrImagePull" pod="kube-system/a"'`, start.Unix()-60)})
+		x := withPrograms(t, map[string]string{"journalctl": fmt.Sprintf(
+			`echo '%d.0 a kubelet[1]: "Error syncing pod, skipping" err="ErrImagePull" pod="kube-system/a"'`, time.Now().Unix())})
+		x.facts.State.Age = time.Hour
 		runtime := &cri{}
 		runtime.add("kube-system", "flannel-a", "", 1)
 		change(runtime, start.UnixNano())
+		x.kubeletLog, _ = x.journal("kubelet")
 		x.readPods(t.Context(), runtime)
 		assert.Empty(t, x.facts.Runtime.Failures, name)
 	}

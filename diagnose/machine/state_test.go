@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -52,12 +53,13 @@ func TestHowFarKubeadmHasCome(t *testing.T) {
 		want    host.KubeletState
 	}{
 		"nothing": {want: host.KubeletState{Age: 15 * time.Minute}},
-		"a slow boot": {uptime: "120", system: "initializing",
+		"a slow boot": {uptime: "120", system: "initializing", shown: properties{"Job": {"7"}},
 			want: host.KubeletState{Age: 2 * time.Minute, Booting: true}},
-		"one that is over":  {uptime: "120", system: "degraded", want: host.KubeletState{Age: 2 * time.Minute}},
-		"one that never is": {system: "starting", want: host.KubeletState{Age: 15 * time.Minute}},
-		"a join before it":  {written: time.Hour, want: host.KubeletState{Age: 15 * time.Minute, Configured: true}},
-		"a join since":      {written: 5 * time.Minute, want: host.KubeletState{Age: 5 * time.Minute, Configured: true}},
+		"one that waits for cloud-init alone": {uptime: "120", system: "starting", want: host.KubeletState{Age: 2 * time.Minute}},
+		"one that is over":                    {uptime: "120", system: "degraded", want: host.KubeletState{Age: 2 * time.Minute}},
+		"one that never is":                   {system: "starting", want: host.KubeletState{Age: 15 * time.Minute}},
+		"a join before it":                    {written: time.Hour, want: host.KubeletState{Age: 15 * time.Minute, Configured: true}},
+		"a join since":                        {written: 5 * time.Minute, want: host.KubeletState{Age: 5 * time.Minute, Configured: true}},
 		"another program": {command: "man\x00kubeadm\x00join\x00", stat: began("1"),
 			want: host.KubeletState{Age: 15 * time.Minute}},
 		"one that has ended": {command: join, want: host.KubeletState{Age: 15 * time.Minute}},
@@ -152,12 +154,14 @@ func TestWhichKubeconfigTheKubeletUses(t *testing.T) {
 }
 
 func TestTheJournalIsReadFromTheKubeletsStart(t *testing.T) {
-	x := withPrograms(t, map[string]string{"journalctl": `echo "$7"`})
-	x.facts.State = host.KubeletState{Configured: true, Age: 1000 * time.Hour}
+	now := strconv.FormatInt(time.Now().Unix(), 10) + ".000001 a kubelet[7]: "
+	x := withPrograms(t, map[string]string{"journalctl": `echo '1000.000001 a kubelet[6]: before the join
+` + now + `I0102 03:04:05.000000 7 flags.go:64] FLAG: --fail-swap-on="true"
+` + now + `{"ts":1.7e12,"caller":"a/b.go:1","msg":"Error syncing pod, skipping","pod":{"name":"a","namespace":"b"},"err":"c"}'`})
+	x.facts.State = host.KubeletState{Configured: true, Age: time.Hour}
 	x.readJournal()
-	since, err := time.ParseDuration(strings.Trim(x.facts.State.Journal.Value, "@\n") + "s")
-	require.NoError(t, err)
-	assert.WithinDuration(t, time.Now().Add(-1000*time.Hour), time.Unix(0, int64(since)), time.Hour)
+	assert.Regexp(t, `\A.{15} localhost kubelet\[7\]: E.* b.go:1\] "Error syncing pod, skipping" err="c" pod="b/a"\n\z`,
+		x.facts.State.Journal.Value)
 }
 
 func TestTheFoldersThatAreWritten(t *testing.T) {
@@ -168,7 +172,7 @@ func TestTheFoldersThatAreWritten(t *testing.T) {
 	} {
 		x := examine(map[string]string{defaults: "EXTRA=--root-dir=/data"})
 		x.Query = *q
-		x.readFolders()
+		x.readFolders("")
 		var got []string
 		for _, f := range x.facts.Folders {
 			got = append(got, f.Path)
@@ -176,9 +180,9 @@ func TestTheFoldersThatAreWritten(t *testing.T) {
 		assert.Equal(t, want, got)
 	}
 	folder := (&examination{files: os.DirFS("/")}).folder(filepath.Join(t.TempDir(), "new", "pki"))
-	assert.True(t, folder.Flaw == host.Flaw{} && !folder.NoInodes && folder.Size >= folder.Free && folder.Free > 0, folder)
+	assert.True(t, folder.Flaw == host.Flaw{} && folder.Size >= folder.Free && folder.Free > 0, folder)
 	folder = (&examination{files: os.DirFS("/")}).folder("/proc/self/new")
-	assert.True(t, folder.Size == 0 && !folder.NoInodes, "it counts neither: %v", folder)
+	assert.True(t, folder.Size == 0 && folder.Inodes == 0, "it counts neither: %v", folder)
 }
 
 func TestRoutesAndWhatTheKernelIsAsked(t *testing.T) {

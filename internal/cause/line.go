@@ -122,8 +122,9 @@ var Progress = []Line{
 // Phrases that several lines share.
 var (
 	apiRequest = Phrases{"/api/v1/", "/apis/certificates.k8s.io", "/apis/coordination.k8s.io"}
-	noNetwork  = Phrases{"cni plugin not initialized", "cni config uninitialized", "No CNI configuration file in"}
-	heartbeat  = Phrases{"Error updating node status", "failed to ensure lease exists", "ensure node lease exists"}
+	noNetwork  = Phrases{"cni plugin not initialized", "cni config uninitialized", "No CNI configuration file in",
+		"NetworkPluginNotReady"}
+	heartbeat = Phrases{"Error updating node status", "failed to ensure lease exists", "ensure node lease exists"}
 	// ofKubeletsLog tells a condition that the kubelet logs as it starts from one that kubectl shows.
 	ofKubeletsLog = Phrases{"setters.go", "Node became not ready", "failed to patch status"}
 	// vitalPod begins the name of a Pod, or is that of a container, without which a node does not work.

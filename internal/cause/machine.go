@@ -18,14 +18,20 @@ var (
 				"Unit kubelet.service not found"}, Sample: "bash: kubeadm: command not found"},
 			{From: Kubeadm, Names: `(crictl)`, Has: Phrases{"crictl is required for container runtime",
 				"crictl is required by the container runtime"}, Sample: "crictl is required by the container runtime"},
-			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `exec: "?([\w-]+)|installed "?([\w-]+)`,
-				Has: Phrases{"exec: apparmor_parser: executable file not found", "exec: runc: executable file not found",
-					"exec: crun: executable file not found", "runc.v2 binary not installed",
-					"exec: iptables: executable file not found"},
-				Sample: `failed to create shim task: exec: "runc": executable file not found in $PATH`},
 			{From: Systemd, Until: Connected | Started | Registered,
 				Has:    Phrases{"kubelet.service: Main process exited, code=exited, status=203/EXEC"},
 				Sample: "kubelet.service: Main process exited, code=exited, status=203/EXEC"},
+		}})
+	RuntimeProgramMissing = machine.add(Cause{
+		ID: "runtime-program-missing", Code: k.CodeProgramMissing, HealsWithin: podRetries, Named: File,
+		Explains: Codes{k.CodePodSandboxFailed},
+		Means:    "a program with which the container runtime starts Pods is not installed",
+		Fix:      "Install {file} on that machine, or correct its name in the container runtime's configuration.",
+		Lines: []Line{
+			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `(?:exec: |installed |fork/exec )"?([\w./-]+)`,
+				Has: Phrases{"executable file not found", "binary not installed", "fork/exec"},
+				And: Phrases{"sandbox", "failed to create shim"}, Not: Phrases{"unable to start container process", "starting container process"},
+				Sample: `failed to create shim task: exec: "runc": executable file not found in $PATH`},
 		}})
 	UnitMasked = machine.add(Cause{
 		ID: "unit-masked", Code: k.CodeProgramMissing, Means: "the kubelet's unit is masked",
@@ -96,9 +102,12 @@ var (
 				"failed to load plugin io.containerd.cri.v1.runtime"},
 				Sample: `level=warning msg="failed to load plugin io.containerd.grpc.v1.cri" error="failed to find ` +
 					`snapshotter zfs"`},
+			{From: Runtime, Until: Registered, Has: Phrases{"failed to load plugin error="},
+				And:    Phrases{"id=io.containerd.grpc.v1.cri", "id=io.containerd.cri.v1"},
+				Sample: `level=warning msg="failed to load plugin" error="no snapshotter zfs" id=io.containerd.cri.v1.images`},
 		}})
 	RuntimeExits = machine.add(Cause{
-		ID: "runtime-exits", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime,
+		ID: "runtime-exits", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, IfExplained: Drop,
 		Means: "the container runtime exits at start",
 		Fix:   "Correct what its line names, and start it again:\nsystemctl restart {runtime}"})
 	RuntimeHangs = machine.add(Cause{
@@ -207,13 +216,25 @@ var (
 				"10248: bind: address already in use"}, Sample: "listen tcp 127.0.0.1:10248: bind: address already in use"},
 		}})
 	HostLimitReached = machine.add(Cause{
-		ID: "host-limit-reached", Code: k.CodeHostLimitReached, Means: "a file system that the node needs is full",
-		Fix: "Free some space there.", Confirm: "`df /var/lib/kubelet`; `sysctl fs.inotify`",
+		ID: "host-limit-reached", Code: k.CodeHostLimitReached, Explains: ofDisk,
+		Means: "a file system that the node needs is full",
+		Fix:   "Free some space there.", Confirm: "`df /var/lib/kubelet`; `sysctl fs.inotify`",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Names: path, Has: Phrases{"no space left on device"},
 				And: Phrases{"/var/lib/", "/etc/kubernetes", "/run/containerd"}, Not: Phrases{"inotify"},
 				Sample: "write /var/lib/kubelet/config.yaml: no space left on device"},
 		}})
+	InodesLow = machine.add(Cause{
+		ID: "inodes-low", Code: k.CodeHostLimitReached, Explains: ofDisk,
+		Means: "a file system that the node needs has too few free inodes, however much space it has",
+		Fix: "Delete files that are not needed, and then restart the kubelet. It is their number that counts, and not " +
+			"their size. To find the folders that hold the most:\ndu --inodes -x -d 4 {folder} | sort -n | tail"})
+	MountReadOnly = machine.add(Cause{
+		ID: "mount-read-only", Code: k.CodeFolderUnusable, Explains: ofDisk,
+		Means: "a file system that the node needs is read-only",
+		Fix: "The kernel makes a disk read-only after errors, and such a disk needs fsck or has to be replaced. " +
+			"This command prints those errors, and mounts the file system writable only if there are none:\n" +
+			"dmesg | grep -iE 'I/O error|fs error|corrupt' || mount -o remount,rw {folder}"})
 	InotifyExhausted = machine.add(Cause{
 		ID: "inotify-exhausted", Code: k.CodeHostLimitReached,
 		Means: "too few inotify instances or watches are left, so the kubelet exits at start",

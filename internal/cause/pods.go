@@ -36,7 +36,7 @@ var (
 		Means:    "a container of the control plane, kube-proxy or the network plugin exits",
 		Fix: "Correct what its log names. A static Pod's arguments are in /etc/kubernetes/manifests, and in " +
 			"kubeadm-config; after a change there, restart the kubelet. To read the log, on that machine:\n" +
-			`crictl logs --tail 20 "$(crictl ps -a -q --latest --name {container})"`,
+			"tail -n 20 /var/log/pods/*/{container}/*.log",
 		Confirm: "`crictl ps -a`", Note: "A warning for another DaemonSet of a system namespace.",
 		Named: Container,
 		Lines: []Line{
@@ -130,8 +130,8 @@ var (
 		ID: "cni-plugin-missing", Live: Always, Code: k.CodeCNIPluginMissing,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "a program that the network configuration names is not installed, so no Pod starts",
-		Fix: "Install the CNI plugins in that folder, or make it the one that holds them: bin_dir, in " +
-			"/etc/containerd/config.toml. Debian's containerd looks in /usr/lib/cni, and most network plugins install to " +
+		Fix: "Install the CNI plugins in that folder, or make it the one that holds them: bin_dir, or from " +
+			"containerd 2.1 on bin_dirs, in /etc/containerd/config.toml. Debian's containerd looks in /usr/lib/cni, and most network plugins install to " +
 			"/opt/cni/bin.",
 		Confirm: "`ls /opt/cni/bin`; `crictl info`",
 		Lines: []Line{
@@ -143,15 +143,46 @@ var (
 		ID: "pod-sandbox-failed", HealsWithin: podRetries, Code: k.CodePodSandboxFailed, IfExplained: Drop,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable},
 		Means:    "the runtime cannot make the sandbox of a Pod",
-		Fix:      "Correct what its line names, on that machine. Errors of a network plugin are mended in that plugin.",
+		Fix:      "Correct what the error names, on that machine. The kubelet then tries again by itself.",
 		Confirm:  "`kubectl describe pod`", Note: "Its line is quoted, and is of no cause that we know.",
 		Lines: []Line{
 			{From: Kubelet, Kind: UnknownFatal, Until: PodStarted, Has: Phrases{"Failed to create pod sandbox",
 				"Failed to create sandbox for pod", "CreatePodSandbox for pod failed",
 				"RunPodSandbox from runtime service failed", "failed error=failed to setup network for sandbox",
-				"failed error=failed to create containerd task", "with CreatePodSandboxError"},
+				"failed error=failed to create containerd task", "with CreatePodSandboxError",
+				"with KillPodSandboxError"},
 				Sample: "Failed to create pod sandbox: rpc error: failed to setup network for sandbox: the moon is full"},
 		}})
+	BridgeAddressStale = pods.add(Cause{
+		ID: "bridge-address-stale", Code: k.CodePodSandboxFailed, Named: Link, Explains: Codes{k.CodePodSandboxFailed},
+		Means: "the bridge of the Pods has an address of an earlier Pod CIDR, so no Pod starts",
+		Fix: "Remove the old address, and the network plugin sets the new one. Pods that still have old addresses must be " +
+			"started again. On that machine:\nip -4 address flush dev {link}",
+		Lines: []Line{
+			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `([\w.-]+)"? already has an IP`,
+				Has:    Phrases{"already has an IP address different from"},
+				Sample: `failed to set bridge addr: "cni0" already has an IP address different from 10.244.1.1/24`},
+		}})
+	PodAddressesExhausted = pods.add(Cause{
+		ID: "pod-addresses-exhausted", Code: k.CodePodSandboxFailed, HealsWithin: podRetries,
+		Explains: Codes{k.CodePodSandboxFailed},
+		Means:    "the network plugin has no address left for a new Pod on this node",
+		Fix: "Run fewer Pods there, or give nodes a larger Pod CIDR. If the node runs only a few, their addresses are " +
+			"reserved for Pods that are gone: a diagnosis on that machine lists them.",
+		Lines: []Line{
+			{From: Runtime, Kind: Retried, Until: PodStarted, Has: Phrases{"no IP addresses available in range set"},
+				Sample: "failed to allocate for range 0: no IP addresses available in range set: 10.244.1.1-10.244.1.254"},
+		}})
+	VolumeUnavailable = pods.add(Cause{
+		ID: "volume-unavailable", Code: k.CodePodSandboxFailed, Severity: k.Warning,
+		Means: "a Pod waits for one of its own volumes",
+		Fix:   "Correct what the error names. Other Pods can start on this node."})
+	ManifestLost = pods.add(Cause{
+		ID: "manifest-lost", Code: k.CodeControlPlaneNotRunning, Explains: Codes{k.CodeEndpointUnreachable},
+		Means: "a component of the control plane has its credentials on this machine, and no manifest",
+		Fix: "Put the manifest back. If there is no copy, write it again from the file that the cluster was made with: " +
+			"kubeadm init phase {value} --config FILE",
+		Note: "A warning while the API server answers."})
 	NetworkOfNoPlugin = pods.add(Cause{
 		ID: "network-of-no-plugin", HealsWithin: podRetries, Code: k.CodePodSandboxFailed,
 		Means: "the network configuration is of a plugin whose own Pod does not run on this node",

@@ -8,7 +8,7 @@ var (
 		ID: "endpoint-unreachable", Live: Always, Code: k.CodeEndpointUnreachable, HealsWithin: AnyTime,
 		Means: "the API server cannot be reached",
 		Fix: "Check the address and port, the load balancer, the firewall and DNS. To see whether the API server and " +
-			"its etcd run, on a control-plane node:\ncrictl ps -a --name 'kube-apiserver|etcd'",
+			"its etcd run, on a control-plane node, as root:\nkubejoin diagnose",
 		Confirm: "`curl -k https://ENDPOINT/livez` on the node",
 		Lines: []Line{
 			{From: Kubeadm, Kind: Retried, Until: Discovered, Names: server, Has: Phrases{"configmaps/cluster-info"},

@@ -113,6 +113,20 @@ var (
 				Has:    Phrases{"The currently active client certificate has expired", "Current certificate is expired"},
 				Sample: "The currently active client certificate has expired, but the server is not responsive."},
 		}})
+	KubeconfigHoldsCertificate = registration.add(Cause{
+		ID: "kubeconfig-holds-certificate", Code: k.CodeNodeCertificateRejected, Explains: Codes{k.CodeKubeletNotRunning},
+		Means: "the kubelet has renewed its certificate, and its kubeconfig still holds an older one. The kubelet does " +
+			"not start once that one has expired",
+		Fix:  "Make the kubeconfig name the file that the kubelet renews:\n" + useRotatedFile,
+		Note: "A warning while the kubelet runs."})
+	RotationOff = registration.add(Cause{
+		ID: "rotation-off", Code: k.CodeCSRRenewalNotApproved, Severity: k.Warning,
+		Means: "the kubelet is set not to renew its client certificate",
+		Fix:   "Unless something else renews it, set rotateCertificates: true in {kubelet-config}, and restart the kubelet."})
+	RenewalOverdue = registration.add(Cause{
+		ID: "renewal-overdue", Code: k.CodeCSRRenewalNotApproved, Severity: k.Warning,
+		Means: "the kubelet should have renewed its client certificate by now",
+		Fix:   "To see why its request is not answered, on a control-plane node:\n" + AsAdmin})
 	NodeCertificateLost = registration.add(Cause{
 		ID: "node-certificate-lost", Live: Always, Code: k.CodeNodeCertificateMissing,
 		Means: "the kubelet's client certificate is gone or damaged", Fix: renewKubelet,
@@ -222,6 +236,11 @@ var (
 		ID: "node-deleted", Code: k.CodeNodeNotRegistered, IfExplained: Drop, HealsWithin: AnyTime,
 		Means: "the Node is gone, and a kubelet registers only when it starts",
 		Fix:   "Unless the Node was deleted on purpose, restart the kubelet. On that machine:\nsystemctl restart kubelet"})
+	NodeCordoned = registration.add(Cause{
+		ID: "node-cordoned", Code: k.CodeNodeCordoned, Severity: k.Warning,
+		Means:   "the Node is cordoned, so the scheduler gives it no new Pods",
+		Fix:     "Unless that is meant, with an admin's kubeconfig:\nkubectl uncordon {node}",
+		Confirm: "`kubectl get node NAME` shows SchedulingDisabled."})
 	RegistrationOff = registration.add(Cause{
 		ID: "registration-off", Code: k.CodeNodeNotRegistered,
 		Means: "the kubelet is set not to register its Node",

@@ -9,6 +9,7 @@ var (
 	signer    = append(Codes{k.CodeSignerNotSigning}, signature...)
 	idle      = append(Codes{k.CodeCSRNotAutoApproved, k.CodeCSRNotIssued}, signer...)
 	manager   = append(Codes{k.CodeControllerManagerDown}, idle...)
+	ofDisk    = Codes{k.CodeKubeletNotRunning, k.CodePodSandboxFailed, k.CodeNodeNotReady, k.CodeRuntimeUnreachable}
 	ofRuntime = Codes{k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodeKubeletNotRunning}
 )
 
@@ -27,8 +28,8 @@ const (
 		"kubeadm init phase upload-certs --upload-certs --config FILE"
 	// moveAside clears the way for a new join, and destroys nothing.
 	moveAside         = "\nsystemctl stop kubelet\nmv --backup=numbered -T {file} {file}.old"
-	correctAndRestart = "Correct what its line names: on this machine, in the kubelet's flags, or in {kubelet-config} " +
-		"and kubelet-config. Then start it again:\nsystemctl restart kubelet"
+	correctAndRestart = "Correct what its line names: on this machine, in the kubelet's flags or in {kubelet-config}, " +
+		"and wherever your installer keeps that setting. Then start it again:\nsystemctl restart kubelet"
 	// reconcile applies RBAC objects in YAML, and takes no permission away.
 	reconcile = "kubectl auth reconcile -f - <<'EOF'\n{advice}EOF"
 	setSysctl = "Set it now, and keep it in a file under /etc/sysctl.d:"
@@ -49,9 +50,15 @@ const (
 		"creates " +
 		"another with new bootstrap data. If machines boot slowly, raise --bootstrap-token-ttl of the kubeadm bootstrap " +
 		"controller."
-	renewKubelet = "Renew it. On a control-plane node, run: kubeadm kubeconfig user --org system:nodes --client-name " +
-		"system:node:NAME. Save that as /etc/kubernetes/kubelet.conf on the node, move /var/lib/kubelet/pki/" +
-		"kubelet-client-current.pem aside, and restart the kubelet."
+	// renewKubelet ends at the rotated file. A certificate that stays in the kubeconfig stops the kubelet again
+	// when it expires.
+	renewKubelet = "Give the kubelet a new certificate. On a control-plane node, run: kubeadm kubeconfig user " +
+		"--org system:nodes --client-name system:node:{node}. Save its output as {kubeconfig} on the node. " +
+		"Then, on the node:\n[ ! -e {certificate} ] || mv --backup=numbered -T {certificate} {certificate}.old\n" +
+		"systemctl restart kubelet\n" +
+		`timeout 120 sh -c 'until [ -e "$0" ]; do sleep 1; done' {certificate} && ` + useRotatedFile
+	useRotatedFile = `sed -i.old -E 's#(client-(certificate|key))(-data)?: .*#\1: '{certificate}'#' {kubeconfig}` +
+		"\nsystemctl restart kubelet"
 	grant        = "Apply the objects in the finding."
 	askAdmin     = "Diagnose again on a control-plane node, with /etc/kubernetes/admin.conf as {admin}."
 	askRehearsal = "To find the cause, diagnose again on the joining machine, with {rehearse}."

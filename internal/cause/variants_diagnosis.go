@@ -1,6 +1,9 @@
 package cause
 
 const (
+	moveCNIConfig = "The container runtime uses only the first file of that folder, so {file} hides {value}. If the " +
+		"plugin of the first file is no longer in the cluster, move that file aside:\n" +
+		"mv --backup=numbered -T {file} {file}.old"
 	withEtcdctl   = "Take a snapshot of etcd first. Then, with etcdctl set up for a healthy member, "
 	startOrRemove = "start that member again or, if its machine is gone, remove it: etcdctl member remove {value}"
 )
@@ -10,7 +13,19 @@ var (
 	UnitMaskedOnNode = UnitMasked.variant("unit-masked-on-node",
 		UnitMasked.Fix+"\nsystemctl enable --now kubelet")
 	UnitProxyRefused = ProxyRefused.variant("unit-proxy-refused",
-		"Add the API server's address to NO_PROXY there.")
+		"Add the API server's address to NO_PROXY there. Then:\nsystemctl daemon-reload\nsystemctl restart kubelet")
+	FirewallStops = EndpointUnreachable.variant("firewall-stops",
+		"Unless the rule is meant, delete it, also from the file or the tool that sets it at boot:\n{advice}")
+	ResolvedStopped = ResolvConfMissing.variant("resolved-stopped",
+		"systemd-resolved writes that file. Start it:\nsystemctl enable --now systemd-resolved")
+	ResolvConfDangling = ResolvConfMissing.variant("resolv-conf-dangling",
+		"Remove the link {file}, and then write a file of that name with a nameserver line for each of your DNS servers.")
+	CNIConfigHides = CNIPluginMissing.variant("cni-config-hides", moveCNIConfig)
+	NetworkHides   = NetworkOfNoPlugin.variant("network-hides", moveCNIConfig)
+	LeasesStale    = PodAddressesExhausted.variant("leases-stale",
+		"Move aside the reservations of the Pods that are gone:\nmkdir -p {folder}.old && cd {folder} && mv {advice} {folder}.old")
+	ManifestMoved = ManifestLost.variant("manifest-moved",
+		"Unless it was moved away on purpose, put it back:\nmv -n {file} {value}")
 	ProgramUnusable = ProgramMissing.variant("program-unusable",
 		"Install it again, as an executable file for this machine's architecture.")
 	VersionOfCluster = VersionSkew.variant("version-of-cluster",

@@ -20,6 +20,7 @@ const (
 	File      Blank = "{file}"
 	Flag      Blank = "{flag}"
 	Folder    Blank = "{folder}"
+	Link      Blank = "{link}"
 	NodeName  Blank = "{node}"
 	Port      Blank = "{port}"
 	Secret    Blank = "{secret}"
@@ -91,6 +92,8 @@ type Wording struct {
 	ClusterAPI bool
 	// Layout has what was learned from the machine.
 	Layout map[Blank]string
+	// NoSystemctl says that the machine does not have that program.
+	NoSystemctl bool
 }
 
 type commandKey struct{}
@@ -139,6 +142,10 @@ func (w Wording) fix(c Cause) string {
 			return withoutLeadIn(prose)
 		}
 		commands = append(commands, filled...)
+	}
+	if w.NoSystemctl && slices.ContainsFunc(commands, func(c string) bool { return strings.HasPrefix(c, "systemctl ") }) {
+		return withoutLeadIn(prose) + " This machine has no systemctl, so use its own tools to do what these commands do: " +
+			strings.Join(commands, "; ")
 	}
 	return strings.Join(append([]string{prose}, commands...), "\n")
 }

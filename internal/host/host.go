@@ -32,10 +32,10 @@ const (
 // Query is what the join and the cluster tell the machine.
 type Query struct {
 	Scope Scope
-	// NodeName, CRISocket and PatchesDirectory are empty where the join has none.
-	NodeName, CRISocket, PatchesDirectory string
-	ControlPlane                          bool
-	KubeletArgs                           []kubelet.Arg
+	// NodeName, CRISocket, PatchesDirectory and CACertPath are empty where the join has none.
+	NodeName, CRISocket, PatchesDirectory, CACertPath string
+	ControlPlane                                      bool
+	KubeletArgs                                       []kubelet.Arg
 	// KubeletConfig is the text in kubelet-config, or "" if that could not be read.
 	KubeletConfig string
 	// Preflight, unless nil, returns the JoinConfiguration for the checks of a kubeadm of that version.
@@ -70,19 +70,27 @@ type Facts struct {
 	Refusal fact.Fact[string]
 	// RefusedWord is the place of the word on its command line that Refusal quotes, if there is one.
 	RefusedWord string
-	// MissingFiles are the fields of Settings that name a file which is not there.
+	// MissingFiles are the fields of Settings that name a file which is not there, and which kubeadm does not write.
 	MissingFiles []string
+	// ResolvConfLink is where the kubelet's resolv.conf leads, if that is a link to nothing.
+	ResolvConfLink string `json:",omitzero"`
+	// HasResolved says that systemd-resolved is installed. It is looked for only if a resolv.conf is missing.
+	HasResolved bool `json:",omitzero"`
+	// TornCheckpoints are the kubelet's checkpoint files that do not parse.
+	TornCheckpoints []string `json:",omitzero"`
+	// NoSystemctl says that this program is not installed.
+	NoSystemctl bool `json:",omitzero"`
 
 	Runtime Runtime
 	// Swap lists the devices in use, and Ports the TCP ports with a listener.
 	Swap    fact.Fact[[]string]
 	Ports   fact.Fact[[]int]
 	Cgroups fact.Fact[Cgroups]
-	// Sysctls has those of [KernelDefaults], by their paths under /proc/sys.
+	// Sysctls has those of [KernelDefaults], [IPForward] and [BridgeFilter], by their paths under /proc/sys.
 	Sysctls map[string]fact.Fact[string]
 	// InotifyLeft says that the kubelet's user can still get inotify instances.
 	InotifyLeft fact.Fact[bool]
-	// Folders are those that kubeadm and the kubelet write. The kubelet's own is the first.
+	// Folders are those that kubeadm, the kubelet and the container runtime write. The kubelet's own is the first.
 	Folders []Folder
 
 	State KubeletState
@@ -93,17 +101,39 @@ func (f Facts) NodeName() string {
 	return strings.ToLower(f.Settings.Get("--hostname-override", f.Hostname))
 }
 
+// KubeletConfig returns the configuration file that the kubelet reads.
+func (f Facts) KubeletConfig() string { return f.Settings.Get("--config", ConfigFile) }
+
+// Kubeconfig returns the kubelet's own.
+func (f Facts) Kubeconfig() string { return f.Settings.Get("--kubeconfig", KubeletConf) }
+
+// RootDir returns the folder of the kubelet's data.
+func (f Facts) RootDir() string { return f.Settings.Get("--root-dir", "/var/lib/kubelet") }
+
+// ResolvConf returns the file from which Pods get their name servers, or "" for none.
+func (f Facts) ResolvConf() string {
+	if set, isSet := f.Settings["resolvConf"]; isSet {
+		return set.Value
+	}
+	return "/etc/resolv.conf"
+}
+
 // A Flaw is what is wrong at a place. The zero value is none.
 type Flaw struct{ Place, Problem string }
 
 // A Folder is one that is written, or will be made.
 type Folder struct {
 	Path string
-	// Flaw says why nothing can be written there.
-	Flaw Flaw
-	// Size and Free are the bytes of its file system. Size is zero if that does not count.
-	Size, Free uint64
-	NoInodes   bool
+	// Flaw says why nothing can be written there. ReadOnly says that its whole file system is so.
+	Flaw     Flaw
+	ReadOnly bool `json:",omitzero"`
+	// Mount is where its file system is mounted.
+	Mount string `json:",omitzero"`
+	// HoldsImages marks the folder of the container runtime.
+	HoldsImages bool `json:",omitzero"`
+	// Size and Free are the bytes of its file system. Size and Inodes are zero if it does not count them.
+	Size, Free         uint64
+	Inodes, FreeInodes uint64 `json:",omitzero"`
 }
 
 // Unit is the kubelet's systemd unit, with its drop-ins.
@@ -136,7 +166,8 @@ type KubeletState struct {
 	Foreign []string
 	// Configured says that kubeadm has written the kubelet's configuration. If it is Joining, that run has.
 	Configured, Joining bool
-	// Booting says that systemd is still starting the machine, and Running that the kubelet's unit is active.
+	// Booting says that the machine boots, and that systemd has yet to start the kubelet or the container runtime.
+	// Running says that the kubelet's unit is active.
 	Booting, Running bool
 	// Age is the time since the kubelet was configured or last started on purpose, or since the boot.
 	Age time.Duration
@@ -146,9 +177,17 @@ type KubeletState struct {
 	Restarts int `json:",omitzero"`
 	// Unhealthy says that its /healthz takes a connection, and fails or does not answer.
 	Unhealthy bool `json:",omitzero"`
-	// Certificate is the kubelet's client certificate, with its key, in CertificateFile.
+	// Certificate is the client certificate that the kubelet uses. That is the one in CertificateFile, which the
+	// kubelet rotates, unless UsesFixed is set.
 	Certificate     fact.Fact[Certificate]
 	CertificateFile string
+	// Fixed is a certificate that the kubelet's kubeconfig holds or names in place of the rotated file. The
+	// kubelet does not start once it has expired, even if it has a newer one.
+	Fixed     fact.Fact[Certificate] `json:",omitzero"`
+	UsesFixed bool                   `json:",omitzero"`
+	// LostManifests has the components of the control plane that have their credentials here, and no manifest.
+	// The value is a copy of that manifest, or "".
+	LostManifests map[string]string `json:",omitzero"`
 	// LocalServer is the address of this machine's own API server, if it has one. Endpoint is then the URL in admin.conf.
 	LocalServer, Endpoint string
 	// Expiries has the end of each certificate with which its API server and its etcd present themselves, by file.
@@ -163,6 +202,7 @@ func (e KubeletState) Has(name string) bool { return slices.Contains(e.Files.Val
 // A Certificate is a kubelet's.
 type Certificate struct {
 	Node, Issuer string
+	Issued       time.Time `json:",omitzero"`
 	Expires      time.Time
 }
 
@@ -193,6 +233,12 @@ func Leftovers() []string {
 	}
 	return paths
 }
+
+// Kernel settings that the traffic of Pods needs, by their paths under /proc/sys.
+const (
+	IPForward    = "net/ipv4/ip_forward"
+	BridgeFilter = "net/bridge/bridge-nf-call-iptables"
+)
 
 // KernelDefaults returns the values that protectKernelDefaults requires.
 func KernelDefaults() map[string]string {

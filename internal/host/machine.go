@@ -22,6 +22,8 @@ type Access struct {
 	CertificatePEM func() []byte
 	// ProxyFor chooses the proxy that the kubelet's unit names.
 	ProxyFor func(*url.URL) (*url.URL, error)
+	// Firewall lists the rules that stop connections to a host and port. It is for after one has failed.
+	Firewall func(ctx context.Context, address string) []Rule
 }
 
 // An Examiner looks at one machine, and changes nothing.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"net/netip"
 	"regexp"
 	"time"
 
@@ -32,10 +33,36 @@ type Runtime struct {
 	// MissingPlugins are the programs that CNIFile needs, and that CNIFolder lacks.
 	CNIFile, CNIFolder string
 	MissingPlugins     []string
+	// NextCNIFile is a later configuration whose programs are all there. The runtime uses only the first.
+	NextCNIFile string `json:",omitzero"`
+	// Bridge is the one that Pods are attached to, if the network has one.
+	Bridge Bridge `json:",omitzero"`
+	// StaleLeases are the files in LeaseFolder that reserve an address for a sandbox which is gone. They are
+	// looked for only if addresses have run out.
+	LeaseFolder string   `json:",omitzero"`
+	StaleLeases []string `json:",omitzero"`
+	// MissingProgram is one with which the runtime is set to run containers, and which is not there.
+	MissingProgram string `json:",omitzero"`
+	// Sandboxes names the Pods that have a ready one, as namespace/name.
+	Sandboxes []string `json:",omitzero"`
 	// Containers has the latest of each container of a system Pod.
 	Containers fact.Fact[[]Container]
 	// Failures are the kubelet's lines, since anything last started, of Pods that cannot start.
 	Failures []string
+}
+
+// A Bridge is a network interface of the bridge plugin.
+type Bridge struct {
+	Name string
+	// Has are its IPv4 addresses. Wants are the CIDRs from which the configuration gives it one, where they are known.
+	Has, Wants []netip.Prefix `json:",omitzero"`
+}
+
+// A Rule is one of the machine's firewall that stops packets.
+type Rule struct {
+	// Text is the rule as its program lists it, and Delete the words of the command that deletes it.
+	Text   string
+	Delete []string
 }
 
 // A Container is one of a system Pod.

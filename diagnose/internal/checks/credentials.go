@@ -27,7 +27,7 @@ func nodeCertificate(s *snapshot.Snapshot) outcome {
 	own := kubelet.Certificate
 	switch {
 	case hasExpired(s) && !kubelet.Joining:
-		return found(cause.NodeCertificateExpired.At(quote.Text(kubelet.CertificateFile),
+		return found(cause.NodeCertificateExpired.With(cause.NodeName, quote.Text(own.Value.Node)).At(fileOfCertificate(s),
 			"the kubelet's client certificate expired at %s, by this machine's clock", stamp(own.Value.Expires)))
 	case own.OK() && s.Subject.Value.Node.Failure.Is(fact.Rejected):
 		return found(rejectedCertificate(kubelet))
@@ -35,6 +35,39 @@ func nodeCertificate(s *snapshot.Snapshot) outcome {
 		hasRestartedSince := !isReady(s) || isSilent(s) // a kubelet keeps its name until it starts again
 		c := cause.NodeRenamed.With(cause.NodeName, quote.Text(own.Value.Node)).ErrorIf(hasRestartedSince)
 		return found(misnamed(s.Host.Value, c))
+	}
+	return outcome{}
+}
+
+// fileOfCertificate returns the file that holds the certificate which the kubelet uses.
+func fileOfCertificate(s *snapshot.Snapshot) string {
+	machine := s.Host.Value
+	if machine.State.UsesFixed {
+		return quote.Text(machine.Kubeconfig())
+	}
+	return quote.Text(machine.State.CertificateFile)
+}
+
+// renewal finds what will stop a node when a certificate expires, or has stopped it beside a valid one.
+func renewal(s *snapshot.Snapshot) outcome {
+	machine := s.Host.Value
+	kubelet := machine.State
+	own, fixed := kubelet.Certificate.Value, kubelet.Fixed.Value
+	settingsAreKnown := machine.Unit.OK() && !machine.Unit.Value.Wrapped && machine.Settings["kind"].Value != ""
+	lastRenewal := own.Expires.Add(-own.Expires.Sub(own.Issued) / 20) // the kubelet renews by nine tenths of the lifetime
+	switch {
+	case !kubelet.Certificate.OK() || hasExpired(s) || kubelet.Joining:
+	case kubelet.Fixed.OK() && !kubelet.UsesFixed:
+		hasStopped := s.Now.After(fixed.Expires) && !isRunning(kubelet)
+		return found(cause.KubeconfigHoldsCertificate.ErrorIf(hasStopped).At(quote.Text(machine.Kubeconfig()),
+			"it holds a certificate with which the kubelet does not start after %s, though the one in %s is valid until %s",
+			stamp(fixed.Expires), quote.Text(kubelet.CertificateFile), stamp(own.Expires)))
+	case settingsAreKnown && !machine.Settings.Bool("rotateCertificates", false):
+		return found(cause.RotationOff.At(fileOfCertificate(s), "rotateCertificates is off, so the node drops out at %s",
+			stamp(own.Expires)))
+	case !own.Issued.IsZero() && s.Now.After(lastRenewal) && kubelet.Age > startUp:
+		return found(cause.RenewalOverdue.At(fileOfCertificate(s), "%s, and the node drops out at %s",
+			cause.RenewalOverdue.Means, stamp(own.Expires)))
 	}
 	return outcome{}
 }
@@ -74,6 +107,11 @@ func misnamed(machine host.Facts, c cause.Cause) finding {
 
 func rejectedCertificate(kubelet host.KubeletState) finding {
 	file := kubelet.CertificateFile
+	if kubelet.UsesFixed {
+		return cause.NodeCertificateExpired.With(cause.NodeName, quote.Text(kubelet.Certificate.Value.Node)).At(
+			"the kubelet's kubeconfig", "the API server does not accept the certificate in it, whose issuer is %s",
+			quote.Value(kubelet.Certificate.Value.Issuer))
+	}
 	return cause.CertificateOfOtherCluster.With(cause.File, path.Dir(file)).At(quote.Text(file),
 		"the API server does not accept this certificate, which the kubelet goes on using. kubeadm says that the node "+
 			"has joined, and no Node appears. Its issuer is %s: that of an earlier cluster, or a signing CA that is not "+

@@ -14,6 +14,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/conn/endpoint"
 	"github.com/kubejoin/kubejoin/internal/fact"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 func parameters(s *snapshot.Snapshot) outcome {
@@ -48,6 +49,8 @@ func reach(s *snapshot.Snapshot) outcome {
 		return outcome{}
 	case unreached(p.Failure) && s.Implied:
 		return unsure("no endpoint was given, and the advertised one does not answer")
+	case p.Failure.Has(kubejoin.CodeEndpointUnreachable) && len(s.Firewall) > 0:
+		return found(stoppedByFirewall(s, p.Address))
 	case p.Failure.Has(kubejoin.CodeEndpointUnreachable) && p.IsLocal.Value:
 		return found(
 			cause.EndpointUnreachable.At(p.Address, "%s. That address is this machine's own. A join needs the address "+
@@ -64,6 +67,20 @@ func reach(s *snapshot.Snapshot) outcome {
 		return outcome{}
 	}
 	return saw("%s answered on %d connections", p.Address, len(p.All))
+}
+
+// stoppedByFirewall returns the finding for the rules of the snapshot, which must have one.
+func stoppedByFirewall(s *snapshot.Snapshot, server string) finding {
+	var commands []string
+	for _, rule := range s.Firewall {
+		var words []string
+		for _, word := range rule.Delete {
+			words = append(words, quote.Shell(quote.Printable(word)))
+		}
+		commands = append(commands, strings.Join(words, " "))
+	}
+	return cause.FirewallStops.With(cause.Advice, commands...).At(server,
+		"a rule of this machine's firewall stops connections to the API server: %s", quote.Text(s.Firewall[0].Text))
 }
 
 func via(a snapshot.Answer) string {

@@ -83,6 +83,7 @@ func Decide(s *snapshot.Snapshot, wording cause.Wording, secrets ...string) Verd
 
 func runChecks(s *snapshot.Snapshot, wording cause.Wording) *engine {
 	wording.ClusterAPI, wording.Layout = s.Given.ClusterAPI, layoutOf(s)
+	wording.NoSystemctl = s.Host.Value.NoSystemctl
 	e := &engine{Snapshot: s, wording: wording}
 	for _, step := range steps() {
 		if step.applies != nil && !step.applies(s.Given) {

@@ -3,13 +3,10 @@ package checks
 import (
 	"cmp"
 	"maps"
-	"math"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
@@ -17,7 +14,6 @@ import (
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/host"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
-	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
 	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
@@ -26,6 +22,7 @@ var hostChecks = []check{
 	{part: "swap", needs: func(s *snapshot.Snapshot) needs { return needs{"/proc/swaps": s.Host.Value.Swap} }, judge: swap},
 	{part: "cgroups", needs: func(s *snapshot.Snapshot) needs { return needs{"the cgroups": s.Host.Value.Cgroups} }, judge: cgroups},
 	{part: "kernel", judge: kernel},
+	{part: "forwarding", when: isNode, judge: forwarding},
 	{part: "ports", needs: func(s *snapshot.Snapshot) needs { return needs{"the listening ports": s.Host.Value.Ports} }, judge: ports},
 	{part: "addresses", when: func(s *snapshot.Snapshot) bool { return s.Given.ControlPlane && toJoin(s) }, judge: advertiseAddress,
 		needs: func(s *snapshot.Snapshot) needs {
@@ -103,46 +100,26 @@ func kernel(s *snapshot.Snapshot) outcome {
 	return o
 }
 
+// forwarding finds the settings that kubeadm's preflight asks for, and that were lost since, as at a reboot.
+// Pods then start, and cannot talk. Some network plugins do without them.
+func forwarding(s *snapshot.Snapshot) (o outcome) {
+	machine := s.Host.Value
+	if machine.Sysctls[host.IPForward].Value == "0" && slices.Contains(machine.DefaultRoutes.Value, "IPv4") {
+		o.findings = append(o.findings, wrongSysctl(host.IPForward, "1").As(kubejoin.Warning).At("/proc/sys/"+host.IPForward,
+			"it is 0, so Pods on this node reach nothing outside it"))
+	}
+	if filter := machine.Sysctls[host.BridgeFilter]; machine.Runtime.Bridge.Name != "" && (filter.Absent() || filter.Value == "0") {
+		o.findings = append(o.findings, wrongSysctl(host.BridgeFilter, "1").As(kubejoin.Warning).At("/proc/sys/"+host.BridgeFilter,
+			"it is off, or br_netfilter is not loaded, so Pods do not reach a Service whose Pod is on the same node"))
+	}
+	return o
+}
+
 func inotify(s *snapshot.Snapshot) outcome {
 	if m := s.Host.Value; m.InotifyLeft.Value || m.State.Running {
 		return outcome{}
 	}
 	return found(cause.InotifyExhausted.Stated("fs.inotify.max_user_instances"))
-}
-
-func folders(s *snapshot.Snapshot) (o outcome) {
-	m := s.Host.Value
-	for i, f := range m.Folders {
-		switch least := evictsBelow(m.Settings, f.Size); {
-		case f.Flaw != host.Flaw{}:
-			o.findings = append(o.findings,
-				cause.FolderUnusable.At(quote.Text(f.Flaw.Place), "nothing can be written there: %s", f.Flaw.Problem))
-		case i > 0 && f.Size == m.Folders[0].Size: // the same file system
-		case f.NoInodes, f.Size > 0 && f.Free < 1<<20:
-			o.findings = append(o.findings,
-				cause.HostLimitReached.At(quote.Text(f.Path), "its file system has no free space or inodes"))
-		case i == 0 && f.Free < least:
-			o.findings = append(o.findings, cause.DiskPressure.ErrorIf(isNode(s)).At(quote.Text(f.Path),
-				"its file system has %d MiB free, and below %d MiB the kubelet evicts Pods", f.Free>>20, least>>20))
-		}
-	}
-	return o
-}
-
-// evictsBelow returns the kubelet's hard threshold for its own file system.
-func evictsBelow(settings kubelet.Settings, size uint64) uint64 {
-	threshold := "10%"
-	for field := range settings {
-		if strings.HasPrefix(field, "evictionHard") { // any one replaces all the defaults
-			threshold = settings.Get("evictionHard.nodefs.available", "0")
-		}
-	}
-	percent, err := strconv.ParseFloat(strings.TrimSuffix(threshold, "%"), 64)
-	if err == nil && strings.HasSuffix(threshold, "%") {
-		return uint64(float64(size) * math.Mod(percent, 100) / 100) // 100% turns it off
-	}
-	bytes, _ := resource.ParseQuantity(threshold)
-	return uint64(max(bytes.Value(), 0))
 }
 
 func ports(s *snapshot.Snapshot) (o outcome) {

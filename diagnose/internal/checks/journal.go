@@ -54,6 +54,9 @@ func journalCause(s *snapshot.Snapshot) (finding, bool) {
 		f.Cause = cause.KubeletStoppedHere
 		f.IfExplained = cause.Refer // another check may have seen what its line names
 	}
+	if torn := s.Host.Value.TornCheckpoints; f.Is(cause.CheckpointStale) && len(torn) > 0 {
+		f.Cause = f.With(cause.File, torn...)
+	}
 	f.Subject = kubeletJournal
 	return f, isNamed
 }

@@ -115,12 +115,12 @@ func stoppedKubelet(s *snapshot.Snapshot, lastExit *finding) outcome {
 	case (kubelet.Joining || lastExit != nil) && kubelet.Age < startUp:
 		return waiting("the kubelet to start") // at a boot, its first start may come before the runtime's
 	case kubelet.Certificate.Failure != nil && strings.Contains(kubelet.Journal.Value, "existing bootstrap client config"):
-		return found(cause.NodeCertificateLost.At(quote.Text(kubelet.CertificateFile), "%s: %s",
+		return found(cause.NodeCertificateLost.With(cause.NodeName, quote.Text(machine.NodeName())).At(quote.Text(kubelet.CertificateFile), "%s: %s",
 			cause.NodeCertificateLost.Means, kubelet.Certificate.Failure.Text))
 	case lastExit != nil:
 		return fallback(cause.KubeletStoppedHere.At(lastExit.Subject, "%s", lastExit.Message))
 	case s.Subject.Failure != nil && kubelet.Certificate.OK():
-		return found(cause.NodeFileLost.At(machine.Settings.Get("--kubeconfig", host.KubeletConf), "%s",
+		return found(cause.NodeFileLost.At(machine.Kubeconfig(), "%s",
 			s.Subject.Failure.Text))
 	case machine.Unit.Value.Disabled:
 		return fallback(cause.KubeletInactive.At(kubeletService, "it is neither running nor enabled"))

@@ -168,11 +168,11 @@ func TestTheHost(t *testing.T) {
 			w.m.Sysctls["kernel/panic"] = fact.Without[string]("a")
 		}, "skip host/kernel", ""},
 		{"inotify instances that a kubelet holds", func(w world) { w.running().m.InotifyLeft.Value = false }, "", ""},
-		{"little space", func(w world) { free(w, 0, 9<<30) }, "warning host-limit-reached", "below 10240 MiB"},
+		{"little space", func(w world) { free(w, 0, 9<<30) }, "host-limit-reached", "below 10240 MiB"},
 		{"with no threshold", func(w world) { free(w, 0, 1<<30).set("evictionHard.nodefs.available", "100%") }, "", ""},
 		{"or only another", func(w world) { free(w, 0, 1<<30).set("evictionHard.memory.available", "1Gi") }, "", ""},
 		{"or one in bytes", func(w world) { free(w, 0, 19<<30).set("evictionHard.nodefs.available", "20Gi") },
-			"warning host-limit-reached", ""},
+			"host-limit-reached", ""},
 		{"or a plain number", func(w world) { free(w, 0, 1<<30).set("evictionHard.nodefs.available", "50") }, "", ""},
 		{"little for logs", func(w world) { free(w, 1, 2<<20) }, "", ""},
 		{"none", func(w world) { free(w, 1, 0) }, "host-limit-reached", "/b: "},

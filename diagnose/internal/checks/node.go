@@ -15,7 +15,9 @@ import (
 
 var nodeChecks = []check{
 	{part: "certificate", when: isNode, judge: nodeCertificate},
+	{part: "renewal", when: isNode, judge: renewal},
 	{judge: nodeStages},
+	{part: "scheduling", judge: cordon},
 }
 
 // A nodeView is the node in question, seen from its own machine or from afar by an admin.
@@ -93,7 +95,12 @@ func serverStage(v nodeView) *outcome {
 		return stopAt(found(cause.KubeconfigServerUnreachable.At(server, "%s", failure.Text)))
 	case !v.onMachine:
 		return stopAt(found(failed(server, failure)))
-	case v.subject.LocalServer != "" || v.kubelet.LocalServer != "":
+	case len(v.Firewall) > 0:
+		return stopAt(found(stoppedByFirewall(v.Snapshot, server)))
+	case v.subject.ViaProxy && unreached(failure):
+		return stopAt(fromLog(cause.UnitProxyRefused.At(v.Host.Value.Unit.Value.ProxySource,
+			"the kubelet's unit sets a proxy, and %s cannot be reached through it: %s", server, failure.Text)))
+	case v.subject.LocalServer != "" || v.kubelet.LocalServer != "", len(v.kubelet.LostManifests) > 0:
 		return stopAt(serverOfControlPlane(v))
 	}
 	return stopAt(serverOfWorker(v))

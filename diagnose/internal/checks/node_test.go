@@ -94,7 +94,7 @@ func TestANodeFromAfar(t *testing.T) {
 			"main is in Run"},
 		{"where registered is enough", func(w world) { w.registeredIsEnough().pod("etcd-a", "CrashLoopBackOff", 0) },
 			"warning system-pod-failed", ""},
-		{"one that is starting", func(w world) { w.pod("kube-proxy-a", "ContainerCreating", 4*time.Minute) }, "", ""},
+		{"one that is starting", func(w world) { w.pod("kube-proxy-a", "ContainerCreating", 4*time.Minute) }, waits, ""},
 		{"for too long", func(w world) { w.pod("kube-proxy-a", "ContainerCreating", 6*time.Minute) }, "pod-sandbox-failed",
 			""},
 		{"where registered is enough", func(w world) {
@@ -107,13 +107,14 @@ func TestANodeFromAfar(t *testing.T) {
 			"pod-sandbox-failed", "not started in five minutes"},
 		{"an old one that starts again", func(w world) {
 			w.pod("kube-proxy-a", "PodInitializing", time.Hour).NotReadySince = w.ago(time.Minute)
-		}, "", ""},
+		}, waits, ""},
 		{"one that fails, and is not vital", func(w world) { w.pod("exporter-a", "CrashLoopBackOff", 0) }, "", ""},
-		{"one that is not vital", func(w world) { w.pod("exporter-a", "ContainerCreating", time.Hour) }, "", ""},
+		{"one that is not vital", func(w world) { w.pod("exporter-a", "ContainerCreating", time.Hour).HasSandbox = true }, "", ""},
 		{"or only has such a name inside its own", func(w world) { w.pod("backup-etcd-a", "CrashLoopBackOff", 0) }, "", ""},
-		{"a workload", func(w world) { w.pod("etcd-a", "ContainerCreating", time.Hour).System = false }, "", ""},
+		{"a workload without a sandbox", func(w world) { w.pod("a", "ContainerCreating", time.Hour).System = false },
+			"pod-sandbox-failed", ""},
 		{"a known failure of a sandbox", func(w world) {
-			w.pod("web", "", 0).SandboxFailure = `failed to find plugin "bridge" in path [/opt/cni/bin]`
+			w.pod("web", "Pending", 0).SandboxFailure = `failed to find plugin "bridge" in path [/opt/cni/bin]`
 		}, "cni-plugin-missing", "Pod kube-system/web"},
 		{"a provider that may come", func(w world) { w.aged(0).node.AwaitsProvider = true }, waits, "the cloud provider"},
 		{"or is not needed", func(w world) { w.registeredIsEnough().node.AwaitsProvider = true }, "", ""},

@@ -22,6 +22,7 @@ const (
 )
 
 var podChecks = []check{
+	{part: "manifests", judge: lostManifests},
 	{part: "control-plane", judge: staticPods},
 	{
 		part: "containers",
@@ -129,6 +130,26 @@ var ofArguments = cause.Codes{
 	kubejoin.CodeAdvertiseAddressInvalid, kubejoin.CodeAdvertiseFamilyMismatch, kubejoin.CodePortInUse,
 	kubejoin.CodeHostLimitReached, kubejoin.CodeNodeMaskFlagConflict, kubejoin.CodeNodeMaskOutOfRange,
 	kubejoin.CodeServiceRangeSize, kubejoin.CodeRangeFamiliesInvalid,
+}
+
+// lostManifests finds a component of the control plane whose manifest was moved or deleted.
+func lostManifests(s *snapshot.Snapshot) (o outcome) {
+	kubelet := s.Host.Value.State
+	phases := map[string]string{"etcd": "etcd local"}
+	for _, name := range host.Components() {
+		moved, isLost := kubelet.LostManifests[name]
+		if !isLost || kubelet.Joining {
+			continue
+		}
+		c := cause.ManifestLost.With(cause.Value, cmp.Or(phases[name], "control-plane "+strings.TrimPrefix(name, "kube-")))
+		if moved != "" {
+			c = cause.ManifestMoved.With(cause.File, quote.Text(moved)).With(cause.Value, host.Manifest(name))
+		}
+		stopsServer := (name == "etcd" || name == "kube-apiserver") && !s.Subject.Value.Node.OK()
+		o.findings = append(o.findings, c.ErrorIf(stopsServer).At(host.Manifest(name),
+			"it is not there, though kubeadm has set up %s on this machine", name))
+	}
+	return o
 }
 
 // staticPods finds a manifest of the control plane for which there is no container.

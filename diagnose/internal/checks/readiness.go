@@ -158,56 +158,12 @@ func conditionOf(n snapshot.Node, onMachine bool) (f finding, isWrong bool) {
 	return notReady.At(subject, "it is NotReady: %s", quote.Text(cmp.Or(n.Why, "no reason is given"))), true
 }
 
-// podsStage has passed when no Pod keeps failing to start.
-func podsStage(v nodeView) *outcome {
-	if v.Given.UntilRegistered {
-		return nil
+// cordon warns of a Node that is Ready and gets no Pods.
+func cordon(s *snapshot.Snapshot) outcome {
+	node := s.Subject.Value.Node.Value
+	if !node.Cordoned {
+		return outcome{}
 	}
-	for _, p := range v.subject.Pods {
-		subject := podName(p.Namespace, p.Name)
-		if p.SandboxFailure != "" {
-			f, isKnown := rootCauseIn(p.SandboxFailure)
-			if !isKnown {
-				f = cause.PodSandboxFailed.At("", "%s", quote.Text(p.SandboxFailure))
-			}
-			f.Subject, f.Age = subject, p.Waited(v.Now)
-			return stopAt(ofNetwork(v.Snapshot, f))
-		}
-		if p.IsStarting() && p.System && isVital(p.Name) && p.Waited(v.Now) > podsStartUp {
-			return stopAt(fallback(cause.VitalPodNotStarted.At(subject,
-				"the Node is Ready, and this Pod has not started in five minutes")))
-		}
-	}
-	if failure := v.subject.PodsFailure; failure != nil {
-		return stopAt(lacking("the Pods of the Node, which is Ready,", failure))
-	}
-	return nil
-}
-
-// troubleOf returns the cause of a Pod that is past starting.
-func troubleOf(p snapshot.NodePod) (c cause.Cause, isFailing bool) {
-	switch {
-	case strings.Contains(p.Waiting, "Image"):
-		return cause.ImageUnavailable, true
-	case strings.Contains(p.Waiting, "Error"), p.Waiting == "CrashLoopBackOff":
-		return cause.SystemPodFailed.With(cause.Container, quote.Text(p.Container)), true
-	}
-	return cause.Cause{}, false
-}
-
-// failingFor returns for how long a Pod that is past starting is known to have failed.
-func failingFor(p snapshot.NodePod, now time.Time) time.Duration {
-	if waited := p.Waited(now); waited > podsStartUp {
-		return waited
-	}
-	return backOffs(p.Restarts)
-}
-
-// backOffs returns how long the kubelet has waited in all, by the time of a container's nth restart.
-// The first comes at once, and the waits then double from ten seconds.
-func backOffs(restarts int) (total time.Duration) {
-	for n, wait := 1, 10*time.Second; n < min(restarts, 6); n, wait = n+1, 2*wait {
-		total += wait
-	}
-	return total
+	name := quote.Text(node.Name)
+	return found(cause.NodeCordoned.With(cause.NodeName, name).Stated("Node " + name))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/internal/snapshot"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/fact"
@@ -33,6 +34,10 @@ func containerRuntime(s *snapshot.Snapshot) outcome {
 		return silentRuntime(runtime)
 	case runtime.NotReady != "":
 		return found(cause.RuntimeNotReady.At(socket, "the runtime says that it is not ready: %s", quote.Text(runtime.NotReady)))
+	case runtime.MissingProgram != "":
+		program := quote.Text(runtime.MissingProgram)
+		return found(cause.RuntimeProgramMissing.With(cause.File, program).At(program,
+			"the container runtime is set to start Pods with this program, and it is not there"))
 	case runtime.NoImageService != "":
 		return found(cause.ImageServiceUnreachable.At(machine.Settings["imageServiceEndpoint"].Source,
 			"the kubelet exits at start: %s", quote.Text(runtime.NoImageService)))
@@ -68,7 +73,7 @@ func silentRuntime(runtime host.Runtime) outcome {
 }
 
 func knowsKubeletConfig(s *snapshot.Snapshot) bool {
-	return isNode(s) || s.Kubelet.OK() && s.Kubelet.Value.Flaw == ""
+	return isNode(s) || s.Host.Value.KubeletConfig() != host.ConfigFile || s.Kubelet.OK() && s.Kubelet.Value.Flaw == ""
 }
 
 // takesRuntimesDriver reports whether the kubelet asks the runtime for its cgroup driver, so that they cannot differ.
@@ -81,7 +86,7 @@ func cgroupDriver(s *snapshot.Snapshot) outcome {
 	machine := s.Host.Value
 	runtime, set := machine.Runtime, machine.Settings["cgroupDriver"]
 	driver := cmp.Or(set.Value, "cgroupfs") // the kubelet's own default
-	if toJoin(s) {
+	if toJoin(s) && machine.KubeletConfig() == host.ConfigFile {
 		driver = cmp.Or(set.Value, "systemd") // what kubeadm writes
 	}
 	settingsAreUnknown := isNode(s) && (!machine.State.Configured || machine.Unit.Value.Wrapped)
@@ -92,6 +97,13 @@ func cgroupDriver(s *snapshot.Snapshot) outcome {
 		return unsure("the cgroup drivers of the runtime and the kubelet could not both be seen")
 	case driver == runtime.CgroupDriver:
 		return outcome{}
+	}
+	// On cgroup v1, containerd takes the path of a systemd slice for a plain folder, and Pods run.
+	podsRun := machine.Cgroups.OK() && !machine.Cgroups.Value.V2 && driver == "systemd" && runtime.Service == "containerd"
+	if podsRun {
+		return found(cause.CgroupDriverMismatch.As(kubejoin.Warning).At(cmp.Or(set.Source, "kubelet-config"),
+			"the kubelet's cgroup driver is systemd, and that of containerd is cgroupfs. On cgroup v1 Pods run, "+
+				"and the node is less stable when it is short of resources"))
 	}
 	return found(cause.CgroupDriverMismatch.At(cmp.Or(set.Source, "kubelet-config"),
 		"the kubelet's cgroup driver is %s, and that of %s is %s, so Pods fail or restart",

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -39,25 +40,56 @@ func ofNetwork(s *snapshot.Snapshot, f finding) outcome {
 	return found(f)
 }
 
-// sandboxes finds why Pods do not start.
+// sandboxes finds why Pods do not start. What the machine shows now comes before the kubelet's lines, which may be old.
 func sandboxes(s *snapshot.Snapshot) outcome {
 	runtime := s.Host.Value.Runtime
+	if f, isWrong := networkFlaw(runtime); isWrong {
+		return ofNetwork(s, f)
+	}
 	for _, line := range runtime.Failures {
 		f, isOfNode := podFailure(line)
 		switch {
 		case !isOfNode, isSeenNow(runtime, f, line):
-		case strings.Contains(line, "setup network"):
+		case f.Is(cause.NetworkOfNoPlugin) && runtime.NextCNIFile != "":
+			f.Cause = hiding(cause.NetworkHides, runtime)
+			return ofNetwork(s, f)
+		case strings.Contains(line, "setup network"), strings.Contains(line, "destroy network"):
 			return ofNetwork(s, f)
 		default:
 			return fromLog(f)
 		}
 	}
-	if len(runtime.MissingPlugins) > 0 {
-		return ofNetwork(s, cause.CNIPluginMissing.At(quote.Text(runtime.CNIFile),
-			"it needs %s, and %s has no such program, so no Pod starts",
-			quote.Text(quote.List(runtime.MissingPlugins)), quote.Text(runtime.CNIFolder)))
-	}
 	return pauseImage(s)
+}
+
+func hiding(c cause.Cause, runtime host.Runtime) cause.Cause {
+	return c.With(cause.File, quote.Text(runtime.CNIFile)).With(cause.Value, quote.Text(runtime.NextCNIFile))
+}
+
+// networkFlaw returns what a look at the network's programs, its bridge and its reserved addresses has found.
+func networkFlaw(runtime host.Runtime) (f finding, isWrong bool) {
+	bridge := runtime.Bridge
+	isWanted := func(has netip.Prefix) bool { return slices.Contains(bridge.Wants, has.Masked()) }
+	switch {
+	case len(runtime.MissingPlugins) > 0:
+		c := cause.CNIPluginMissing
+		if runtime.NextCNIFile != "" {
+			c = hiding(cause.CNIConfigHides, runtime)
+		}
+		return c.At(quote.Text(cmp.Or(runtime.CNIFile, "the network configuration")),
+			"it needs %s, and %s has no such program, so no Pod starts",
+			quote.Text(quote.List(runtime.MissingPlugins)), quote.Text(runtime.CNIFolder)), true
+	case len(bridge.Has) > 0 && len(bridge.Wants) > 0 && !slices.ContainsFunc(bridge.Has, isWanted):
+		name := quote.Text(bridge.Name)
+		return cause.BridgeAddressStale.With(cause.Link, name).At(name,
+			"this bridge has the address %s, and the Pods of this node now get theirs from %s, so no Pod starts",
+			bridge.Has[0], bridge.Wants[0]), true
+	case len(runtime.StaleLeases) > 0:
+		folder := quote.Text(runtime.LeaseFolder)
+		return cause.LeasesStale.With(cause.Folder, folder).With(cause.Advice, strings.Join(runtime.StaleLeases, " ")).At(folder,
+			"no address is left for a new Pod, and %d are reserved for Pods that are gone", len(runtime.StaleLeases)), true
+	}
+	return finding{}, false
 }
 
 // podFailure returns the cause in a line of the kubelet's about a Pod, unless that is a workload's own.
@@ -86,7 +118,9 @@ func runtimeError(line string) string {
 func isSeenNow(runtime host.Runtime, f finding, line string) bool {
 	showsPause := strings.HasPrefix(runtime.Name.Value, "containerd 1")
 	pauseHasCome := showsPause && runtime.MissingPause == "" && strings.Contains(line, "sandbox image")
-	return f.Is(cause.CNIPluginMissing) || f.Is(cause.CgroupDriverMismatch) || pauseHasCome
+	showsBridge := len(runtime.Bridge.Wants) > 0
+	return f.Is(cause.CNIPluginMissing) || f.Is(cause.CgroupDriverMismatch) || pauseHasCome ||
+		f.Is(cause.BridgeAddressStale) && showsBridge
 }
 
 func pauseImage(s *snapshot.Snapshot) outcome {

@@ -50,7 +50,7 @@ func refusedSetting(s *snapshot.Snapshot) (c cause.Cause, place string) {
 	case machine.RefusedWord != "", set.Source == "" && flagError.MatchString(machine.Refusal.Value):
 		return cause.KubeletFlagInvalid, cmp.Or(machine.RefusedWord, machine.Unit.Value.Source, "the kubelet's flags")
 	case isNode(s) && set.Flag == "":
-		return cause.KubeletConfigRefused, cmp.Or(set.Source, machine.Settings.Get("--config", host.ConfigFile))
+		return cause.KubeletConfigRefused, cmp.Or(set.Source, machine.KubeletConfig())
 	}
 	return causeOf(set), cmp.Or(set.Source, "ConfigMap kube-system/kubelet-config")
 }
@@ -82,10 +82,9 @@ func missingFile(s *snapshot.Snapshot, field string) (f finding, matters bool) {
 	set := machine.Settings[field]
 	switch {
 	case field == "resolvConf":
-		c := cause.ResolvConfMissing.ErrorIf(isNode(s) && s.Given.Question == snapshot.AboutMachine)
-		return c.At(set.Source, "%s is not on this machine, so the node joins, and no Pod starts", quote.Value(set.Value)), true
-	case isNode(s) && set.Value == host.CACert && machine.State.Has(host.KubeletConf):
-		return cause.CAFileLost.At(host.CACert, "it is not there, so the kubelet exits at start"), true
+		return missingResolvConf(s), true
+	case isNode(s) && field == "authentication.x509.clientCAFile" && machine.State.Has(host.KubeletConf):
+		return cause.CAFileLost.At(quote.Text(set.Value), "it is not there, so the kubelet exits at start"), true
 	case set.Value == cmp.Or(s.Given.CACertPath, host.CACert): // kubeadm writes that one
 		return finding{}, false
 	}
@@ -94,6 +93,20 @@ func missingFile(s *snapshot.Snapshot, field string) (f finding, matters bool) {
 		c = cause.FlagFileMissing
 	}
 	return c.At(set.Source, "%s is not on this machine, so the kubelet exits at start", quote.Value(set.Value)), true
+}
+
+func missingResolvConf(s *snapshot.Snapshot) finding {
+	machine := s.Host.Value
+	file, target := machine.ResolvConf(), machine.ResolvConfLink
+	c, problem := cause.ResolvConfMissing, "is not on this machine"
+	if target != "" {
+		c, problem = cause.ResolvConfDangling.With(cause.File, quote.Text(file)), "is a link to "+quote.Text(target)+", which is not there"
+	}
+	if machine.HasResolved && strings.HasPrefix(cmp.Or(target, file), "/run/systemd/resolve/") {
+		c = cause.ResolvedStopped
+	}
+	return c.ErrorIf(isNode(s) && s.Given.Question == snapshot.AboutMachine).At(
+		cmp.Or(machine.Settings["resolvConf"].Source, file), "%s %s, so the node joins, and no Pod starts", quote.Value(file), problem)
 }
 
 // blame returns the setting that the kubelet's refusal names.

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/discovery/joinconfig"
 	"github.com/kubejoin/kubejoin/internal/conn/deadline"
 	"github.com/kubejoin/kubejoin/internal/conn/transport"
@@ -48,13 +49,26 @@ func (l *Collector) Machine(ctx context.Context, scope host.Scope) {
 			l.s.Subject = l.ownNode(ctx, l.glance)
 		}
 	}, func() { l.tryKubeletsProxy(ctx, l.glance.Access) })
+	l.readFirewall(ctx)
+}
+
+// readFirewall looks for a rule that explains a connection which has failed.
+func (l *Collector) readFirewall(ctx context.Context) {
+	subject, endpoint, list := l.s.Subject.Value, l.s.Endpoint.Value, l.glance.Access.Firewall
+	switch {
+	case list == nil:
+	case subject.Failure.Has(kubejoin.CodeEndpointUnreachable):
+		l.s.Firewall = list(ctx, subject.Server)
+	case endpoint.Failure.Has(kubejoin.CodeEndpointUnreachable):
+		l.s.Firewall = list(ctx, endpoint.Address)
+	}
 }
 
 func (l *Collector) query(scope host.Scope) host.Query {
 	q := host.Query{
 		Scope: scope, NodeName: l.Join.NodeName, CRISocket: l.Join.CRISocket, PatchesDirectory: l.Join.PatchesDirectory,
 		ControlPlane: l.Join.ControlPlane, KubeletArgs: l.kubeletArgs(), KubeletConfig: l.admin.objects.kubeletConfig,
-		Timeout: l.Timeout,
+		CACertPath: l.Join.CACertPath, Timeout: l.Timeout,
 	}
 	if !slices.Contains(l.Join.SkipPhases, "preflight") {
 		q.Preflight = l.preflight

@@ -132,6 +132,7 @@ func (o *objects) kubeletOf(m *corev1.ConfigMap) snapshot.Kubelet {
 
 func nodeOf(node *corev1.Node) snapshot.Node {
 	n := snapshot.Node{Name: node.Name, Ready: corev1.ConditionUnknown, Created: node.CreationTimestamp.Time}
+	n.Cordoned = node.Spec.Unschedulable
 	n.CIDRs, _ = dualstack.ParseRanges(cmp.Or(strings.Join(node.Spec.PodCIDRs, ","), node.Spec.PodCIDR))
 	n.AwaitsProvider = node.Spec.ProviderID == "" && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == "node.cloudprovider.kubernetes.io/uninitialized"

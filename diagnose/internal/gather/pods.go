@@ -21,6 +21,7 @@ type briefPod struct {
 		UID               string
 		Namespace, Name   string
 		CreationTimestamp time.Time
+		DeletionTimestamp *time.Time
 		OwnerReferences   []struct{ Kind string }
 	}
 	Spec   struct{ NodeName string }
@@ -53,10 +54,11 @@ func nodePodOf(pod *briefPod) snapshot.NodePod {
 	for _, owner := range meta.OwnerReferences {
 		p.System = host.IsSystem(meta.Namespace) && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 	}
+	hasLostSandbox := false
 	for _, condition := range pod.Status.Conditions {
 		switch condition.Type {
 		case corev1.PodReadyToStartContainers:
-			p.HasSandbox = condition.Status == corev1.ConditionTrue
+			p.HasSandbox, hasLostSandbox = condition.Status == corev1.ConditionTrue, condition.Status == corev1.ConditionFalse
 		case corev1.PodReady:
 			p.NotReadySince = condition.LastTransitionTime
 		}
@@ -67,12 +69,11 @@ func nodePodOf(pod *briefPod) snapshot.NodePod {
 			p.Container, p.Waiting, p.Message, p.Restarts = status.Name, reason, message, status.RestartCount
 		}
 	}
-	switch pod.Status.Phase {
-	case corev1.PodPending:
-		p.Waiting = cmp.Or(p.Waiting, "Pending")
-	case corev1.PodRunning:
-	default: // it has ended
+	switch phase := pod.Status.Phase; {
+	case meta.DeletionTimestamp != nil, phase != corev1.PodPending && phase != corev1.PodRunning: // it is ending
 		p.Waiting = ""
+	case phase == corev1.PodPending, hasLostSandbox && !p.HasSandbox: // as after a reboot
+		p.Waiting = cmp.Or(p.Waiting, "Pending")
 	}
 	return p
 }

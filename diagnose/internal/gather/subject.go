@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -75,21 +76,37 @@ func lastWrite(entries []metav1.ManagedFieldsEntry, manager string) (last time.T
 	return last
 }
 
-// readSandboxFailure gives the first of the Pods that have no sandbox the message of its event, if it has one.
+// readSandboxFailure reads the events of the Pods that have waited longest for a sandbox.
 func (l *Collector) readSandboxFailure(ctx context.Context, pods []snapshot.NodePod) {
-	const most = 3
-	asked := 0
+	const most = 10
+	slices.SortStableFunc(pods, func(a, b snapshot.NodePod) int { return a.Created.Compare(b.Created) })
+	var waiting []*snapshot.NodePod
 	for i, p := range pods {
-		if !p.IsStarting() || p.HasSandbox || asked == most {
-			continue
+		if p.IsStarting() && !p.HasSandbox && len(waiting) < most {
+			waiting = append(waiting, &pods[i])
 		}
-		asked++
-		messages, _ := apiclient.List(ctx, l.admin.client, "/api/v1/namespaces/"+url.PathEscape(p.Namespace)+"/events",
-			url.Values{"fieldSelector": {"reason=FailedCreatePodSandBox,involvedObject.uid=" + p.UID}},
-			func(e *corev1.Event) string { return e.Message })
-		if len(messages) > 0 {
-			pods[i].SandboxFailure = messages[len(messages)-1]
-			return
+	}
+	each(waiting, func(_ int, p *snapshot.NodePod) bool {
+		events, err := apiclient.List(ctx, l.admin.client, "/api/v1/namespaces/"+url.PathEscape(p.Namespace)+"/events",
+			url.Values{"fieldSelector": {"involvedObject.uid=" + p.UID}}, func(e *corev1.Event) corev1.Event { return *e })
+		readEvents(p, events)
+		return err == nil
+	})
+}
+
+// readEvents takes what the kubelet last said of a Pod. It pulls images only once the sandbox is there,
+// and the Pod's status does not show that until the pull has ended.
+func readEvents(p *snapshot.NodePod, events []corev1.Event) {
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	for _, e := range events {
+		switch {
+		case e.Reason == "Pulling", e.Reason == "Pulled", e.Reason == "Started":
+			p.HasSandbox, p.SandboxFailure = true, ""
+		case e.Reason == "FailedScheduling", e.Reason == "NetworkNotReady", strings.Contains(e.Reason, "DNS"):
+			// These pass by themselves, or stop nothing.
+		case e.Reason == "FailedKillPod" && p.SandboxFailure != "": // why it was not made says more
+		case e.Type == corev1.EventTypeWarning, e.Reason == "FailedCreatePodSandBox":
+			p.HasSandbox, p.SandboxFailure = false, e.Message
 		}
 	}
 }
@@ -135,6 +152,10 @@ func (l *Collector) askAsKubelet(ctx context.Context, machine *host.Examination,
 	config.Host = cmp.Or(otherServer, config.Host)
 	if proxyFor := machine.Access.ProxyFor; proxyFor != nil {
 		config.Proxy = func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }
+		if server, err := url.Parse(config.Host); err == nil {
+			proxy, _ := proxyFor(server)
+			subject.ViaProxy = proxy != nil
+		}
 	}
 	var client *apiclient.Client
 	client, subject.Server, subject.Failure, err = l.connect(ctx, config)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubejoin/kubejoin"
@@ -69,16 +70,20 @@ func TestWhichPodsShouldRunAndDoNot(t *testing.T) {
 func TestEventsAreAskedOfFewPodsWithoutASandbox(t *testing.T) {
 	pods := []snapshot.NodePod{{UID: "pulls", Waiting: "ErrImagePull"},
 		{UID: "has", Waiting: "ContainerCreating", HasSandbox: true}}
-	for i := range 5 {
+	for i := range 15 {
 		pods = append(pods, snapshot.NodePod{UID: fmt.Sprint(i), Waiting: []string{"ContainerCreating",
 			"PodInitializing"}[i%2]})
 	}
 	s := serve(t, nil)
 	s.asAdmin(t).readSandboxFailure(t.Context(), pods)
-	assert.Regexp(t, `\A.*uid=0\b.*\n.*uid=1\b.*\n.*uid=2\b.*\z`, s.requests())
-	s = serve(t, map[string]string{"events": "items: [{message: old}, {message: new}]"})
+	assert.Equal(t, 10, strings.Count(s.requests(), "uid="))
+	s = serve(t, map[string]string{"events": "items: [{type: Warning, message: old}, {type: Warning, message: new}]"})
 	s.asAdmin(t).readSandboxFailure(t.Context(), pods)
-	assert.Equal(t, "new", pods[2].SandboxFailure+pods[3].SandboxFailure)
+	assert.Equal(t, "new", pods[2].SandboxFailure)
+
+	pulls := snapshot.NodePod{}
+	readEvents(&pulls, []corev1.Event{{Type: corev1.EventTypeWarning, Message: "a"}, {Reason: "Pulling"}})
+	assert.Equal(t, snapshot.NodePod{HasSandbox: true}, pulls)
 }
 
 func TestANodeAsksWithItsOwnCredentials(t *testing.T) {

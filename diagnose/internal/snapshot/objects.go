@@ -68,6 +68,7 @@ type Node struct {
 	// OwnIPAM says that its network plug-in assigns addresses by itself, and AwaitsProvider
 	// that it has the cloud provider's taint and no providerID.
 	OwnIPAM, AwaitsProvider bool `json:",omitzero"`
+	Cordoned                bool `json:",omitzero"`
 }
 
 // A Subject is one node, as its cluster shows it.
@@ -76,7 +77,9 @@ type Subject struct {
 	// Failure is why the server could not be asked. LocalServer is this machine's own, if that answers.
 	Failure     *fact.Failure `json:",omitzero"`
 	LocalServer string
-	Node        fact.Fact[Node]
+	// ViaProxy says that the server was asked through the proxy of the kubelet's unit.
+	ViaProxy bool `json:",omitzero"`
+	Node     fact.Fact[Node]
 	// Lease is its kubelet's.
 	Lease fact.Fact[Lease] `json:",omitzero"`
 	// Pods are those that do not run. PodsFailure says why they could not be listed.
@@ -96,7 +99,7 @@ type NodePod struct {
 	// Waiting is the reason of the first container that does not run, and Message goes with it.
 	Container, Waiting, Message string
 	Restarts                    int `json:",omitzero"`
-	// SandboxFailure is the message of its event, which only an admin can read.
+	// SandboxFailure is the message of its last Warning event, which only an admin can read.
 	UID, SandboxFailure string
 	HasSandbox          bool
 }

@@ -44,6 +44,8 @@ type Snapshot struct {
 	Subject fact.Fact[Subject]
 	// ViaProxy is why a request through the proxy of the kubelet's unit failed.
 	ViaProxy *fact.Failure
+	// Firewall has the machine's rules that stop connections to an API server which could not be reached.
+	Firewall []host.Rule `json:",omitzero"`
 }
 
 // A Question is what a diagnosis is about.

@@ -65,7 +65,7 @@ func fieldOf(flag string) string {
 		cpu-manager-policy:cpuManagerPolicy reserved-cpus:reservedSystemCPUs authorization-mode:authorization.mode
 		topology-manager-policy:topologyManagerPolicy container-log-max-files:containerLogMaxFiles
 		container-log-max-size:containerLogMaxSize tls-min-version:tlsMinVersion tls-cipher-suites:tlsCipherSuites
-		image-service-endpoint:imageServiceEndpoint
+		image-service-endpoint:imageServiceEndpoint rotate-certificates:rotateCertificates
 		feature-gates:featureGates. eviction-hard:evictionHard. eviction-soft:evictionSoft.
 		eviction-soft-grace-period:evictionSoftGracePeriod. kube-reserved:kubeReserved. system-reserved:systemReserved.`) {
 		if name, field, _ := strings.Cut(pair, ":"); name == flag {
