@@ -9,7 +9,7 @@
 // to run next.
 //
 // A report without an error is no all-clear: the log may not show the fault.
-// Its Checked is empty unless the log shows a Node being registered.
+// Its Checked is empty unless each kubelet in the log has registered its Node since it last started.
 package joinlog
 
 import (
@@ -66,7 +66,7 @@ func reportOf(result logmatch.Result) kubejoin.Report {
 		list.Saw("log", "a kubelet registered its Node")
 	} else if len(result.Findings) == 0 {
 		list.Skip("log",
-			"no line of a known failure was recognised; give kubeadm's output with --v=5, and: journalctl -u kubelet")
+			"the log shows no failure, and not that each kubelet works; give kubeadm's output with --v=5, and: journalctl -u kubelet")
 	}
 	return findings.Counted(list.Report())
 }

@@ -105,7 +105,7 @@ func TestOrderAndNoise(t *testing.T) {
 		log  string
 		want []k.Code
 	}{
-		"a cause before its symptom": {symptomLine + swapLine, []k.Code{k.CodeSwapEnabled, k.CodeKubeletNotRunning}},
+		"a cause before its symptom": {symptomLine + swapLine, []k.Code{k.CodeSwapEnabled}},
 		"repeats count once":         {strings.Repeat(swapLine, 50), []k.Code{k.CodeSwapEnabled}},
 		"a first attempt before its retry": {
 			symptomLine + leftoverLine, []k.Code{k.CodeKubeletNotRunning, k.CodeLeftoverFiles},
@@ -140,7 +140,7 @@ func TestNothingRecognisedIsASkip(t *testing.T) {
 }
 
 func TestFindingsNameTheFileTheLineAndTheHost(t *testing.T) {
-	report, err := ExplainFiles(File{"join.log", strings.NewReader(symptomLine)},
+	report, err := ExplainFiles(File{"join.log", strings.NewReader(leftoverLine)},
 		File{"journal", strings.NewReader("\nJan 02 03:04:05 node-b kubelet[7]: " + swapLine)})
 	require.NoError(t, err)
 	require.Len(t, report.Findings, 2)
@@ -273,7 +273,8 @@ func TestOnlyItsOwnMachineHealsAnError(t *testing.T) {
 			[]string{onHost("a", "Nov 02 03:04:05", swapLine) + onHost("a", "Jun 02 03:04:09", registeredLine)},
 			k.CodeSwapEnabled,
 		},
-		"newest first, and healed": {[]string{registeredLine + swapLine}, ""},
+		"newest first, and healed":     {[]string{"I" + klog("03:04:15", "a\n")[1:] + registeredLine + swapLine}, ""},
+		"in an order that is in doubt": {[]string{registeredLine + swapLine}, k.CodeSwapEnabled},
 		"over New Year": {[]string{onHost("a", "Dec 31 23:59:59", swapLine) + onHost("a", "Jan 01 00:00:09",
 			registeredLine)}, ""},
 		"it came back": {[]string{swapLine + registeredLine + strings.Replace(swapLine, "03:04", "05:04", 1)},
@@ -328,21 +329,18 @@ func TestRepeatedFindingsAreCounted(t *testing.T) {
 func TestASmallArchiveIsNotUnpackedWithoutEnd(t *testing.T) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	_, _ = io.CopyN(w, &repeated{text: "ERROR Swap\n"}, 4<<20)
+	_, _ = io.CopyN(w, &repeated{text: strings.Repeat("ERROR Swap\n", 1000)}, 257<<20)
 	require.NoError(t, w.Close())
 	_, err := Explain(&packed)
-	require.ErrorContains(t, err, "unpacks to too much")
+	require.ErrorIs(t, err, ErrTooLarge)
 	_, err = Explain(strings.NewReader("PK\x03\x04...."))
 	require.ErrorContains(t, err, "zip")
 }
 
-func TestWhatIsRepeatedHasEndedWhenTheLogGoesOn(t *testing.T) {
-	down := onHost("a", "Jan 02 03:04:05", `"Skipping pod synchronization" err="container runtime is down"`+"\n")
-	for later, want := range map[string]bool{"Jan 02 03:05:05": true, "Jan 02 04:04:05": false} {
-		other := onHost("a", later, "something else\n")
-		assert.Equal(t, want, explain(t, down+other).Has(k.CodeRuntimeUnreachable), later)
-		assert.Equal(t, want, explain(t, other+down).Has(k.CodeRuntimeUnreachable), "newest first, %s", later)
-	}
+func TestSilenceHealsNothing(t *testing.T) {
+	down := registeredLine + klog("03:14:05", `"Skipping pod synchronization" err="container runtime is down"`+"\n")
+	require.Error(t, explain(t, down+"Jan 02 04:04:05 a CRON[1]: something else\n").Err())
+	assert.False(t, explain(t, down+"I0102 04:04:05.000000 70 a.go:1] something else\n").Conclusive())
 }
 
 func TestAFatalLineIsQuotedAsItsOwnProgramsAndComesFirst(t *testing.T) {

@@ -48,7 +48,7 @@ func tell(t *testing.T, rows []tale) {
 const (
 	swap      = "running with swap on is not supported\n"
 	anonymous = `User "system:anonymous" cannot list resource "nodes"` + "\n"
-	arrived   = "Successfully registered node\n"
+	arrived   = "kubelet[7]: Successfully registered node\n"
 	// These two are one cause, if they are of one message.
 	request, timedOut = "Get https://cp:6443/api/v1/namespaces/kube-public/configmaps/cluster-info:\n", "i/o timeout\n"
 )
@@ -62,7 +62,7 @@ func TestWhereAMessageEnds(t *testing.T) {
 		{"within a word", "running with sw\nap on is not supported\n", "swap-enabled", ""},
 		{"over five lines", request + strings.Repeat(filler, 3) + timedOut, both, ""},
 		{"with empty ones between", request + strings.Repeat("\n", 9) + timedOut, both, ""},
-		{"over six", request + strings.Repeat(filler, 4) + timedOut, "", "no line of a known failure"},
+		{"over six", request + strings.Repeat(filler, 4) + timedOut, "", "shows no failure"},
 		{"not over two messages", "running with sw\n{ap on is not supported\n", "", ""},
 		{"a warning", "[WARNING CRI]: " + swap, "warning swap-enabled", "!skip"},
 		{"of a phase", "[preflight] Warning: " + swap, "warning swap-enabled", ""},
@@ -78,7 +78,8 @@ func TestWhereAMessageEnds(t *testing.T) {
 	for _, opening := range []string{
 		"[preflight] ", "[kubelet-start] ", "[WARNING A]: ", `{"ts":1} `, `{"level":1} `, "I0102 03:04:05 ", "error: ", "{",
 	} {
-		rows = append(rows, tale{opening + "begins one", request + opening + timedOut, "", ""})
+		rows = append(rows, tale{opening + "begins one", request + opening + timedOut,
+			map[bool]string{true: "join-failed"}[opening == "error: "], ""})
 		want := map[bool]string{true: both}[opening == "error: " || opening == "{"]
 		rows = append(rows, tale{opening + "within a line", request + "a " + opening + timedOut, want, ""})
 	}
@@ -122,7 +123,7 @@ func TestWhatHeals(t *testing.T) {
 		{"advice", nodeIP, "warning node-ip-invalid", "192.0.2.9."},
 		{"however often", strings.Repeat(swapWarning, 3), "warning swap-enabled", ""},
 		{"is healed on any host", swapWarning + onHost("a", "Jan 02 03:04:05", arrived), "", ""},
-		{"or from none", onHost("a", "Jan 02 03:04:05", anonymous) + arrived, "", ""},
+		{"a line of a start only on its own", onHost("a", "Jan 02 03:04:05", anonymous) + arrived, "warning node-certificate-missing", ""},
 		{"twice is harmless", anonymous + anonymous, "warning node-certificate-missing", ""},
 		{"three times is not", strings.Repeat(anonymous, 3), "node-certificate-missing", ""},
 		{"unless that is in a moment", strings.Repeat(klog("03:04:05", anonymous), 3), "warning node-certificate-missing",
@@ -132,7 +133,6 @@ func TestWhatHeals(t *testing.T) {
 			"warning cni-config-missing, warning node-certificate-missing", ""},
 		{"after it was over", arrived + strings.Repeat(anonymous, 3), "", ""},
 		{"what ends a program never lapses", klog("03:04:05", swap) + klog("09:04:05", "a\n"), "swap-enabled", ""},
-		{"what repeats does", klog("03:04:05", down) + "a\nb\n" + klog("09:04:05", "a\n"), "", ""},
 		{"but not without a time", down + "E0102 09:04:05.000000 7 a.go:1] a\n", "runtime-unreachable", ""},
 	})
 }
@@ -162,7 +162,7 @@ func TestWhatComesFirstAndWhatIsLeftOut(t *testing.T) {
 	)
 	line := func(text string) string { return klog("03:04:05", text) }
 	tell(t, []tale{
-		{"two unknown lines", line(moon) + line(tide), "kubelet-not-running, kubelet-not-running", "moon | tide"},
+		{"two unknown lines", line(moon) + line(tide), "kubelet-not-running", "moon"},
 		{"one, with other numbers", line(`"command failed" err="1 moon"`+"\n") + line(`"command failed" err="2 moon"`+"\n"),
 			"kubelet-not-running", ""},
 		{"one whose cause follows", line(moon) + swap, "swap-enabled", ""},
@@ -171,27 +171,26 @@ func TestWhatComesFirstAndWhatIsLeftOut(t *testing.T) {
 		{"in another message", line(moon) + line(swap), "swap-enabled, kubelet-not-running", ""},
 		{"or far below", line(moon) + strings.Repeat("a b\n", 6) + swap, "swap-enabled, kubelet-not-running", ""},
 		{"or only progress", line(moon) + "Client rotation is on\n", "kubelet-not-running", ""},
-		{"or a harmless line", line(moon) + anonymous, "kubelet-not-running, warning node-certificate-missing", ""},
+		{"or a harmless line", line(moon) + anonymous, "kubelet-not-running", ""},
 		{"a heading", heading + port, "port-in-use", ""},
-		{"over another message", heading + line(swap), "swap-enabled, join-failed", ""},
+		{"over another message", heading + line(swap), "swap-enabled", ""},
 		{"no heading", line(moon) + port, "kubelet-not-running, port-in-use", ""},
 		{"kubeadm's unknown line is the last", heading + symptomLine, "kubelet-not-running, join-failed", ""},
-		{"what is in the way", leftoverLine + port + line(swap), "swap-enabled, leftover-files, port-in-use", ""},
-		{"before a later symptom", port + leftoverLine + symptomLine, "leftover-files, port-in-use, kubelet-not-running", ""},
+		{"what is in the way", leftoverLine + port + line(swap), "swap-enabled, leftover-files", ""},
+		{"before a later symptom", port + leftoverLine + symptomLine, "leftover-files, kubelet-not-running", ""},
 		{"after a warning", line(anonymous) + leftoverLine + symptomLine,
 			"leftover-files, kubelet-not-running, warning node-certificate-missing", ""},
 		{"after another check", "[ERROR Swap]: " + swap + leftoverLine + symptomLine,
-			"swap-enabled, leftover-files, kubelet-not-running", ""},
+			"swap-enabled, leftover-files", ""},
 		{"systemd's line alone", exited, "kubelet-not-running", ""},
 		{"beside a warning", line(anonymous) + exited, "kubelet-not-running, warning node-certificate-missing", ""},
 		{"beside an error", line(swap) + exited, "swap-enabled", ""},
 		{"a line that names the flag", line(badFlag+"\n") + line(badFlag+": --moon\n"), "kubelet-flag-invalid", "--moon."},
-		{"two flags", line(badFlag+": --tide\n") + line(badFlag+": --moon\n"), "kubelet-flag-invalid, kubelet-flag-invalid",
-			""},
+		{"two flags", line(badFlag+": --tide\n") + line(badFlag+": --moon\n"), "kubelet-flag-invalid", "--tide, --moon"},
 		{"on another host", onHost("a", "Jan 02 03:04:05", badFlag+"\n") + badFlag + ": --moon\n",
 			"kubelet-flag-invalid, kubelet-flag-invalid", ""},
 		{"in a mere warning", line(badFlag+"\n") + "[WARNING A]: " + badFlag + ": --moon\n",
-			"kubelet-flag-invalid, warning kubelet-flag-invalid", ""},
+			"kubelet-flag-invalid", ""},
 		{"an error after a warning", "[WARNING A]: " + swap + line(swap), "swap-enabled", "line 2:"},
 		{"or before one", line(swap) + "[WARNING A]: " + swap, "swap-enabled", "line 1:"},
 	})

@@ -44,6 +44,15 @@ var (
 		ID: "token-cleaner-forbidden", Code: k.CodeTokenCleanerForbidden, Severity: k.Warning,
 		Means: "expired tokens and uploaded certificates are not deleted", Fix: grant,
 		Confirm: "`kubeadm token list` shows expired ones."})
+	OldConfigVersion = cluster.add(Cause{
+		ID: "old-config-version", Code: k.CodeVersionSkew,
+		Means: "this kubeadm no longer reads the apiVersion of its configuration",
+		Fix: "Convert the file with the older kubeadm that the line names, and try again: " +
+			"kubeadm config migrate --old-config FILE --new-config NEW",
+		Lines: []Line{
+			{From: Kubeadm, Names: apiVersion, Has: Phrases{"uses an old API spec"}, Not: Phrases{"kubeadm-config ConfigMap"},
+				Sample: `error: your configuration file uses an old API spec: "kubeadm.k8s.io/v1beta2"`},
+		}})
 	JoinConfigMissing = cluster.add(Cause{
 		ID: "join-config-missing", Code: k.CodeJoinConfigMissing,
 		Means: "a ConfigMap that the join reads is absent, or kubeadm cannot decode it",
@@ -52,7 +61,7 @@ var (
 		Confirm: "`kubectl -n kube-system get configmaps`",
 		Lines: []Line{
 			{From: Kubeadm, Names: apiVersion, Has: Phrases{"no kind ClusterConfiguration is registered",
-				"uses an old API spec", "failed to decode cluster configuration data", "key value pair missing",
+				"failed to decode cluster configuration data", "key value pair missing",
 				"unsupported apiVersion"}, Not: Phrases{"version kubeadm.k8s.io/v1beta3", "version kubeadm.k8s.io/v1beta4"},
 				Sample: `failed to decode cluster configuration data: no kind "ClusterConfiguration" is registered`},
 			{From: Kubeadm, Names: configMap, Has: Phrases{"configmaps kubeadm-config not found",

@@ -60,7 +60,7 @@ var (
 		Lines: []Line{
 			{From: Kubelet, Kind: Retried, Until: Connected | Registered,
 				Has: Phrases{"No API client, will skip node registration", "Standalone mode, no API client",
-					"Kubelet is running in standalone mode", "no client provided, cannot use webhook"},
+					"running in standalone mode", "No API server defined", "no client provided, cannot use webhook"},
 				Sample: `"Kubelet is running in standalone mode, will skip API server sync"`},
 		}})
 	KubeletConfigInvalid = kubelet.add(Cause{
@@ -145,13 +145,37 @@ var (
 			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Connected | Started | Registered, Names: path,
 				Has:    Phrases{"/var/lib/kubelet/config.yaml: no such file", "bootstrap-kubelet.conf: no such file"},
 				Sample: "open /var/lib/kubelet/config.yaml: no such file or directory"},
+			{From: Kubeadm, Kind: Trailer, Until: Joined, Has: Phrases{"The kubelet is unhealthy due to a misconfiguration"},
+				Sample: "- The kubelet is unhealthy due to a misconfiguration of the node in some way"},
 			{From: Systemd, Kind: Trailer, Until: Joined | Connected | Started | Registered,
-				Has:    Phrases{"kubelet.service: Main process exited, code=exited"},
+				Has: Phrases{"kubelet.service: Main process exited", "kubelet.service: Failed with result",
+					"kubelet.service: Active: failed", "kubelet.service: Active: activating (auto-restart)"},
 				Sample: "kubelet.service: Main process exited, code=exited, status=1/FAILURE"},
 		}})
 	KubeletInactive = kubelet.add(Cause{
 		ID: "kubelet-inactive", Code: k.CodeKubeletNotRunning, Means: "the kubelet's unit is not running",
-		Fix: "Start it, now and at each boot. On that machine:\nsystemctl enable --now kubelet"})
+		Fix: "Start it, now and at each boot. On that machine:\nsystemctl enable --now kubelet",
+		Lines: []Line{
+			{From: Systemd, Kind: Trailer, Until: Launched | Connected | Started | Registered,
+				Has:    Phrases{"kubelet.service: Active: inactive", "systemd[1]: Stopped kubelet"},
+				Sample: "systemd[1]: Stopped kubelet.service"},
+		}})
+	KubeletKilled = kubelet.add(Cause{
+		ID: "kubelet-killed", Live: Always, Code: k.CodeKubeletNotRunning,
+		Means: "the kubelet was killed because the machine or its unit ran out of memory",
+		Fix: "Give the machine more memory, or reserve some with systemReserved. To see what the kernel killed, there:\n" +
+			"journalctl -k --grep 'Killed process'",
+		Lines: []Line{
+			{From: Systemd, Until: Registered, Has: Phrases{"kubelet.service: A process of this unit has been killed by the OOM",
+				"kubelet.service: Failed with result 'oom-kill'"}, Sample: "kubelet.service: Failed with result 'oom-kill'."},
+		}})
+	KubeletErrs = kubelet.add(Cause{
+		ID: "kubelet-errs", Role: Symptom, Live: Always, Code: k.CodeNodeNotReady, IfExplained: Drop,
+		Means: "the kubelet reports an error, and nothing later shows that it is over", Fix: askMachine,
+		Lines: []Line{
+			{From: Kubelet, Kind: UnknownError, Until: Registered | Ready | PodStarted, Has: Phrases{ErrorLevel + OfKubelet},
+				Not: harmlessErrors, Sample: `E0102 03:04:05.000000 70 kubelet.go:1] "the moon is full"`},
+		}})
 	HeartbeatLost = kubelet.add(Cause{
 		ID: "heartbeat-lost", Code: k.CodeKubeletNotRunning, HealsWithin: AnyTime,
 		Means: "the kubelet has stopped reporting, so the machine is off or cut off, or its kubelet does not run",
@@ -177,7 +201,7 @@ var (
 				"Failed to listen and serve", "Failed to initialize internal modules", "Failed to initialize CSINode after"},
 				Not:    Phrases{"config.yaml: no such file", "bootstrap-kubelet.conf: no such file", InContainer},
 				Sample: `"command failed" err="failed to run Kubelet: the moon is full"`},
-			{From: Kubelet, Kind: UnknownFatal, Until: Registered | Ready, Has: Phrases{FatalLevel},
-				And: Phrases{"kubelet.go", "csi_plugin.go"}, Sample: "F0102 03:04:05.000000 70 kubelet.go:1] the moon is full"},
+			{From: Kubelet, Kind: UnknownFatal, Until: Registered | Ready, Has: Phrases{FatalLevel + OfKubelet},
+				Not: Phrases{"config.yaml: no such file", "bootstrap-kubelet.conf: no such file"}, Sample: "F0102 03:04:05.000000 70 kubelet.go:1] the moon is full"},
 		}})
 )

@@ -19,7 +19,7 @@ var (
 			{From: Kubeadm, Names: `(crictl)`, Has: Phrases{"crictl is required for container runtime",
 				"crictl is required by the container runtime"}, Sample: "crictl is required by the container runtime"},
 			{From: Systemd, Until: Connected | Started | Registered,
-				Has:    Phrases{"kubelet.service: Main process exited, code=exited, status=203/EXEC"},
+				Has: Phrases{"kubelet.service:"}, And: Phrases{"status=203/EXEC"},
 				Sample: "kubelet.service: Main process exited, code=exited, status=203/EXEC"},
 		}})
 	RuntimeProgramMissing = machine.add(Cause{
@@ -109,7 +109,31 @@ var (
 	RuntimeExits = machine.add(Cause{
 		ID: "runtime-exits", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, IfExplained: Drop,
 		Means: "the container runtime exits at start",
-		Fix:   "Correct what its line names, and start it again:\nsystemctl restart {runtime}"})
+		Fix:   "Correct what its line names, and start it again:\nsystemctl restart {runtime}", Named: RuntimeUnit,
+		Live: Always,
+		Lines: []Line{
+			{From: Runtime, Kind: UnknownFatal, Until: Registered | PodStarted, Has: Phrases{FatalLevel + OfRuntime},
+				Sample: `containerd[7]: time="2030-01-02T03:04:05Z" level=fatal msg="the moon is full"`},
+			{From: Systemd, Kind: Trailer, Until: Registered | PodStarted, Names: `([\w-]+)\.service`, Has: runtimeUnits,
+				And:    Phrases{"service: Main process exited", "service: Active: failed", "service: Active: activating (auto-restart)"},
+				Sample: "containerd.service: Main process exited, code=exited, status=1/FAILURE"},
+		}})
+	RuntimeCannotBeRun = machine.add(Cause{
+		ID: "runtime-cannot-be-run", Code: k.CodeProgramMissing, Explains: ofRuntime, Named: Unit,
+		Means: "systemd cannot run the program of the container runtime's unit",
+		Fix:   "Install the program that the unit's ExecStart names, or correct that path. To see it:\nsystemctl cat {unit}",
+		Lines: []Line{
+			{From: Systemd, Until: Registered, Names: `([\w-]+\.service)`, Has: runtimeUnits, And: Phrases{"status=203/EXEC"},
+				Sample: "crio.service: Main process exited, code=exited, status=203/EXEC"},
+		}})
+	RuntimeErrs = machine.add(Cause{
+		ID: "runtime-errs", Role: Symptom, Live: Always, Code: k.CodeNodeNotReady, IfExplained: Drop,
+		Means: "the container runtime reports an error, and nothing later shows that it is over", Fix: askMachine,
+		Lines: []Line{
+			{From: Runtime, Kind: UnknownError, Until: Ready | PodStarted, Has: Phrases{ErrorLevel + OfRuntime},
+				Not:    append(Phrases{"not found", "tracing", "failed to load cni during init", "ttrpc: closed"}, harmlessErrors...),
+				Sample: `containerd[7]: time="2030-01-02T03:04:05Z" level=error msg="the moon is full"`},
+		}})
 	RuntimeHangs = machine.add(Cause{
 		ID: "runtime-hangs", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, HealsWithin: AnyTime,
 		Means: "the container runtime takes a connection, and does not answer",

@@ -42,11 +42,17 @@ var (
 		Lines: []Line{
 			{From: AnyProgram, Has: Phrases{"stderr F Error: unknown flag", "stderr F Error: invalid argument",
 				"flag provided but not defined"}, Sample: "2030-01-02T03:04:05Z stderr F Error: unknown flag: --no-such-flag"},
-			{From: InPod, Kind: UnknownFatal, Has: Phrases{"level:fatal ts", "level:panic ts", "level:fatal caller"},
+			{From: InPod, Kind: UnknownFatal, Has: Phrases{FatalLevel + InContainer},
 				Sample: `{"level":"fatal","caller":"etcdmain/etcd.go:204","msg":"discovery failed"}`},
-			{From: InPod, Kind: UnknownFatal, Has: Phrases{InContainer}, And: Phrases{FatalLevel, "command failed",
+			{From: InPod, Kind: UnknownFatal, Has: Phrases{ErrorLevel + InContainer}, And: Phrases{"command failed",
 				"Error registering network", "Failed to create SubnetManager", "Error running ProxyServer"},
-				Sample: "F0102 03:04:05.000000       1 server.go:495] the moon is full"},
+				Sample: `E0102 03:04:05.000000       1 run.go:72] "command failed" err="the moon is full"`},
+			{From: InPod, Kind: UnknownError, Until: Serving, Has: Phrases{ErrorLevel + InContainer}, Not: harmlessErrors,
+				Sample: "2030-01-02 03:04:05.100 [ERROR][1] a.go 108: the moon is full"},
+			{From: Kubectl, Kind: UnknownError, Until: Ready | PodStarted, Has: Phrases{WarningEvent},
+				Not: Phrases{"InvalidDiskCapacity", "Warning Rebooted", "DNSConfigForming", "MissingClusterDNS", "Warning CgroupV1",
+					"PossibleMemoryBacked", "FailedScheduling", "Warning BackOff"},
+				Sample: "Warning  Failed  40s (x8 over 2m)  kubelet  Error: the moon is full"},
 			{From: Runtime, Kind: UnknownFatal, Until: PodStarted, Has: Phrases{"with CreateContainerError",
 				"with RunContainerError", "failed error=failed to create containerd container"}, And: vitalPod,
 				Sample: `failed to "StartContainer" for "kube-apiserver" with CreateContainerError: "the moon is full"`},
@@ -58,7 +64,8 @@ var (
 				Sample: "81c2f07a9e11   2 minutes ago   Exited   kube-apiserver   8"},
 			{From: Kubelet, Kind: Vague, Names: `failed container[= ]([\w-]+)`,
 				Has: Phrases{"restarting failed container=etcd", "restarting failed container=kube-apiserver",
-					"restarting failed container=kube-scheduler", "restarting failed container=kube-proxy",
+					"restarting failed container=kube-scheduler", "restarting failed container=kube-controller-manager",
+					"restarting failed container=kube-proxy",
 					"restarting failed container=kube-flannel", "restarting failed container=calico-node",
 					"restarting failed container=cilium-agent", "restarting failed container=install-cni",
 					"restarting failed container=weave"},
@@ -201,6 +208,9 @@ var (
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Has: Phrases{"KubeletHasInsufficientMemory", "KubeletHasInsufficientPID"},
 				Sample: "MemoryPressure   True   KubeletHasInsufficientMemory   kubelet has insufficient memory available"},
+			{From: Kubelet, Kind: Retried, Until: MemoryFreed, Has: Phrases{"Attempting to reclaim memory",
+				"reclaim resourceName=memory", "reclaim resourceName=pids", "status is now: NodeHasInsufficient"},
+				Sample: `"Eviction manager: must evict pod(s) to reclaim" resourceName="memory"`},
 		}})
 	DiskPressure = pods.add(Cause{
 		ID: "disk-pressure", Code: k.CodeHostLimitReached,
@@ -209,6 +219,10 @@ var (
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Has: Phrases{"KubeletHasDiskPressure", "The node had condition: [DiskPressure]"},
 				Sample: "DiskPressure   True   KubeletHasDiskPressure   kubelet has disk pressure"},
+			{From: Kubelet, Kind: Retried, Until: DiskFreed, Has: Phrases{"Attempting to reclaim ephemeral-storage",
+				"reclaim resourceName=ephemeral-storage", "reclaim resourceName=inodes", "Attempting to reclaim inodes",
+				"status is now: NodeHasDiskPressure"},
+				Sample: `"Eviction manager: must evict pod(s) to reclaim" resourceName="ephemeral-storage"`},
 		}})
 	NodeNotReady = pods.add(Cause{
 		ID: "node-not-ready", Role: Symptom, Code: k.CodeNodeNotReady, IfExplained: Drop, HealsWithin: AnyTime, Means: "the Node is not Ready",

@@ -27,8 +27,12 @@ var (
 				Has:    Phrases{"Unable to register node", "cannot create certificate signing request"},
 				And:    Phrases{"127.0.0.1:6443: connect", "localhost:6443: connect", "127.0.0.1:6443: connection refused"},
 				Sample: `"Unable to register node with API server" err="dial tcp 127.0.0.1:6443: connection refused"`},
-			{From: Kubelet, Kind: HarmlessAtFirst, Until: Certified | Registered | Ready, Repeats: true, Names: server,
-				Has: heartbeat, And: netFailure, Not: Phrases{"proxyconnect", "failed calling webhook"},
+			{From: Kubeadm, Kind: Vague, Until: Discovered | Joined,
+				Has:    Phrases{"Response Status: in ", `"Response" status="" milliseconds`},
+				Sample: "round_trippers.go:574] Response Status:  in 2 milliseconds"},
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Certified | Registered | Ready | PodStarted, Repeats: true,
+				Names: server,
+				Has:   heartbeat, And: netFailure, Not: Phrases{"proxyconnect", "failed calling webhook"},
 				Sample: `"Error updating node status, will retry" err="Get https://cp:6443/api/v1/nodes/a: no route to host"`},
 		}})
 	EndpointFlaky = reaching.add(Cause{
@@ -101,8 +105,8 @@ var (
 	KubeconfigServerUnreachable = reaching.add(Cause{
 		ID: "kubeconfig-server-unreachable", Code: k.CodeKubeconfigServerUnreachable, HealsWithin: AnyTime,
 		Means: "the server of the admin's kubeconfig cannot be reached",
-		Fix: "Check that the kubeconfig's server is the control plane's present address. On that node, these only " +
-			"look:\nip -brief address\ncrictl ps -a --name kube-apiserver\njournalctl -u kubelet -n 50 --no-pager",
+		Fix: "Check that the kubeconfig's server is the control plane's present address. On that node, as root:\n" +
+			"ip -brief address\nkubejoin diagnose",
 		Confirm: "`ip -brief address`; `crictl ps -a --name kube-apiserver`",
 		Lines: []Line{
 			{From: Kubeadm, Names: server, Has: Phrases{"secrets/bootstrap-token-"}, And: netFailure,

@@ -230,12 +230,18 @@ var (
 				Sample: `"Unable to register node with API server" err="something else"`},
 			{From: Kubelet, Kind: HarmlessAtFirst, Until: Joined | Certified | Registered, Has: Phrases{"Error getting node",
 				"failed to get node info", "Error getting the current node from lister"}, And: Phrases{"not found"},
+				Not:    Phrases{"Error updating node status"},
 				Sample: `"Error getting node" err="node worker-1 not found"`},
 		}})
 	NodeDeleted = registration.add(Cause{
 		ID: "node-deleted", Code: k.CodeNodeNotRegistered, IfExplained: Drop, HealsWithin: AnyTime,
 		Means: "the Node is gone, and a kubelet registers only when it starts",
-		Fix:   "Unless the Node was deleted on purpose, restart the kubelet. On that machine:\nsystemctl restart kubelet"})
+		Fix:   "Unless the Node was deleted on purpose, restart the kubelet. On that machine:\nsystemctl restart kubelet",
+		Lines: []Line{
+			{From: Kubelet, Kind: HarmlessAtFirst, Until: Registered | Ready | PodStarted, Repeats: true,
+				Has: Phrases{"Error updating node status"}, And: Phrases{"not found"},
+				Sample: `"Error updating node status, will retry" err="error getting node a: nodes a not found"`},
+		}})
 	NodeCordoned = registration.add(Cause{
 		ID: "node-cordoned", Code: k.CodeNodeCordoned, Severity: k.Warning,
 		Means:   "the Node is cordoned, so the scheduler gives it no new Pods",
@@ -253,8 +259,27 @@ var (
 				Not: Phrases{"preflight checks failed"}, Sample: "error execution phase preflight: the moon is full"},
 			{From: Kubeadm, Kind: Trailer, Has: Phrases{"preflight checks failed"},
 				Sample: "error execution phase preflight: preflight checks failed"},
-			{From: Kubeadm, Kind: Trailer, Has: Phrases{"To see the stack trace of this error"},
+			{From: Kubeadm, Kind: Trailer, Has: Phrases{"To see the stack trace of this error"}, QuotesAbove: true,
 				Sample: "error: the moon is full\nTo see the stack trace of this error execute with --v=5"},
+		}})
+	CommandFailed = registration.add(Cause{
+		ID: "command-failed", Role: Symptom, Live: Always, Code: k.CodeJoinFailed,
+		Means: "an installer or one of its commands stopped",
+		Fix: "Correct what its line names. If it names no cause, run this on the machine that failed, as root:\n" +
+			"kubejoin diagnose",
+		Lines: []Line{
+			{From: AnyProgram, Kind: Trailer, Until: Joined, Has: Phrases{InstallerError},
+				Sample: `fatal: [a]: FAILED! => {"msg": "the moon is full"}`},
+			{From: AnyProgram, Kind: Trailer, Until: Joined, Has: Phrases{CommandError}, Sample: "error: the moon is full"},
+		}})
+	InstallerCannotConnect = registration.add(Cause{
+		ID: "installer-cannot-connect", Live: Always, Code: k.CodeJoinFailed,
+		Means: "the installer cannot log in to a machine",
+		Fix:   "Check that machine's address, its SSH port, and the user and key in the installer's inventory.",
+		Lines: []Line{
+			{From: AnyProgram, Names: `connection to (\S+:\d+)|connect to host (\S+ port \d+)`, Until: Joined,
+				Has:    Phrases{"could not establish connection to", "Failed to connect to the host via ssh", "ssh: handshake failed"},
+				Sample: "failed: [a] could not establish connection to 192.0.2.11:22: connection refused"},
 		}})
 	DiscoveryTimedOut = registration.add(Cause{
 		ID: "discovery-timed-out", Role: Symptom, Code: k.CodeJoinFailed, Ask: Node,

@@ -96,10 +96,11 @@ var (
 		ID: "controller-manager-down", HealsWithin: componentRestart, Code: k.CodeControllerManagerDown, Explains: idle, IfExplained: Refer,
 		Means: "kube-controller-manager does not run, so nothing signs cluster-info or issues certificates",
 		Fix: "Read why it stopped, and start it again. On a control-plane node:\n" +
-			`crictl logs --tail 20 "$(crictl ps -a -q --latest --name kube-controller-manager)"`,
+			"tail -n 20 /var/log/pods/*/kube-controller-manager/*.log",
 		Confirm: "`kubectl -n kube-system get lease kube-controller-manager -o yaml`",
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Has: Phrases{"kube-controller-manager"}, And: Phrases{"CrashLoopBackOff"},
+				Not:    Phrases{"Error syncing pod"},
 				Sample: "kube-controller-manager-cp1   0/1   CrashLoopBackOff   7   12m"},
 		}})
 	SignerDisabled = tokens.add(Cause{

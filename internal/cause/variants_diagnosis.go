@@ -141,3 +141,11 @@ func ToBeDiagnosed(c Cause, diagnosis string) Cause {
 	c.Fix = "To find the cause and its fix, on {advice}"
 	return c.With(Advice, diagnosis)
 }
+
+// AfterJournal returns a cause that was read in the kubelet's journal. Its fix then does not ask for that journal.
+func AfterJournal(c Cause) Cause {
+	if c.Fix == readJournal {
+		c.Fix = askMachine
+	}
+	return c
+}

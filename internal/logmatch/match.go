@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/text/klog"
 )
 
 const (
@@ -22,107 +22,206 @@ const (
 type hit struct {
 	*row
 	scope
-	file string
+	span
+	file *file
 	line int
+	// program is the one that wrote it, if its record tells, and node the Node that it names.
+	program cause.Program
+	node    string
 	// text is the message, at where in it the match ended, and before the end of the piece above.
 	text, before string
 	at           int
-	first, last  moment
 	count        int
-	// warning says that kubeadm printed it as one, and final that kubeadm ended with it.
+	// lastLine is the line of its last repeat, where the time of that has not been read.
+	lastLine string
+	// warning says that kubeadm printed it as one. final says that kubeadm ended with it, or that it is a present state.
 	warning, final bool
 	// dropped says that a better row took the same message.
 	dropped bool
 }
 
-type rowInScope struct {
+// A kindOfHit has what the repeats of a hit share.
+type kindOfHit struct {
 	row *row
 	scope
+	file           *file
 	warning, final bool
+	// detail is the Node of a milestone, or the source of an unknown error.
+	detail string
+}
+
+// A line is the one that is being read.
+type line struct {
+	text, host, unit string
+	number           int
+	// before is the text in front of the present message, unless that is a record.
+	before string
 }
 
 type matcher struct {
 	*table
 	state uint16
-	file  string
-	// scope has the host that an installer last named.
+	file  *file
+	line  line
+	// scope has the host that an installer last named, and statusOf the unit whose status is being shown.
 	scope
-	// place numbers the pieces. message is the place at which the present message began.
+	statusOf string
+	// place numbers the pieces. message is the place at which the present message began, and record its structure.
 	place, message int
+	record         record
 	warning, final bool
 	recent         [reach + 1]string
 	// seen has the last place of each phrase.
 	seen []int
-	// work counts steps of some ten nanoseconds.
-	work int
 
 	hits     []*hit
-	wordings map[rowInScope][]*hit
+	wordings map[kindOfHit][]*hit
 	// unknown is the last fatal line that no row knew.
 	unknown *hit
-	// endOf has the latest time of each file.
-	endOf map[string]moment
+	// lastOfKubelet has the line of the kubelet's last record in each scope.
+	lastOfKubelet map[scope]*string
 	// overflowed says that lines were left out, or put together with other hosts'.
 	overflowed bool
 }
 
 func newMatcher() *matcher {
 	t := compiled()
-	return &matcher{table: t, seen: make([]int, len(t.rowsOf)), wordings: map[rowInScope][]*hit{},
-		endOf: map[string]moment{}}
+	return &matcher{table: t, seen: make([]int, len(t.rowsOf)), wordings: map[kindOfHit][]*hit{},
+		lastOfKubelet: map[scope]*string{}}
 }
 
 func (m *matcher) startFile(name string) {
-	m.file, m.scope, m.place = name, scope{section: m.section + 1}, m.place+10*reach
+	m.scope, m.statusOf, m.place = scope{section: m.section + 1}, "", m.place+10*reach
+	m.file = &file{name: name, start: m.place}
 	m.open("")
 }
 
-// noteEnd takes the time of a file's first or last line.
-func (m *matcher) noteEnd(line string) {
-	if at, end := (moment{time: timeOf(line)}), m.endOf[m.file]; at.time != 0 && (end.time == 0 || at.after(end)) {
-		m.endOf[m.file] = at
+// scopeOfLine returns that of the present line.
+func (m *matcher) scopeOfLine() scope {
+	if host := cmp.Or(m.line.host, m.host); host != "" {
+		return scope{host: host}
 	}
+	return scope{section: m.section}
 }
 
 func (m *matcher) open(piece string) {
 	head := piece[:min(len(piece), 80)]
-	m.message, m.state, m.final = m.place, 0, strings.HasPrefix(piece, lastWords) || strings.HasPrefix(piece, "[ERROR ")
+	m.message, m.state, m.record = m.place, 0, recordOf(piece, m.line.unit)
+	m.final = strings.HasPrefix(piece, lastWords) || strings.HasPrefix(piece, "[ERROR ")
 	m.warning = !m.final && (strings.Contains(head, "WARNING") || strings.Contains(head, "] Warning:"))
-}
-
-func (m *matcher) readLine(text string, number int) {
-	m.work += len(text) + 10
-	if strings.Contains(text, "\x1b") {
-		m.work += 8 * len(text)
-	}
-	if text = plain(text); len(text) < 2 {
+	if m.record.program != cause.Kubelet {
 		return
 	}
-	origin := sync.OnceValues(func() (string, moment) { return hostOf(text), moment{time: timeOf(text)} })
-	for piece, opens := range pieces(text) {
-		var marked []int
-		if m.place++; opens {
+	if last := m.lastOfKubelet[m.scopeOfLine()]; last != nil {
+		*last = m.line.text
+	} else if len(m.lastOfKubelet) < maxHits {
+		text := m.line.text
+		m.lastOfKubelet[m.scopeOfLine()] = &text
+	}
+}
+
+// readLine reads a line of a file, which may hold many of a program, as in an installer's JSON.
+func (m *matcher) readLine(text string, number int) {
+	text = plain(asText(strings.ReplaceAll(text, "\u00a0", " "))) // a web page has no-break spaces
+	if strings.Contains(text, `"MESSAGE"`) {                      // one entry of a journal, whose host and time may come after it
+		m.readPrinted(text, number)
+		return
+	}
+	for printed := range strings.Lines(text) {
+		m.readPrinted(printed, number)
+	}
+}
+
+// readPrinted splits a line that a program printed into records. A list of flags is none.
+func (m *matcher) readPrinted(text string, number int) {
+	const enoughForOrder = 50
+	if len(text) < 2 || klog.IsFlagDump(text) && strings.Count(text, ".go:") == 1 {
+		return
+	}
+	if m.place-m.file.start <= enoughForOrder {
+		m.file.note(text)
+	}
+	withUnit := m.withUnit(text)
+	m.line = line{text: withUnit, number: number}
+	m.line.host, m.line.unit = originOf(text)
+	isFirst, isStatus := true, len(withUnit) != len(text)
+	for piece, opens := range pieces(withUnit) {
+		m.place++
+		if m.final && m.place-m.message < reach && strings.HasPrefix(piece, "level=") { // kubeadm quotes crictl
+			opens = false
+		}
+		switch {
+		case opens, isStatus, isFirst && m.line.unit == "systemd":
 			m.open(piece)
-			marked, _ = m.scan(marksOf(piece), nil)
-		} else if m.place-m.message >= reach {
+			m.final = m.final || isStatus
+		case m.place-m.message >= reach:
 			m.warning, m.final = false, false
 		}
-		if m.recent[m.place%len(m.recent)] = piece; mayNameHost(piece) {
-			m.host, m.work = cmp.Or(find(hostOfOutput, piece[:min(len(piece), 400)]), m.host), m.work+10*min(len(piece), 400)
-		}
-		rows, at := m.scan(piece, marked)
-		m.work += 30 + 20*len(rows)
-		named := false // of the causes that a piece matches, the first counts
-		for _, i := range rows {
-			r := m.rows[i]
-			if from, ok := m.matches(r); ok && (r.Reaches != 0 || !named) {
-				named, m.work = named || r.Reaches == 0, m.work+800
-				host, when := origin()
-				when.place = m.place
-				m.record(&hit{row: r, scope: scope{host: host}, line: number, first: when, at: at}, from)
-			}
+		m.readPiece(piece, opens)
+		isFirst, m.line.before = false, ""
+		if !opens || m.record.level == noRecord {
+			m.line.before = piece
 		}
 	}
+}
+
+// readPiece keeps the rows that a piece completes. Of the causes among them, the first counts.
+func (m *matcher) readPiece(piece string, opens bool) {
+	m.recent[m.place%len(m.recent)] = piece
+	own := record{}
+	if opens {
+		own = m.record
+	}
+	if own.level == noRecord && mayNameHost(piece) {
+		m.host = cmp.Or(find(hostOfOutput, piece[:min(len(piece), 400)]), m.host)
+	}
+	if own.level == noRecord && isSearch(piece) {
+		return
+	}
+	var rows []int
+	if marks := marksOf(piece, own); marks != "" {
+		state := m.state
+		m.state = 0
+		rows, _ = m.scan(marks, nil)
+		m.state = state
+	}
+	rows, at := m.scan(piece, rows)
+	isNamed := false
+	for _, i := range rows {
+		r := m.rows[i]
+		from, matches := m.matches(r)
+		switch {
+		case !matches, r.Reaches == 0 && isNamed, r.Reaches != 0 && !m.proves(r, piece, own):
+		case r.From == cause.Kubectl && own.level != noRecord && r.Kind != cause.Retried: // a record is no row of a table
+		default:
+			isNamed = isNamed || r.Reaches == 0
+			m.keep(r, from, at)
+		}
+	}
+}
+
+// proves reports whether a piece with the words of a milestone is the program's own, and not a person's.
+func (m *matcher) proves(r *row, piece string, own record) bool {
+	switch {
+	case r.Reaches == cause.Clue:
+		return true
+	case own.level != noRecord:
+		return !isProse(m.line.before)
+	case r.From == cause.Kubelet && m.line.unit == "":
+		isWrapped := m.record.level != noRecord && m.place == m.message+1 && startOfPhrase(r, piece) < 0
+		return isWrapped || eventRow.MatchString(piece) || conditionRow.MatchString(piece)
+	}
+	return m.line.unit != "" || r.From == cause.Kubectl || !isProse(piece[:max(startOfPhrase(r, piece), 0)])
+}
+
+// startOfPhrase returns where in a piece one of a row's phrases begins. It is -1 if that began on the line above.
+func startOfPhrase(r *row, piece string) int {
+	for _, phrase := range r.Has {
+		if i := strings.Index(strings.ToLower(piece), strings.ToLower(phrase)); i >= 0 {
+			return min(i, len(piece))
+		}
+	}
+	return -1
 }
 
 // scan adds the rows of which a piece has a phrase, and returns where the first phrase ends.
@@ -151,69 +250,4 @@ func (m *matcher) matches(r *row) (from int, ok bool) {
 	}
 	inReach := from >= max(m.message, m.place-reach+1) && (r.From != cause.Kubectl || from == m.place)
 	return from, inReach && m.seen[r.veto] < from
-}
-
-func (m *matcher) record(h *hit, from int) {
-	if h.Reaches == cause.Begun {
-		m.section++
-	}
-	if h.host = cmp.Or(h.host, m.host); h.host == "" {
-		h.section = m.section
-	}
-	if h.Reaches == 0 && (h.Kind < cause.HarmlessAtFirst || h.Kind == cause.UnknownFatal && h.From == cause.Kubeadm) {
-		m.explainUnknown(h, from)
-	}
-	if len(m.hits) >= maxHits && m.wordings[rowInScope{h.row, h.scope, m.warning, m.final}] == nil {
-		if m.overflowed, h.scope = true, (scope{section: -1}); h.Reaches != 0 || h.Kind == cause.HarmlessAtFirst {
-			return
-		}
-	}
-	key, piece := rowInScope{h.row, h.scope, m.warning, m.final}, m.recent[m.place%len(m.recent)]
-	wordings := m.wordings[key]
-	i := slices.IndexFunc(wordings,
-		func(o *hit) bool { return h.Reaches&^cause.Clue != 0 || o.text[o.at:] == piece[h.at:] })
-	if i < 0 && len(wordings) < maxWordings {
-		h.file, h.last, h.warning, h.final = m.file, h.first, m.warning, m.final
-		m.keepText(h, from)
-		m.wordings[key], m.hits = append(wordings, h), append(m.hits, h)
-		if h.count = 1; h.Kind == cause.UnknownFatal {
-			m.unknown = h
-		}
-		return
-	}
-	same := wordings[(i+len(wordings))%len(wordings)]
-	if same.count++; same.first.after(h.first) {
-		same.first.time = h.first.time
-	} else if !same.last.after(h.first) {
-		same.last, same.dropped = h.first, false
-	}
-	if h.Kind == cause.UnknownFatal {
-		m.unknown = same
-	}
-}
-
-// explainUnknown drops the last unknown fatal line if the present match says more: it is
-// of the same message, or that line is a heading, with its cause below.
-func (m *matcher) explainUnknown(h *hit, from int) {
-	if u := m.unknown; u != nil && u.last.place >= from-reach {
-		isHeading := strings.HasPrefix(u.text, lastWords) && strings.HasPrefix(m.recent[m.place%len(m.recent)], "[ERROR ")
-		u.dropped = u.dropped || isHeading || u.last.place >= m.message && h.Kind != cause.UnknownFatal
-	}
-}
-
-// keepText gives a hit the text of the pieces from a place on, cut at spaces to what is kept.
-func (m *matcher) keepText(h *hit, from int) {
-	tail := func(text string) string { return text[max(0, len(text)-maxKept/2):] }
-	text := ""
-	for place := from; place < m.place; place++ {
-		text += tail(m.recent[place%len(m.recent)]) + " "
-	}
-	piece := m.recent[m.place%len(m.recent)]
-	text += tail(piece[:h.at])
-	if len(text) >= maxKept/2 {
-		text = tail(text)[max(0, strings.IndexByte(tail(text), ' ')):]
-	} else if from > m.message {
-		h.before = strings.Clone(tail(m.recent[(from-1)%len(m.recent)]))
-	}
-	h.text, h.at = strings.Clone(text+piece[h.at:min(len(piece), h.at+maxKept/2)]), len(text)
 }

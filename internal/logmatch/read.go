@@ -26,14 +26,34 @@ var ErrTooLarge = fmt.Errorf("the log is larger than the limit of %d MiB; give t
 // A Reader reads the logs of one join together.
 type Reader struct {
 	matcher *matcher
-	left    allowance
+	// left is how many more bytes may be read.
+	left int64
 }
 
 // NewReader returns a Reader that has read nothing.
-func NewReader() *Reader { return &Reader{newMatcher(), allowance{bytes: MaxSize, work: baseWork}} }
+func NewReader() *Reader { return &Reader{newMatcher(), MaxSize} }
 
 // Read takes one log, which may be gzipped, and in UTF-8 or UTF-16. Findings give it the name.
-func (r *Reader) Read(name string, log io.Reader) error { return r.matcher.read(name, log, &r.left) }
+func (r *Reader) Read(name string, log io.Reader) error {
+	text, err := r.unpack(log)
+	if err != nil {
+		return err
+	}
+	r.matcher.startFile(name)
+	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(make([]byte, 4*maxLine), 4*maxLine)
+	lines.Split(splitLines)
+	for number := 1; lines.Scan(); {
+		line := lines.Text()
+		r.left -= int64(len(line))
+		if r.left < 0 {
+			return ErrTooLarge
+		}
+		r.matcher.readLine(line, number)
+		number += max(strings.Count(line, "\n"), min(strings.Count(line, "\r"), 1))
+	}
+	return lines.Err()
+}
 
 // Result says what the logs show.
 func (r *Reader) Result() Result { return r.matcher.result() }
@@ -45,53 +65,28 @@ func Causes(name, text string) []cause.Finding {
 	return r.Result().Findings
 }
 
-// Work is bounded by the size of the input as it was given, so that a small archive cannot take long.
-const baseWork, workPerByte = 40_000_000, 60
-
-var errPacked = errors.New("it unpacks to too much for its size; unpack it first, and give the part around the join")
-
-// An allowance is what is left of the limits. It grows with what is written to it.
-type allowance struct{ bytes, work int }
-
-func (a *allowance) Write(given []byte) (int, error) {
-	a.work += workPerByte * len(given)
-	return len(given), nil
-}
-
-func (m *matcher) read(name string, log io.Reader, left *allowance) error {
+// unpack returns the text of a log. The start of an archive is measured first, which takes a fraction of
+// the time of reading it. So a small one that unpacks to too much is refused quickly.
+func (r *Reader) unpack(log io.Reader) (io.Reader, error) {
+	const measured = 1 << 20
 	if log == nil {
-		return errors.New("no log was given")
+		return nil, errors.New("no log was given")
 	}
-	r := bufio.NewReader(io.TeeReader(log, left))
-	head, _ := r.Peek(8)
-	var text io.Reader = r
-	err := intake.RefuseArchive(head)
-	isPacked := bytes.HasPrefix(head, []byte{0x1f, 0x8b})
-	if isPacked {
-		if text, err = gzip.NewReader(r); err != nil {
-			err = fmt.Errorf("the gzip data is damaged: %w", err)
+	buffered := bufio.NewReader(log)
+	head, _ := buffered.Peek(8)
+	if !bytes.HasPrefix(head, []byte{0x1f, 0x8b}) {
+		return buffered, intake.RefuseArchive(head)
+	}
+	buffered = bufio.NewReaderSize(buffered, measured)
+	start, _ := buffered.Peek(measured) // an error comes again below
+	if trial, err := gzip.NewReader(bytes.NewReader(start)); err == nil {
+		if size, _ := io.CopyN(io.Discard, trial, r.left+1); size > r.left {
+			return nil, ErrTooLarge
 		}
 	}
+	text, err := gzip.NewReader(buffered)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("the gzip data is damaged: %w", err)
 	}
-	m.startFile(name)
-	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, 4*maxLine), 4*maxLine)
-	lines.Split(splitLines)
-	var line string
-	for number := 1; lines.Scan(); {
-		if line = lines.Text(); number <= 2 { // a journal may begin with a heading
-			m.noteEnd(line)
-		}
-		m.readLine(line, number)
-		number += max(strings.Count(line, "\n"), min(strings.Count(line, "\r"), 1))
-		if left.bytes -= len(line); left.bytes < 0 {
-			return ErrTooLarge
-		} else if isPacked && m.work > left.work {
-			return errPacked
-		}
-	}
-	m.noteEnd(line)
-	return lines.Err()
+	return text, nil
 }

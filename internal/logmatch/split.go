@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubejoin/kubejoin/internal/cause"
+	"github.com/kubejoin/kubejoin/internal/text/klog"
 )
 
 // maxLine is how much of a line is read at once.
@@ -43,16 +43,29 @@ var (
 	colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
 )
 
-// plain returns a line without escapes, colour codes and no-break spaces.
+// windowsPath matches a path whose backslashes are no escapes.
+var windowsPath = regexp.MustCompile(`(?:\b[A-Za-z]:|[\s"'-])\\+(?:etc|var|k|Program|Users|Windows|run)[\w\\.-]*\w`)
+
+// plain returns a line without escapes and colour codes.
 func plain(line string) string {
-	line = strings.ReplaceAll(line, "\u00a0", " ") // as in text from a web page
 	if strings.Contains(line, `\`) || strings.Contains(line, "\x00") {
-		line = unescape.Replace(line)
+		line = unescaped(line)
 	}
 	if strings.Contains(line, "\x1b") {
 		line = colour.ReplaceAllLiteralString(line, "")
 	}
 	return line
+}
+
+func unescaped(line string) string {
+	if !strings.Contains(line, `\etc\`) && !strings.Contains(line, `\var\`) && !strings.Contains(line, `C:\`) {
+		return unescape.Replace(line)
+	}
+	const kept = "\x01"
+	line = windowsPath.ReplaceAllStringFunc(line, func(path string) string {
+		return strings.Join(strings.FieldsFunc(path, func(c rune) bool { return c == '\\' }), kept)
+	})
+	return strings.ReplaceAll(unescape.Replace(line), kept, `\`)
 }
 
 // pieces returns the lines that programs printed, also where they were escaped or run
@@ -61,7 +74,7 @@ func pieces(text string) iter.Seq2[string, bool] {
 	return func(yield func(piece string, opens bool) bool) {
 		start, opens := 0, false
 		for i := 0; i <= len(text); i++ {
-			if i < len(text) && (!mayOpen[text[i]] || text[i] != '\n' && !opensMessage(text[i:], i == start)) {
+			if i < len(text) && (!mayOpen[text[i]] || text[i] != '\n' && !opensMessage(text[i:], i == start || strings.HasSuffix(text[:i], "]: "))) {
 				continue
 			}
 			if piece := strings.TrimSpace(text[start:i]); piece != "" && !yield(piece, opens) {
@@ -74,42 +87,38 @@ func pieces(text string) iter.Seq2[string, bool] {
 	}
 }
 
-var mayOpen = [256]bool{'\n': true, '[': true, '{': true, 'I': true, 'W': true, 'E': true, 'F': true, 'e': true}
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+var mayOpen = [256]bool{
+	'\n': true, '[': true, '{': true, 'I': true, 'W': true, 'E': true, 'F': true, 'e': true, 'l': true, 'p': true,
+}
 
 // lastWords begins the error with which kubeadm ends.
 const lastWords = "error execution phase"
 
-// opensMessage reports whether a text begins as a message of klog or kubeadm does.
+// opensMessage reports whether a text begins as a record or a message of kubeadm does.
 func opensMessage(text string, atLineStart bool) bool {
 	has := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
 	switch text[0] {
 	case '[':
-		return has("[ERROR ") || has("[WARNING ") || has("[preflight] ") || has("[kubelet-")
+		return has("[ERROR ") || has("[WARNING ") || has("[preflight] ") || has("[kubelet-") ||
+			has("[ERROR][") || has("[FATAL]") || has("[PANIC]")
 	case '{':
 		return has(`{"ts"`) || has(`{"level"`) || atLineStart
 	case 'e':
 		return has(lastWords) || atLineStart && has("error: ")
+	case 'l':
+		return has("level=") && len(text) > 6 && text[6] >= 'a'
+	case 'p':
+		return atLineStart && has("panic: ")
 	}
-	return len(text) > 9 && text[5] == ' ' && text[8] == ':' && isDigit(text[1]) && isDigit(text[4])
+	return isKlog(text)
 }
 
-// marksOf returns the marks of a message, which begins with the piece.
-func marksOf(piece string) (marks string) {
-	const afterTime = len("E0102 03:04:05.000000")
-	if strings.HasPrefix(piece, "[ERROR ") && preflightError.MatchString(piece) {
-		return cause.PreflightError
-	} else if len(piece) <= afterTime || piece[5] != ' ' || piece[8] != ':' {
-		return ""
+// asText returns a line in which a component's JSON is given as klog's text.
+func asText(line string) string {
+	if i := strings.Index(line, `{"ts":`); i >= 0 {
+		if text, isJSON := klog.FromJSON(line[i:]); isJSON {
+			return line[:i] + text
+		}
 	}
-	if piece[0] == 'F' {
-		marks = cause.FatalLevel
-	}
-	if piece[0] != 'I' && strings.HasPrefix(strings.TrimLeft(piece[afterTime:], " "), "1 ") {
-		marks += cause.InContainer
-	}
-	return marks
+	return line
 }
-
-var preflightError = regexp.MustCompile(`\A\[ERROR [A-Z][\w.-]{1,200}\]:`)

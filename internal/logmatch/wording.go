@@ -9,10 +9,13 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
+// commandLine matches the command that an installer shows beside its error. That is where passwords stand.
+var commandLine = regexp.MustCompile("(\"cmd\": ?|command `|exec command: |run command: )(?:\\[[^\\]]*\\]|\"[^\"]*\"|[^`]*`|sudo .*\")")
+
 // masked returns a hit's text without secrets. One may have begun on the line above.
 func (h *hit) masked() string {
 	const lineEnd = "\r\r"
-	whole := quote.Redact(h.before + lineEnd + h.text)
+	whole := quote.Redact(h.before + lineEnd + commandLine.ReplaceAllString(h.text, "$1..."))
 	if _, text, isApart := strings.Cut(whole, lineEnd); isApart {
 		return text
 	}

@@ -96,7 +96,7 @@ func (v nodeView) withoutSandbox(p snapshot.NodePod, said string) *outcome {
 	case networkIsComing(v.Snapshot):
 		return stopAt(waiting("the Pod of the network plugin"))
 	case failsEverywhere: // the check of sandboxes names it for as long as it lasts
-		return stopAt(overdue(waited, startUp, "the "+subject+" to get its sandbox", f))
+		return stopAt(overdue(waited, podsStartUp, "the "+subject+" to get its sandbox", f))
 	}
 	return stopAt(fallback(f))
 }

@@ -1,6 +1,7 @@
 package quote
 
 import (
+	"encoding/base64"
 	"regexp"
 	"strings"
 )
@@ -40,13 +41,22 @@ var (
 				return !strings.Contains(m[0], ":") && isWord(m[1])
 			},
 		},
-		{"pass", regexp.MustCompile(`(?i)(?:(?:password|passwd|[_-]pass|passphrase)\\?["']?[=:] *|--[\w-]*password +|` +
-			`sshpass -p *)\\?` + value), nil},
+		{"pass pwd", regexp.MustCompile(`(?i)(?:(?:password|passwd|[_-]pass|passphrase|[_-]pwd)\\?["']? ?[=:] *|` +
+			`--[\w-]*(?:password|passwd|pass) +|sshpass -p *|identified by )\\?` + value), nil},
+		// What is piped into a program that reads a password.
+		{"|", regexp.MustCompile(`(?:echo|printf) +(?:-\w +)?([^|]+?) *\| *(?:\S*/)?(?:sudo|su\b|chpasswd|passwd|[^|]*-stdin)`), nil},
+		{"<<<", regexp.MustCompile(`<<< *` + value), nil},
+		// A user and a password, or a password after a login, as options.
+		{"-u --cred --auth -user", regexp.MustCompile(
+			`(?:\s-[uU]|--[\w-]*(?:user|creds|credentials|auth))(?:[ =]|", ")["']?[^\s:"']+:([^\s"']+)`),
+			func(m []string) bool { return strings.Contains(m[0], "system:") }},
+		{"login", regexp.MustCompile(`login .*?-p[ =]?` + value), nil},
+		{"auth", regexp.MustCompile(`(?i)\bauth\\?["']? ?[=:] *\\?["']([^\s"']+)`), nil},
 		{
 			"token secret key",
 			regexp.MustCompile(
 				`(?i)(?:(?:token|secret|certificate-?key|private-?key|key-data|client-key|(?:api|access)[_-]?key)` +
-					`\\?["']?[=:] *|--[\w-]*(?:token|secret|certificate-key) +)\\?["']?(?:[a-z0-9]{6}\.)?([^\s"',]+)`),
+					`\\?["']? ?[=:] *|--[\w-]*(?:token|secret|certificate-key) +)\\?["']?(?:[a-z0-9]{6}\.)?([^\s"',]+)`),
 			func(m []string) bool { return isName.MatchString(m[1]) && !strings.HasSuffix(m[0], "."+m[1]) },
 		},
 		// A token, also one that is somewhat damaged, or glued to its flag.
@@ -57,6 +67,11 @@ var (
 		// Data in base64, such as a line of a key, with the short line that may end it.
 		{"", regexp.MustCompile(`([A-Za-z0-9+/]{32,}={0,2}(?:` + wrap + `[A-Za-z0-9+/]{2,}==?(?:\s|\z))?)`),
 			func(m []string) bool { return len(mixed.FindAllString(m[1], 3)) < 3 }},
+		// A bootstrap token, or its secret, in base64.
+		{"", regexp.MustCompile(`\b([A-Za-z0-9+/]{31}=|[A-Za-z0-9+/]{32}\b|[A-Za-z0-9+/]{22}==)`), func(m []string) bool {
+			data, _ := base64.StdEncoding.DecodeString(m[1])
+			return !tokenText.Match(data)
+		}},
 		// A certificate key, or a good part of one. A pin or a digest has its prefix, and stays.
 		{"", regexp.MustCompile(`(?i)(sha256:)?([0-9a-f]{4,}(?:` + wrap + `[0-9a-f]{4,}\b)?)`),
 			func(m []string) bool { return m[1] != "" || len(m[2]) < 48 }},
@@ -69,7 +84,8 @@ var (
 		`controllermanager|internaladdress|kubeletconfiguration)\z`)
 	camelCase = regexp.MustCompile(`\A[A-Z]?[a-z]{2,}([A-Z]{1,4}[a-z]{2,})+[A-Z]*\z|\A[A-Z][a-z]+\z`)
 	// isName matches a word, a flag, a path, an ID or a Secret's name where a credential could stand.
-	isName = regexp.MustCompile(`\A([A-Z]?[a-z]{1,13}[.:;]?|[a-z0-9]{6}[.:;]?|[-/$<{*(].*|.*bootstrap-token-.*)\z`)
+	isName    = regexp.MustCompile(`\A([A-Z]?[a-z]{1,13}[.:;]?|[a-z0-9]{6}[.:;]?|[-/$<{*(].*|.*bootstrap-token-.*)\z`)
+	tokenText = regexp.MustCompile(`\A(?:[a-z0-9]{6}\.)?[a-z0-9]{16}\n?\z`)
 	// mixed matches what is common in random text, and rare in names and paths.
 	mixed = regexp.MustCompile(`[A-Z][0-9]|[0-9][A-Z]|[a-z][A-Z]{2}[a-z0-9+/]`)
 )
@@ -87,7 +103,7 @@ func Redact(s string, known ...string) string {
 	s = maskBroken(s)
 	lower := strings.ToLower(s)
 	for _, each := range shapes {
-		isHinted := each.hint == "" && len(s) >= 32
+		isHinted := each.hint == "" && len(s) >= 24
 		for hint := range strings.FieldsSeq(each.hint) {
 			isHinted = isHinted || strings.Contains(lower, hint)
 		}
