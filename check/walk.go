@@ -34,6 +34,8 @@ type walker struct {
 	files int
 	// links are those to folders that the walk is inside of.
 	links []fs.FileInfo
+	// folders are all that were read, and linked those among them that a link led to.
+	folders, linked []fs.FileInfo
 }
 
 func newWalker(r *run, tree fs.FS) *walker {
@@ -89,7 +91,7 @@ func (w *walker) file(f *reader.File, open func() (io.ReadCloser, error)) error 
 	if err != nil {
 		return quote.FileError(f.Name, err)
 	}
-	if len(w.links) == 0 { // links may lead to one file many times
+	if len(w.links) == 0 || !kubespray.InVarsFolder(f.Name) { // there, links may lead to one file many times
 		w.budget.Earn(len(f.Data))
 	}
 	return w.offer(f)
@@ -100,11 +102,14 @@ func isBackupOrHidden(base string) bool {
 		slices.Contains([]string{".bak", ".orig", ".retry"}, path.Ext(base))
 }
 
-// folder follows links to files, and those to the folders of an inventory.
+// folder follows links. Outside an inventory's variables, it reads no folder twice.
 func (w *walker) folder(dir string) error {
 	entries, err := fs.ReadDir(w.tree, dir)
 	if err != nil {
 		return quote.FileError(dir, err)
+	}
+	if info, err := fs.Stat(w.tree, dir); err == nil {
+		w.folders = append(w.folders, info)
 	}
 	if kubespray.InVarsFolder(dir) { // even with nothing in it, it hides the file of its name from Ansible
 		if err := w.offer(&reader.File{Name: path.Join(dir, ".folder"), Found: true}); err != nil {
@@ -112,33 +117,53 @@ func (w *walker) folder(dir string) error {
 		}
 	}
 	for _, entry := range entries {
-		if w.files++; w.files > maxFiles {
+		w.files++
+		if w.files > maxFiles {
 			return fmt.Errorf("%s: there are more than the limit of %d files", quote.Text(dir), maxFiles)
 		}
 		if isBackupOrHidden(entry.Name()) {
 			continue
 		}
-		name := path.Join(dir, entry.Name())
-		info, err := fs.Stat(w.tree, name)
-		switch mustRead := reader.IsYAML(name) || kubespray.InVarsFolder(name); {
-		case err != nil && mustRead:
-			err = quote.FileError(name, err)
-		case err != nil:
-			err = nil
-		case entry.IsDir():
-			err = w.folder(name)
-		case info.IsDir() && kubespray.InVarsFolder(name):
-			err = w.link(name, info)
-		case info.Mode().IsRegular() && (info.Size() <= intake.MaxSize/4 || mustRead):
-			err = w.file(&reader.File{Name: name, Found: true}, w.opener(name))
-		case !info.IsDir() && kubespray.InVarsFolder(name):
-			err = fmt.Errorf("%s: it is no regular file", quote.Text(name))
-		}
-		if err != nil {
+		if err := w.entry(path.Join(dir, entry.Name()), entry); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (w *walker) entry(name string, entry fs.DirEntry) error {
+	info, err := fs.Stat(w.tree, name)
+	holdsVars := kubespray.InVarsFolder(name)
+	mustRead := reader.IsYAML(name) || holdsVars
+	switch {
+	case err != nil && mustRead:
+		return quote.FileError(name, err)
+	case err != nil:
+	case info.IsDir() && !entry.IsDir() && holdsVars:
+		return w.link(name, info)
+	case info.IsDir() && !holdsVars && w.wasLinked(info, entry):
+		return nil
+	case entry.IsDir():
+		return w.folder(name)
+	case info.IsDir():
+		w.linked = append(w.linked, info)
+		return w.link(name, info)
+	case info.Mode().IsRegular() && (info.Size() <= intake.MaxSize/4 || mustRead):
+		return w.file(&reader.File{Name: name, Found: true}, w.opener(name))
+	case holdsVars:
+		return fmt.Errorf("%s: it is no regular file", quote.Text(name))
+	}
+	w.unknown = append(w.unknown, quote.Text(name))
+	return nil
+}
+
+// wasLinked reports whether a folder has been read already: through a link or, if this is a link, in any way.
+func (w *walker) wasLinked(info fs.FileInfo, entry fs.DirEntry) bool {
+	earlier := w.linked
+	if !entry.IsDir() {
+		earlier = w.folders
+	}
+	return slices.ContainsFunc(earlier, func(other fs.FileInfo) bool { return os.SameFile(other, info) })
 }
 
 func (w *walker) link(name string, target fs.FileInfo) error {

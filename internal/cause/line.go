@@ -167,7 +167,7 @@ var (
 		"Couldn't get secret", "Couldn't get configMap", "Error preparing data for projected volume", "code = NotFound",
 		"stats", "cadvisor", "Unable to read config path", "ExecSync", "Probe errored", "upgradeaware.go", "conn.go",
 		"PLEG is not healthy: pleg has yet", "may not have completed yet", "Image garbage collection failed once",
-		"mirror pod", "RemoveStaleState", "orphaned pod", "log rotat", "rotate log", "Unable to authenticate the request"}
+		"Housekeeping took longer", "mirror pod", "RemoveStaleState", "orphaned pod", "log rotat", "rotate log", "Unable to authenticate the request"}
 	// runtimeUnits are the container runtimes, as systemd names them.
 	runtimeUnits = Phrases{"containerd.service:", "crio.service:", "cri-docker.service:", "docker.service:"}
 )

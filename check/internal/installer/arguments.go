@@ -16,7 +16,7 @@ import (
 	"github.com/kubejoin/kubejoin/internal/kube/controllers"
 	"github.com/kubejoin/kubejoin/internal/kube/kubeadm"
 	"github.com/kubejoin/kubejoin/internal/kube/kubelet"
-	"github.com/kubejoin/kubejoin/internal/text/budget"
+	"github.com/kubejoin/kubejoin/internal/kube/release"
 	"github.com/kubejoin/kubejoin/internal/text/document"
 	"github.com/kubejoin/kubejoin/internal/text/placeholder"
 	"github.com/kubejoin/kubejoin/internal/text/quote"
@@ -63,9 +63,44 @@ func (m *Model) checkJoinArguments() {
 	}
 }
 
+// checkAPIServerFlags finds flags that the release has removed. It names those that no rule judges.
+func (m *Model) checkAPIServerFlags(args []kubeadm.Arg) {
+	judged := []string{"enable-bootstrap-token-auth", "anonymous-auth", "authorization-mode", "service-cluster-ip-range",
+		"advertise-address"}
+	var others []kubeadm.Arg
+	for _, arg := range args {
+		last, isLost := release.LostAPIServerFlags()[arg.Name]
+		switch {
+		case isLost && m.Minor() > last:
+			m.Refuse(arg.At, fmt.Sprintf("the API server exits at start, since it has no --%s after 1.%d", arg.Name, last),
+				"Remove it.")
+		case arg.Name != "" && !slices.Contains(judged, arg.Name):
+			others = append(others, arg)
+		}
+	}
+	if len(others) > 0 {
+		var names []string
+		for _, arg := range others {
+			names = append(names, quote.Name(arg.Name))
+		}
+		m.Own.Skip("api-server", "%s: it is not known whether the API server takes %s", others[0].At.Place(), quote.List(names))
+	}
+}
+
+// checkTaints finds taints with which the kubelet exits, or which the API server refuses.
+func (m *Model) checkTaints(taints document.Value) {
+	for _, taint := range taints.Items() {
+		effect := taint.Get("effect")
+		isKnown := slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect.Peek())
+		if taint.IsMap() && !effect.IsTemplate() && !isKnown {
+			m.Own.Found(cause.TaintEffectInvalid, effect.Subject(), "a taint cannot have the effect "+quote.Value(effect.Peek()))
+		}
+	}
+}
+
 // CheckKubelet finds settings with which a kubelet exits, or registers no Node.
 func (m *Model) CheckKubelet(settings kubelet.Settings) {
-	if !m.Root.Spend(budget.Finding * len(settings)) {
+	if !m.Root.Spend(len(settings)) {
 		return
 	}
 	for _, field := range slices.Sorted(maps.Keys(settings)) {

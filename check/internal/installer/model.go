@@ -134,6 +134,7 @@ func (m *Model) AddHost(host dualstack.Host, addresses, nodeIP document.Value) {
 
 // AddKubelet adds a host of which only kubeadm's nodeRegistration is known.
 func (m *Model) AddKubelet(registration document.Value) {
+	m.checkTaints(registration.Lenient().Get("taints"))
 	host, at := dualstack.Host{Name: registration.Get("name").Text()}, registration
 	for _, arg := range kubeadm.ExtraArgs(registration.Get("kubeletExtraArgs")) {
 		switch arg.Name {
@@ -316,4 +317,5 @@ func (m *Model) ReadComponents(cluster document.Value) {
 	m.Network.ControlPlaneEndpoint = m.Read(Endpoint, cluster.Get("controlPlaneEndpoint"), "")
 	m.Network.ControllerManagerArgs = m.Args(Manager, forManager, kubeadm.ExtraArgs(forManager))
 	m.Network.APIServerArgs = m.Args(APIServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
+	m.checkAPIServerFlags(kubeadm.ExtraArgs(forAPIServer))
 }

@@ -3,8 +3,10 @@ package reader
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/kubejoin/kubejoin"
 	"github.com/kubejoin/kubejoin/diagnose/joinlog"
 	"github.com/kubejoin/kubejoin/internal/findings"
 	"github.com/kubejoin/kubejoin/internal/text/budget"
@@ -29,7 +31,10 @@ func (l *logs) Read(_ context.Context, f *File) (bool, error) {
 	}
 	report, _ := joinlog.Explain(strings.NewReader(f.Text)) // a string of this size cannot fail
 	plainLog := !f.Mentions("kubeadm join") && logLine.MatchString(f.Text[:min(len(f.Text), 64<<10)])
-	if report.Err() == nil && !plainLog {
+	namesCause := slices.ContainsFunc(report.Findings, func(f kubejoin.Finding) bool {
+		return f.Severity == kubejoin.Error && f.Code != kubejoin.CodeJoinFailed && f.Code != kubejoin.CodeNodeNotReady
+	})
+	if !namesCause && !plainLog && (report.Err() == nil || f.Mentions("kubeadm join") && !f.Mentions("error execution")) {
 		return false, nil
 	}
 	name := quote.Shell(quote.Text(f.Name))

@@ -40,7 +40,9 @@ type File struct {
 	Inventory bool
 	// HasCommand is set by the reader that finds kubeadm init in it.
 	HasCommand bool
-	Budget     *budget.Budget
+	// WritesConfig says that it is user data or a script that writes a configuration for kubeadm init.
+	WritesConfig bool
+	Budget       *budget.Budget
 
 	parsed  *document.File
 	objects []document.Value

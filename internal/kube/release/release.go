@@ -55,6 +55,14 @@ func LostKubeletFlags() map[string]int {
 	return lost
 }
 
+// LostAPIServerFlags returns flags that the API server once had, with the last minor version that took each.
+func LostAPIServerFlags() map[string]int {
+	return map[string]int{
+		"insecure-port": 23, "insecure-bind-address": 23, "logtostderr": 25, "alsologtostderr": 25, "log-dir": 25,
+		"log-file": 25, "cloud-provider": 32, "cloud-config": 32,
+	}
+}
+
 const cAdvisorFlags = `application-metrics-count-limit boot-id-file container-hints containerd containerd-namespace
 	enable-load-reader event-storage-age-limit event-storage-event-limit global-housekeeping-interval log-cadvisor-usage
 	machine-id-file storage-driver-buffer-duration storage-driver-db storage-driver-host storage-driver-password

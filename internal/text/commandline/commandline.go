@@ -33,6 +33,9 @@ type Command struct {
 	CutOff, BadDashes bool
 	// Commented says that its line begins with #, which is also root's prompt.
 	Commented bool
+	// StartsLine says that nothing but sudo stands before it, and InScript that this is in a shell script.
+	// Its words are then no prose.
+	StartsLine, InScript bool
 }
 
 // A Verb is one of kubeadm's commands.
@@ -101,6 +104,11 @@ func (v Verb) Find(text string, b *budget.Budget, place func(line, column int) s
 		c.Words = c.Words[1+slices.IndexFunc(c.Words, func(w Word) bool { return w.Text == v.name }):]
 		c.Words = slices.DeleteFunc(c.Words, func(w Word) bool { return ofAnsible.MatchString(w.Text) })
 		c.Line, c.Commented = line, strings.HasPrefix(strings.TrimSpace(l.before), "#")
+		c.StartsLine = commandPosition.MatchString(l.before)
+		c.InScript = c.StartsLine && strings.HasPrefix(text, "#!") && !strings.Contains(text[:m[0]], "<<")
+		for i, word := range c.Words {
+			c.Words[i].Text = withLiterals(word.Text, text, m[0])
+		}
 		commands = append(commands, c)
 	}
 	return commands, nil

@@ -420,3 +420,30 @@ func (v Value) Renamed(path string) Value {
 	v.path = path
 	return v
 }
+
+// Overridden returns the values, at any depth, that a later key of the same name in their map replaces by another.
+func (v Value) Overridden() (lost []Value) {
+	if v.IsList() {
+		for _, item := range v.Items() {
+			lost = append(lost, item.Overridden()...)
+		}
+	}
+	if !v.IsMap() || !v.Spend(len(v.node.Content)/2) {
+		return lost
+	}
+	last := map[string]Value{}
+	for i := 0; i+1 < len(v.node.Content); i += 2 {
+		key := v.node.Content[i]
+		value := v.child(key.Value, key, resolve(v.node.Content[i+1]))
+		earlier, repeats := last[key.Value]
+		isSame := earlier.IsScalar() && value.IsScalar() && earlier.Peek() == value.Peek()
+		if repeats && earlier.Exists() && !isSame && key.Value != "<<" {
+			lost = append(lost, earlier)
+		}
+		last[key.Value] = value
+		if v.node.Content[i+1].Kind != yaml.AliasNode {
+			lost = append(lost, value.Overridden()...)
+		}
+	}
+	return lost
+}

@@ -196,6 +196,11 @@ func checkDocuments(f *reader.File, list *findings.List) bool {
 			kubeadm.JudgeTypes(doc, list)
 		}
 		seen[kind] = true
+		if len(doc.All("kind")) == 1 && !f.Mentions("{%") {
+			for _, lost := range doc.Overridden() {
+				refuse(lost, "the same key comes again further down, so kubeadm loses this value", "Merge the two into one.")
+			}
+		}
 	}
 	return true
 }

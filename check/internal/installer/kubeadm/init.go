@@ -38,7 +38,7 @@ func (c *initCommands) Read(_ context.Context, f *reader.File) (bool, error) {
 	hashIsPrompt := len(found) > 0 && !anyLive && !f.Found && !f.Mentions("kubeadm join")
 	for _, command := range found {
 		if !command.Commented || hashIsPrompt {
-			c.models, f.HasCommand = append(c.models, newInitCommand(f.Values(), command).model()), true
+			c.models, f.HasCommand = append(c.models, newInitCommand(f.Values(), command).model(f.WritesConfig)), true
 		}
 	}
 	return f.HasCommand, nil
@@ -50,6 +50,9 @@ func isProseOrPhase(c commandline.Command) bool {
 		return true
 	}
 	first := c.Words[0].Text
+	if c.InScript {
+		return first == "phase"
+	}
 	if len(c.Words) > 1 && kubeadm.Init.IsSwitch(strings.TrimLeft(first, "-")) {
 		return commandline.IsProse(c.Words[1].Text)
 	}
@@ -85,7 +88,7 @@ func newInitCommand(file *document.File, command commandline.Command) initComman
 	for _, word := range others {
 		if placeholder.In(word.Text) {
 			c.Own.Skip("network/template", "%s has a variable or a branch, which may add arguments", c.Root.Subject())
-		} else if !commandline.IsProse(word.Text) {
+		} else if !commandline.IsProse(word.Text) || command.InScript || command.StartsLine && len(others) == 1 {
 			c.Own.Found(cause.ArgumentInvalid, word.At, kubeadm.StrayWord)
 		}
 	}
@@ -104,7 +107,8 @@ func (c initCommand) each(name string) []string {
 	return strings.FieldsFunc(installer.Literal(c.get(name)), func(r rune) bool { return r == ',' })
 }
 
-func (c initCommand) model() *installer.Model {
+// model returns what the command sets. hasConfig says that the file of its --config is read too.
+func (c initCommand) model(hasConfig bool) *installer.Model {
 	c.CheckRun(c.Root, kubeadm.Run{
 		IgnoredChecks: c.each("ignore-preflight-errors"), SkippedPhases: c.each("skip-phases"),
 	})
@@ -112,7 +116,9 @@ func (c initCommand) model() *installer.Model {
 
 	n := &c.Network
 	if c.get("config").Exists() {
-		c.Own.Skip("network/installer", "%s takes its settings from a file; give that file too", c.Root.Subject())
+		if !hasConfig {
+			c.Own.Skip("network/installer", "%s takes its settings from a file; give that file too", c.Root.Subject())
+		}
 		n.PodSubnet, n.ServiceSubnet = installer.Unknown, installer.Unknown
 		return c.Model
 	}

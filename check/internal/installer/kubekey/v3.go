@@ -68,6 +68,13 @@ func (k *kubeKey3) read() {
 		return
 	}
 	k.readHosts()
+	groups := k.spec.GetFold("roleGroups").Lenient()
+	lacks := func(role string) bool { return !groups.Get(role).IsTemplate() && len(groups.Get(role).Items()) == 0 }
+	isWhole := !k.spec.Exists() || groups.IsMap() || k.spec.GetFold("hosts").IsList() && !groups.Exists()
+	if isWhole && lacks("master") && lacks("control-plane") {
+		k.Refuse(groups, "KubeKey stops, since no host is in the control-plane group",
+			"List one under spec.roleGroups.control-plane. If there is one, check the indentation of spec.")
+	}
 	address := internalAddress(k.master)
 	n.AdvertiseAddress = k.Read(installer.Advertise, address, "")
 	parts := strings.Split(n.AdvertiseAddress, ",")

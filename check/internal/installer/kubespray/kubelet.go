@@ -26,7 +26,7 @@ func (k *kubespray) checkKubelets() {
 	k.SkipPatches(k.get("kubeadm_patches"))
 	hosts, seen := append([]*ansible.Host{k.first}, k.inventory.Members("k8s_cluster")...), map[string]bool{}
 	for _, host := range k.inventory.Unlike(hosts, kubesprayAddress) {
-		if !k.Root.Spend(40) {
+		if !k.Root.Spend(1) {
 			return
 		}
 		if settings := k.kubeletOf(host); !seen[fmt.Sprint(settings)] {

@@ -13,14 +13,22 @@ import (
 	"github.com/kubejoin/kubejoin/check/internal/installer"
 	"github.com/kubejoin/kubejoin/internal/cause"
 	"github.com/kubejoin/kubejoin/internal/text/document"
+	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
 // validate applies the assertions of kubespray's role validate_inventory. Where that asks
 // only the first host, this asks all.
 func (k *kubespray) validate() {
 	nodes := k.inventory.Members("k8s_cluster")
+	for _, host := range slices.Concat(nodes, k.inventory.Members("etcd")) {
+		if k.inventory.Has(host.Name) {
+			k.Refuse(host.At, quote.Value(host.Name)+" is a group, and it is listed as a host, so Ansible looks for a machine of that name",
+				"List it under children, as in [etcd:children].")
+			break
+		}
+	}
 	for _, host := range k.inventory.Unlike(append([]*ansible.Host{k.first}, nodes...), kubesprayAddress) {
-		if !k.Root.Spend(20) {
+		if !k.Root.Spend(1) {
 			return
 		}
 		h := hostRules{k, host}
