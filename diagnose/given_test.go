@@ -46,7 +46,12 @@ func TestWhatIsInQuestion(t *testing.T) {
 			[5]bool{false, true, false, true, true}},
 	} {
 		g := c.config.given()
-		assert.Equal(t, c.want, [5]bool{g.Question == snapshot.AboutMachine, g.CoversJoin(), g.Join, g.AnyNode, g.Kubelet}, name)
+		assert.Equal(
+			t,
+			c.want,
+			[5]bool{g.Question == snapshot.AboutMachine, g.CoversJoin(), g.Join, g.AnyNode, g.Kubelet},
+			name,
+		)
 	}
 }
 

@@ -76,7 +76,14 @@ func at(when moment, faults ...machineFault) []machineFault {
 }
 
 func machineFaults() []machineFault {
-	return slices.Concat(faultsOfInstallers(), faultsOfTheField(), faultsBefore(), faultsDuring(), faultsAfter(), faultsOfInit())
+	return slices.Concat(
+		faultsOfInstallers(),
+		faultsOfTheField(),
+		faultsBefore(),
+		faultsDuring(),
+		faultsAfter(),
+		faultsOfInit(),
+	)
 }
 
 func faultsBefore() []machineFault {
@@ -166,7 +173,8 @@ func deniedRequests() machineFault {
 }
 
 func faultsAfter() []machineFault {
-	return at(afterJoin,
+	return at(
+		afterJoin,
 		machineFault{name: "no network configuration", code: k.CodeCNIConfigMissing, withoutCommand: true,
 			arrange: "mv /etc/cni/net.d/* /root; systemctl restart containerd", prose: "cp /root/*.conflist /etc/cni/net.d"},
 		machineFault{name: "no network program", code: k.CodeCNIPluginMissing, arrange: "mv /opt/cni/bin/bridge /root",
@@ -177,8 +185,13 @@ func faultsAfter() []machineFault {
 		machineFault{name: "no pause image", code: k.CodeImageUnavailable,
 			arrange: "ctr -n k8s.io images rm $(ctr -n k8s.io images ls -q)",
 			prose:   "ctr -n k8s.io images import /opt/images/pause.tar"},
-		machineFault{name: "other cgroup drivers", code: k.CodeCgroupDriverMismatch, podsStart: true, arrange: "sed -i s/true/false/" + toml,
-			prose: "sed -i s/false/true/" + toml},
+		machineFault{
+			name:      "other cgroup drivers",
+			code:      k.CodeCgroupDriverMismatch,
+			podsStart: true,
+			arrange:   "sed -i s/true/false/" + toml,
+			prose:     "sed -i s/false/true/" + toml,
+		},
 		machineFault{name: "a full disk", code: k.CodeHostLimitReached, prose: "rm /big; systemctl restart kubelet",
 			arrange: "fallocate -l $(($(df --output=avail / | tail -1) - 200000))K /big"},
 		machineFault{name: "a dead runtime", code: k.CodeRuntimeUnreachable, arrange: "sed -i '$a [['" + toml + " || true",
@@ -190,7 +203,6 @@ func faultsAfter() []machineFault {
 			arrange: `echo '{"policyName":"none","defaultCpuSet":"","checksum":1353318690}' ` +
 				`>/var/lib/kubelet/cpu_manager_state; ` +
 				flags("--cpu-manager-policy=static --reserved-cpus=0")},
-
 		machineFault{name: "no runc", code: k.CodeProgramMissing, arrange: "mv $(which -a runc | head -1) /root",
 			prose: "mv /root/runc /usr/sbin"},
 		machineFault{name: "a network configuration that does not parse", code: k.CodeCNIConfigMissing,
@@ -234,7 +246,11 @@ func certificateOfNode(l *lab, from time.Time, lifetime time.Duration) (certific
 	subject, err := asn1.Marshal(
 		pkix.Name{CommonName: "system:node:" + guest.HostName, Organization: []string{"system:nodes"}}.ToRDNSequence())
 	require.NoError(l, err)
-	certificate, err = l.CA.Sign(&x509.CertificateRequest{PublicKey: holder.Key.Public(), RawSubject: subject}, from, lifetime)
+	certificate, err = l.CA.Sign(
+		&x509.CertificateRequest{PublicKey: holder.Key.Public(), RawSubject: subject},
+		from,
+		lifetime,
+	)
 	require.NoError(l, err)
 	return certificate, holder.KeyPEM()
 }
@@ -246,8 +262,15 @@ func expireCertificate(l *lab) {
 
 func embedExpiredCertificate(l *lab) {
 	certificate, key := certificateOfNode(l, time.Now().Add(-2*time.Minute), time.Minute)
-	l.Shell(l.T, fmt.Sprintf("sed -i 's,client-certificate: .*,client-certificate-data: %s,; s,client-key: .*,client-key-data: %s,' %s",
-		base64.StdEncoding.EncodeToString(certificate), base64.StdEncoding.EncodeToString(key), host.KubeletConf))
+	l.Shell(
+		l.T,
+		fmt.Sprintf(
+			"sed -i 's,client-certificate: .*,client-certificate-data: %s,; s,client-key: .*,client-key-data: %s,' %s",
+			base64.StdEncoding.EncodeToString(certificate),
+			base64.StdEncoding.EncodeToString(key),
+			host.KubeletConf,
+		),
+	)
 }
 
 // outliveFirstCertificate restarts the kubelet after the certificate that the fix brought has expired.

@@ -26,14 +26,19 @@ const (
 // faultsOfInstallers are states of the machines that installers set up.
 func faultsOfInstallers() []machineFault {
 	const rejected, config, sandbox = k.CodeNodeCertificateRejected, k.CodeKubeletConfigInvalid, k.CodePodSandboxFailed
-	return slices.Concat(at(afterJoin,
+	return slices.Concat(at(
+		afterJoin,
 		machineFault{name: "an expired certificate", code: rejected, stage: expireCertificate, mend: renewKubeconfig,
 			afterwards: outliveFirstCertificate},
 		machineFault{name: "an expired certificate in kubelet.conf", code: rejected, stage: embedExpiredCertificate},
 		machineFault{name: "a bridge with an old address", code: sandbox,
 			arrange: "ip link add cni0 type bridge; ip address add 10.244.7.1/24 dev cni0"},
-		machineFault{name: "an old network configuration", code: k.CodeCNIPluginMissing, arrange: `echo '{"cniVersion": "0.3.1", ` +
-			`"name": "cilium", "plugins": [{"type": "cilium-cni"}]}' >/etc/cni/net.d/05-cilium.conflist`},
+		machineFault{
+			name: "an old network configuration",
+			code: k.CodeCNIPluginMissing,
+			arrange: `echo '{"cniVersion": "0.3.1", ` +
+				`"name": "cilium", "plugins": [{"type": "cilium-cni"}]}' >/etc/cni/net.d/05-cilium.conflist`,
+		},
 		machineFault{name: "a plugin that calls a missing one", code: k.CodeCNIPluginMissing,
 			arrange: flannel + "; mv /opt/cni/bin/bridge /root", prose: "mv /root/bridge /opt/cni/bin"},
 		machineFault{name: "a plugin that always fails, in JSON", code: sandbox, prose: "cp /usr/lib/cni/bridge /opt/cni/bin",
@@ -49,7 +54,11 @@ func faultsOfInstallers() []machineFault {
 			arrange: "mv /usr/bin/containerd-shim-runc-v2 /root", prose: "mv /root/containerd-shim-runc-v2 /usr/bin"},
 		machineFault{name: "a read-only mount", code: k.CodeFolderUnusable,
 			arrange: "mount --bind /var/lib/kubelet /var/lib/kubelet; mount -o remount,bind,ro /var/lib/kubelet"},
-		machineFault{name: "a torn checkpoint of a node", code: config, arrange: "echo '{' >/var/lib/kubelet/memory_manager_state"},
+		machineFault{
+			name:    "a torn checkpoint of a node",
+			code:    config,
+			arrange: "echo '{' >/var/lib/kubelet/memory_manager_state",
+		},
 		machineFault{name: "a proxy in a drop-in", code: k.CodeProxyRefused, says: ownDropIn, prose: noDropIn,
 			arrange: dropIn + "'[Service]' Environment=HTTPS_PROXY=http://127.0.0.1:3128; systemctl daemon-reload"},
 		machineFault{name: "a bad setting on kubespray", layout: kubespray, code: config, says: kubesprayConfig,
@@ -57,11 +66,16 @@ func faultsOfInstallers() []machineFault {
 			prose:   `sed -i 's/"maxPods": -1, //' ` + kubesprayConfig},
 		machineFault{name: "a stopped runtime on KubeKey", layout: kubeKey, code: k.CodeRuntimeUnreachable,
 			arrange: "systemctl disable --now containerd"},
-	), at(beforeJoin,
+	), at(
+		beforeJoin,
 		machineFault{name: "few inodes", code: k.CodeHostLimitReached, prose: "rm -r /var/lib/kubelet/many",
 			arrange: ownDisk + "mkdir /var/lib/kubelet/many; cd /var/lib/kubelet/many; touch $(seq 1930)"},
-		machineFault{name: "an eighth of the disk is free", code: k.CodeHostLimitReached, prose: "rm /big; systemctl restart kubelet",
-			arrange: "fallocate -l $(df --output=avail,size / | awk 'END {print int($1 - $2 / 8)}')K /big"},
+		machineFault{
+			name:    "an eighth of the disk is free",
+			code:    k.CodeHostLimitReached,
+			prose:   "rm /big; systemctl restart kubelet",
+			arrange: "fallocate -l $(df --output=avail,size / | awk 'END {print int($1 - $2 / 8)}')K /big",
+		},
 	), at(whileRunning,
 		machineFault{name: "no forwarding", code: k.CodeKernelSettingMissing,
 			arrange: "sysctl -w net.ipv4.ip_forward=0; rmmod br_netfilter"},
@@ -89,8 +103,12 @@ func faultsOfTheField() []machineFault {
 			prose:   "sed -i 's/ --network-plugin=cni//' " + kubesprayEnv + restart},
 		machineFault{name: "field: no CRI plugin", code: k.CodeRuntimeCRIUnavailable, layout: kubeKey,
 			arrange: `sed -i '1a disabled_plugins = ["io.containerd.grpc.v1.cri"]'` + toml, prose: "sed -i 2d" + toml},
-		machineFault{name: "field: the folder of Pods is immutable", code: sandbox,
-			arrange: "mkdir -p /var/lib/kubelet/pods; chattr +i /var/lib/kubelet/pods", prose: "chattr -i /var/lib/kubelet/pods"},
+		machineFault{
+			name:    "field: the folder of Pods is immutable",
+			code:    sandbox,
+			arrange: "mkdir -p /var/lib/kubelet/pods; chattr +i /var/lib/kubelet/pods",
+			prose:   "chattr -i /var/lib/kubelet/pods",
+		},
 		machineFault{name: "field: no network namespaces", code: sandbox,
 			arrange: "sysctl -w user.max_net_namespaces=0", prose: "sysctl -w user.max_net_namespaces=999"},
 	)

@@ -140,7 +140,11 @@ func (l *lab) keep(when, file string, want k.Code) (report k.Report) {
 	return report
 }
 
-var journals = flag.String("journals", "", "save the kubelet's journal of each state in this folder, for joinlog's tests")
+var journals = flag.String(
+	"journals",
+	"",
+	"save the kubelet's journal of each state in this folder, for joinlog's tests",
+)
 
 func (l *lab) keepJournal(when string, want k.Code) {
 	if *journals != "" && when != "before" {

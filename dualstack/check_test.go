@@ -213,7 +213,9 @@ func TestCheck(t *testing.T) {
 }
 
 func TestTemplateIsSkippedAndTheRestChecked(t *testing.T) {
-	report := dualstack.Check(dualstack.Network{PodSubnet: "${POD_CIDR}", ServiceSubnet: "10.0.0.0/8", AllowTemplates: true})
+	report := dualstack.Check(
+		dualstack.Network{PodSubnet: "${POD_CIDR}", ServiceSubnet: "10.0.0.0/8", AllowTemplates: true},
+	)
 	assert.True(t, report.Has(kubejoin.CodeServiceRangeSize))
 	assert.Len(t, report.Findings, 1)
 	assert.Equal(t, []kubejoin.Skip{{Check: "podSubnet", Reason: `"${POD_CIDR}" is still a template`}}, report.Skipped)

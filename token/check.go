@@ -49,8 +49,11 @@ func Check(secret *corev1.Secret, now time.Time, needed ...Usage) kubejoin.Repor
 		}
 		key := api.BootstrapTokenUsagePrefix + quote.Text(string(usage))
 		patch := fmt.Sprintf(`{"stringData":{%q:"true"}}`, key)
-		list.Found(cause.UsageToBeAdded.As(severity).With(cause.Secret, quote.Text(secret.Name)).With(cause.Value, patch), subject,
-			key+` is not exactly "true"`+effects[usage])
+		list.Found(
+			cause.UsageToBeAdded.As(severity).With(cause.Secret, quote.Text(secret.Name)).With(cause.Value, patch),
+			subject,
+			key+` is not exactly "true"`+effects[usage],
+		)
 	}
 	list.Conclude("token", "the form, the expiry and the usages of %s", subject)
 	return list.Report()

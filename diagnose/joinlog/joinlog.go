@@ -65,8 +65,10 @@ func reportOf(result logmatch.Result) kubejoin.Report {
 	if result.Registered {
 		list.Saw("log", "a kubelet registered its Node")
 	} else if len(result.Findings) == 0 {
-		list.Skip("log",
-			"the log shows no failure, and not that each kubelet works; give kubeadm's output with --v=5, and: journalctl -u kubelet")
+		list.Skip(
+			"log",
+			"the log shows no failure, and not that each kubelet works; give kubeadm's output with --v=5, and: journalctl -u kubelet",
+		)
 	}
 	return findings.Counted(list.Report())
 }

@@ -364,7 +364,14 @@ func TestATokenDriftsOnlyIfTheOneThatIsRefreshedIsAnother(t *testing.T) {
 	data, err := os.ReadFile("testdata/join-token-drift.controller-refreshes-another.txt")
 	require.NoError(t, err)
 	log, refreshed := string(data), regexp.MustCompile(`bootstrap-token-([a-z0-9]{6})`).FindStringSubmatch(string(data))[1]
-	report, err := ExplainFiles(File{"log", strings.NewReader(strings.ReplaceAll(log, refreshed, regexp.MustCompile(`token ID \\?"(\w+)`).FindStringSubmatch(log)[1]))})
+	report, err := ExplainFiles(
+		File{
+			"log",
+			strings.NewReader(
+				strings.ReplaceAll(log, refreshed, regexp.MustCompile(`token ID \\?"(\w+)`).FindStringSubmatch(log)[1]),
+			),
+		},
+	)
 	require.NoError(t, err)
 	assert.Equal(t, k.CodeSignatureMissing, report.Findings[0].Code)
 }

@@ -123,7 +123,12 @@ func TestWhatHeals(t *testing.T) {
 		{"advice", nodeIP, "warning node-ip-invalid", "192.0.2.9."},
 		{"however often", strings.Repeat(swapWarning, 3), "warning swap-enabled", ""},
 		{"is healed on any host", swapWarning + onHost("a", "Jan 02 03:04:05", arrived), "", ""},
-		{"a line of a start only on its own", onHost("a", "Jan 02 03:04:05", anonymous) + arrived, "warning node-certificate-missing", ""},
+		{
+			"a line of a start only on its own",
+			onHost("a", "Jan 02 03:04:05", anonymous) + arrived,
+			"warning node-certificate-missing",
+			"",
+		},
 		{"twice is harmless", anonymous + anonymous, "warning node-certificate-missing", ""},
 		{"three times is not", strings.Repeat(anonymous, 3), "node-certificate-missing", ""},
 		{"unless that is in a moment", strings.Repeat(klog("03:04:05", anonymous), 3), "warning node-certificate-missing",

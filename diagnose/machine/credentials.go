@@ -61,7 +61,8 @@ func (x *examination) fixedCertificate() string {
 		return ""
 	case len(user.ClientCertificateData) > 0:
 		return string(user.ClientCertificateData) + "\n" + string(user.ClientKeyData)
-	case !path.IsAbs(user.ClientCertificate), path.Base(user.ClientCertificate) == path.Base(x.facts.State.CertificateFile):
+	case !path.IsAbs(user.ClientCertificate),
+		path.Base(user.ClientCertificate) == path.Base(x.facts.State.CertificateFile):
 		return ""
 	}
 	certificate, _ := x.read(user.ClientCertificate)

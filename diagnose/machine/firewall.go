@@ -55,7 +55,10 @@ func (x *examination) addressesOf(name string) (addrs []netip.Addr) {
 // isIn reports whether the destination is an address or in a CIDR.
 func (to destination) isIn(text string) bool {
 	prefix, _ := netip.ParsePrefix(text)
-	return slices.ContainsFunc(to.addrs, func(addr netip.Addr) bool { return prefix.Contains(addr) || addr.String() == text })
+	return slices.ContainsFunc(
+		to.addrs,
+		func(addr netip.Addr) bool { return prefix.Contains(addr) || addr.String() == text },
+	)
 }
 
 var portRange = regexp.MustCompile(`(\d+)(?:[:-](\d+))?`)

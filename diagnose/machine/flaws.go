@@ -73,7 +73,10 @@ func (x *examination) requirementFlaw(s *service, shown properties) host.Flaw {
 	if shown.isCurrent() {
 		required = strings.Fields(shown.get("Requires") + " " + shown.get("Requisite") + " " + shown.get("BindsTo"))
 	}
-	required = slices.DeleteFunc(required, func(name string) bool { return name == "system.slice" || name == "sysinit.target" })
+	required = slices.DeleteFunc(
+		required,
+		func(name string) bool { return name == "system.slice" || name == "sysinit.target" },
+	)
 	if len(required) == 0 {
 		return host.Flaw{}
 	}
@@ -116,7 +119,12 @@ func lastStartFlaw(s *service, shown properties) host.Flaw {
 	case !shown.isLoaded():
 		return s.flaw("", "", "systemd does not load it: %s", quote.Text(shown.get("LoadError")))
 	case status >= firstOfSystemd && status <= lastOfSystemd:
-		return s.flaw("", "", "systemd last failed to set up its process, with status %d; see: systemctl status kubelet", status)
+		return s.flaw(
+			"",
+			"",
+			"systemd last failed to set up its process, with status %d; see: systemctl status kubelet",
+			status,
+		)
 	}
 	return host.Flaw{}
 }

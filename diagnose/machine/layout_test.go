@@ -26,7 +26,11 @@ func TestAProgramIsFoundOffThePath(t *testing.T) {
 	x.put("/usr/local/bin/kubeadm", "").Mode = 0o755
 	x.put("/srv/kubelet", "").Mode = 0o755
 	x.programFolders = []string{"/srv"}
-	assert.Equal(t, []string{"/usr/local/bin/kubeadm", "/srv/kubelet", ""}, []string{x.find("kubeadm"), x.find("kubelet"), x.find("a")})
+	assert.Equal(
+		t,
+		[]string{"/usr/local/bin/kubeadm", "/srv/kubelet", ""},
+		[]string{x.find("kubeadm"), x.find("kubelet"), x.find("a")},
+	)
 }
 
 func TestWhatKubeadmWillWriteCountsAsThere(t *testing.T) {
@@ -44,7 +48,8 @@ func TestWhatKubeadmWillWriteCountsAsThere(t *testing.T) {
 
 func TestTheRunningKubeletShowsWhatAScriptHides(t *testing.T) {
 	x := examine(map[string]string{
-		dropIns + "20.conf": "[Service]\nExecStart=\nExecStart=/bin/sh a", "/proc/7/cmdline": "/opt/kubelet\x00--config=/a\x00",
+		dropIns + "20.conf": "[Service]\nExecStart=\nExecStart=/bin/sh a",
+		"/proc/7/cmdline":   "/opt/kubelet\x00--config=/a\x00",
 	})
 	x.Scope = host.AsItRuns
 	assert.Equal(t, []string{"--config=/a"}, x.readUnit(nil, nil).Value.Words)
@@ -136,9 +141,12 @@ func TestWhichRulesStopAConnection(t *testing.T) {
 			assert.Equal(t, stops, len(to.stoppedByIPTables("iptables", "*filter\n-A "+rule)) == 1)
 		})
 	}
-	assert.Equal(t, []host.Rule{{Text: "tcp dport 6443 drop", Delete: strings.Fields("nft delete rule inet a b handle 4")}},
+	assert.Equal(
+		t,
+		[]host.Rule{{Text: "tcp dport 6443 drop", Delete: strings.Fields("nft delete rule inet a b handle 4")}},
 		to.stoppedByNFTables("table inet a { # handle 1\nchain b { # handle 2\ntype filter hook output priority 0;\n"+
-			"tcp dport 6443 drop # handle 4\n}\nchain c {\ntype filter hook input priority 0;\ntcp dport 6443 drop # handle 5\n"))
+			"tcp dport 6443 drop # handle 4\n}\nchain c {\ntype filter hook input priority 0;\ntcp dport 6443 drop # handle 5\n"),
+	)
 }
 
 func FuzzFirewall(f *testing.F) {

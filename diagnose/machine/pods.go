@@ -80,9 +80,14 @@ func isOfNode(sandbox *runtimeapi.PodSandbox) bool {
 func (x *examination) containerOf(ctx context.Context, client runtimeapi.RuntimeServiceClient,
 	sandbox *runtimeapi.PodSandbox, c *runtimeapi.Container) host.Container {
 	container := host.Container{
-		Namespace: sandbox.GetMetadata().GetNamespace(), Pod: sandbox.GetMetadata().GetName(), Name: c.GetMetadata().GetName(),
-		Static: isStatic(sandbox), Running: c.GetState() == runtimeapi.ContainerState_CONTAINER_RUNNING,
-		Attempt: int(c.GetMetadata().GetAttempt()), Age: time.Since(time.Unix(0, c.GetCreatedAt())),
+		Namespace: sandbox.GetMetadata().
+			GetNamespace(),
+		Pod:     sandbox.GetMetadata().GetName(),
+		Name:    c.GetMetadata().GetName(),
+		Static:  isStatic(sandbox),
+		Running: c.GetState() == runtimeapi.ContainerState_CONTAINER_RUNNING,
+		Attempt: int(c.GetMetadata().GetAttempt()),
+		Age:     time.Since(time.Unix(0, c.GetCreatedAt())),
 	}
 	if container.Running {
 		return container

@@ -182,7 +182,9 @@ func TestPodsFailOnlySinceTheLastStart(t *testing.T) {
 	} {
 		start := time.Now().Add(time.Hour) // so that no time in this test matters
 		x := withPrograms(t, map[string]string{"journalctl": fmt.Sprintf(
-			`echo '%d.0 a kubelet[1]: "Error syncing pod, skipping" err="ErrImagePull" pod="kube-system/a"'`, time.Now().Unix())})
+			`echo '%d.0 a kubelet[1]: "Error syncing pod, skipping" err="ErrImagePull" pod="kube-system/a"'`,
+			time.Now().Unix(),
+		)})
 		x.facts.State.Age = time.Hour
 		runtime := &cri{}
 		runtime.add("kube-system", "flannel-a", "", 1)

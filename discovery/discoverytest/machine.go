@@ -84,9 +84,15 @@ func (*machine) Hostname() string { return NodeName }
 func (m *machine) Examine(_ context.Context, q host.Query) *host.Examination {
 	const version = "v1.34.3"
 	f := &host.Facts{
-		Scope: q.Scope, Hostname: NodeName, Kubeadm: fact.Known(version), Kubelet: fact.Known(version),
-		Addresses: fact.Known([]netip.Addr{netip.MustParseAddr("192.0.2.20")}), DefaultRoutes: fact.Known([]string{"IPv4"}),
-		Preflight: fact.Known(map[string]string{}), Unit: fact.Known(host.Unit{}), Refusal: fact.Known(""),
+		Scope:         q.Scope,
+		Hostname:      NodeName,
+		Kubeadm:       fact.Known(version),
+		Kubelet:       fact.Known(version),
+		Addresses:     fact.Known([]netip.Addr{netip.MustParseAddr("192.0.2.20")}),
+		DefaultRoutes: fact.Known([]string{"IPv4"}),
+		Preflight:     fact.Known(map[string]string{}),
+		Unit:          fact.Known(host.Unit{}),
+		Refusal:       fact.Known(""),
 		Settings: kubelet.Settings{
 			"--bootstrap-kubeconfig": {Value: host.BootstrapConf},
 			"--kubeconfig":           {Value: host.KubeletConf},
@@ -98,9 +104,14 @@ func (m *machine) Examine(_ context.Context, q host.Query) *host.Examination {
 			Service:      "containerd",
 			CgroupDriver: "systemd",
 		},
-		Swap: fact.Known[[]string](nil), Ports: fact.Known[[]int](nil), InotifyLeft: fact.Known(true),
-		Cgroups: fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),
-		State:   host.KubeletState{Files: fact.Known[[]string](nil), Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist)},
+		Swap:        fact.Known[[]string](nil),
+		Ports:       fact.Known[[]int](nil),
+		InotifyLeft: fact.Known(true),
+		Cgroups:     fact.Known(host.Cgroups{V2: true, Controllers: []string{"cpu", "cpuset", "memory", "pids"}}),
+		State: host.KubeletState{
+			Files:       fact.Known[[]string](nil),
+			Certificate: fact.Of(host.Certificate{}, fs.ErrNotExist),
+		},
 	}
 	for _, name := range m.faults {
 		if apply := machineFaults()[name]; apply != nil {

@@ -33,8 +33,13 @@ var (
 			"kubectl create clusterrolebinding kubeadm:cluster-admins --clusterrole=cluster-admin " +
 			"--group=kubeadm:cluster-admins"})
 	PermissionMissing = cluster.add(Cause{
-		ID: "permission-missing", HealsWithin: cacheSync, Code: k.CodePermissionMissing, Means: "a caller's own expectation is not met",
-		Fix: grant, Confirm: "`can-i`, as the finding's identity"})
+		ID:          "permission-missing",
+		HealsWithin: cacheSync,
+		Code:        k.CodePermissionMissing,
+		Means:       "a caller's own expectation is not met",
+		Fix:         grant,
+		Confirm:     "`can-i`, as the finding's identity",
+	})
 	PermissionTooBroad = cluster.add(Cause{
 		ID: "permission-too-broad", Code: k.CodePermissionTooBroad, Severity: k.Warning,
 		Means:   "anonymous clients or tokens may read all Secrets, or write cluster-info",

@@ -120,18 +120,23 @@ var (
 				Sample: "Failed to create pod sandbox: open /run/systemd/resolve/resolv.conf: no such file or directory"},
 		}})
 	NodeIPInvalid = kubelet.add(Cause{
-		ID: "node-ip-invalid", Live: WhenProgramsAreAsked, Code: k.CodeNodeIPInvalid, Means: "the kubelet cannot use its --node-ip",
-		Fix: "Give one address of this machine, or one of each family.",
+		ID:    "node-ip-invalid",
+		Live:  WhenProgramsAreAsked,
+		Code:  k.CodeNodeIPInvalid,
+		Means: "the kubelet cannot use its --node-ip",
+		Fix:   "Give one address of this machine, or one of each family.",
 		OnMachine: "Correct kubeletExtraArgs in the KubeadmConfigTemplate or the KubeadmControlPlane, so that new " +
 			"Machines get it.",
-		Confirm: "The kubelet's log", Note: "A warning where it drops the value.",
+		Confirm: "The kubelet's log",
+		Note:    "A warning where it drops the value.",
 		Lines: []Line{
 			{From: Kubelet, Until: Registered, Names: `(--node-ip "?[^" ]+)`, Has: Phrases{"bad --node-ip",
 				"dual-stack --node-ip"}, Sample: `"command failed" err="failed to run Kubelet: bad --node-ip a,b"`},
 			{From: Kubelet, Kind: Warned, Names: `node IP:? "?([^" ]+)`, Has: Phrases{"failed to validate nodeIP",
 				"not found in the host's network interfaces"},
 				Sample: `failed to validate nodeIP: node IP: "192.0.2.9" not found in the host's network interfaces`},
-		}})
+		},
+	})
 	KubeletNotRunning = kubelet.add(Cause{
 		ID: "kubelet-not-running", Role: Symptom, Code: k.CodeKubeletNotRunning, IfExplained: Drop,
 		Means: "the kubelet did not start or did not become healthy. This is a symptom. Its usual causes: swap is on; " +
@@ -201,7 +206,16 @@ var (
 				"Failed to listen and serve", "Failed to initialize internal modules", "Failed to initialize CSINode after"},
 				Not:    Phrases{"config.yaml: no such file", "bootstrap-kubelet.conf: no such file", InContainer},
 				Sample: `"command failed" err="failed to run Kubelet: the moon is full"`},
-			{From: Kubelet, Kind: UnknownFatal, Until: Registered | Ready, Has: Phrases{FatalLevel + OfKubelet},
-				Not: Phrases{"config.yaml: no such file", "bootstrap-kubelet.conf: no such file"}, Sample: "F0102 03:04:05.000000 70 kubelet.go:1] the moon is full"},
+			{
+				From:  Kubelet,
+				Kind:  UnknownFatal,
+				Until: Registered | Ready,
+				Has:   Phrases{FatalLevel + OfKubelet},
+				Not: Phrases{
+					"config.yaml: no such file",
+					"bootstrap-kubelet.conf: no such file",
+				},
+				Sample: "F0102 03:04:05.000000 70 kubelet.go:1] the moon is full",
+			},
 		}})
 )

@@ -162,12 +162,39 @@ var (
 		"Temporary failure in name resolution", "actively refused", "timeout=10s: EOF", "cluster-info: EOF",
 		"timeout=10s: context deadline exceeded", "http2: client connection lost"}
 	// harmlessErrors are those that the kubelet of a healthy node repeats, or that are a workload's own.
-	harmlessErrors = Phrases{"Nameserver limits", "ClusterDNS", "Search Line limits", "CrashLoopBackOff", "ImagePullBackOff",
-		"ErrImage", "PullImage from image service", "CreateContainerConfigError", "unmounted volumes", "MountVolume.SetUp",
-		"Couldn't get secret", "Couldn't get configMap", "Error preparing data for projected volume", "code = NotFound",
-		"stats", "cadvisor", "Unable to read config path", "ExecSync", "Probe errored", "upgradeaware.go", "conn.go",
-		"PLEG is not healthy: pleg has yet", "may not have completed yet", "Image garbage collection failed once",
-		"Housekeeping took longer", "mirror pod", "RemoveStaleState", "orphaned pod", "log rotat", "rotate log", "Unable to authenticate the request"}
+	harmlessErrors = Phrases{
+		"Nameserver limits",
+		"ClusterDNS",
+		"Search Line limits",
+		"CrashLoopBackOff",
+		"ImagePullBackOff",
+		"ErrImage",
+		"PullImage from image service",
+		"CreateContainerConfigError",
+		"unmounted volumes",
+		"MountVolume.SetUp",
+		"Couldn't get secret",
+		"Couldn't get configMap",
+		"Error preparing data for projected volume",
+		"code = NotFound",
+		"stats",
+		"cadvisor",
+		"Unable to read config path",
+		"ExecSync",
+		"Probe errored",
+		"upgradeaware.go",
+		"conn.go",
+		"PLEG is not healthy: pleg has yet",
+		"may not have completed yet",
+		"Image garbage collection failed once",
+		"Housekeeping took longer",
+		"mirror pod",
+		"RemoveStaleState",
+		"orphaned pod",
+		"log rotat",
+		"rotate log",
+		"Unable to authenticate the request",
+	}
 	// runtimeUnits are the container runtimes, as systemd names them.
 	runtimeUnits = Phrases{"containerd.service:", "crio.service:", "cri-docker.service:", "docker.service:"}
 )

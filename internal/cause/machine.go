@@ -28,10 +28,19 @@ var (
 		Means:    "a program with which the container runtime starts Pods is not installed",
 		Fix:      "Install {file} on that machine, or correct its name in the container runtime's configuration.",
 		Lines: []Line{
-			{From: Runtime, Kind: Retried, Until: PodStarted, Names: `(?:exec: |installed |fork/exec )"?([\w./-]+)`,
-				Has: Phrases{"executable file not found", "binary not installed", "fork/exec"},
-				And: Phrases{"sandbox", "failed to create shim"}, Not: Phrases{"unable to start container process", "starting container process"},
-				Sample: `failed to create shim task: exec: "runc": executable file not found in $PATH`},
+			{
+				From:  Runtime,
+				Kind:  Retried,
+				Until: PodStarted,
+				Names: `(?:exec: |installed |fork/exec )"?([\w./-]+)`,
+				Has:   Phrases{"executable file not found", "binary not installed", "fork/exec"},
+				And: Phrases{
+					"sandbox",
+					"failed to create shim",
+				},
+				Not:    Phrases{"unable to start container process", "starting container process"},
+				Sample: `failed to create shim task: exec: "runc": executable file not found in $PATH`,
+			},
 		}})
 	UnitMasked = machine.add(Cause{
 		ID: "unit-masked", Code: k.CodeProgramMissing, Means: "the kubelet's unit is masked",
@@ -114,9 +123,19 @@ var (
 		Lines: []Line{
 			{From: Runtime, Kind: UnknownFatal, Until: Registered | PodStarted, Has: Phrases{FatalLevel + OfRuntime},
 				Sample: `containerd[7]: time="2030-01-02T03:04:05Z" level=fatal msg="the moon is full"`},
-			{From: Systemd, Kind: Trailer, Until: Registered | PodStarted, Names: `([\w-]+)\.service`, Has: runtimeUnits,
-				And:    Phrases{"service: Main process exited", "service: Active: failed", "service: Active: activating (auto-restart)"},
-				Sample: "containerd.service: Main process exited, code=exited, status=1/FAILURE"},
+			{
+				From:  Systemd,
+				Kind:  Trailer,
+				Until: Registered | PodStarted,
+				Names: `([\w-]+)\.service`,
+				Has:   runtimeUnits,
+				And: Phrases{
+					"service: Main process exited",
+					"service: Active: failed",
+					"service: Active: activating (auto-restart)",
+				},
+				Sample: "containerd.service: Main process exited, code=exited, status=1/FAILURE",
+			},
 		}})
 	RuntimeCannotBeRun = machine.add(Cause{
 		ID: "runtime-cannot-be-run", Code: k.CodeProgramMissing, Explains: ofRuntime, Named: Unit,
@@ -130,9 +149,16 @@ var (
 		ID: "runtime-errs", Role: Symptom, Live: Always, Code: k.CodeNodeNotReady, IfExplained: Drop,
 		Means: "the container runtime reports an error, and nothing later shows that it is over", Fix: askMachine,
 		Lines: []Line{
-			{From: Runtime, Kind: UnknownError, Until: Ready | PodStarted, Has: Phrases{ErrorLevel + OfRuntime},
-				Not:    append(Phrases{"not found", "tracing", "failed to load cni during init", "ttrpc: closed"}, harmlessErrors...),
-				Sample: `containerd[7]: time="2030-01-02T03:04:05Z" level=error msg="the moon is full"`},
+			{
+				From:  Runtime,
+				Kind:  UnknownError,
+				Until: Ready | PodStarted,
+				Has:   Phrases{ErrorLevel + OfRuntime},
+				Not: append(
+					Phrases{"not found", "tracing", "failed to load cni during init", "ttrpc: closed"},
+					harmlessErrors...),
+				Sample: `containerd[7]: time="2030-01-02T03:04:05Z" level=error msg="the moon is full"`,
+			},
 		}})
 	RuntimeHangs = machine.add(Cause{
 		ID: "runtime-hangs", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, HealsWithin: AnyTime,

@@ -83,8 +83,14 @@ var (
 				Sample: `Error registering network: failed to acquire lease: node "worker-1" pod cidr not assigned`},
 		}})
 	ControlPlaneNotRunning = pods.add(Cause{
-		ID: "control-plane-not-running", Role: Symptom, Code: k.CodeControlPlaneNotRunning, IfExplained: Drop, HealsWithin: AnyTime,
-		Means: "the kubelet runs, and the control plane's static Pods do not", Fix: askMachine, Confirm: "`crictl ps -a`",
+		ID:          "control-plane-not-running",
+		Role:        Symptom,
+		Code:        k.CodeControlPlaneNotRunning,
+		IfExplained: Drop,
+		HealsWithin: AnyTime,
+		Means:       "the kubelet runs, and the control plane's static Pods do not",
+		Fix:         askMachine,
+		Confirm:     "`crictl ps -a`",
 		Lines: []Line{
 			{From: Kubeadm, Kind: Vague, Has: Phrases{"The API server is not healthy after",
 				"kube-apiserver is not healthy after", "kube-scheduler is not healthy after",
@@ -103,7 +109,8 @@ var (
 			{From: APIServer, Kind: HarmlessAtFirst, Until: Serving, Repeats: true,
 				Has: Phrases{"127.0.0.1:2379: connect: connection refused"}, And: Phrases{"addrConn.createTransport"},
 				Sample: "addrConn.createTransport failed to connect: dial tcp 127.0.0.1:2379: connect: connection refused"},
-		}})
+		},
+	})
 	ManifestInvalid = pods.add(Cause{
 		ID: "manifest-invalid", Live: Always, Code: k.CodeSystemPodFailed,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
@@ -115,8 +122,12 @@ var (
 					`path="/etc/kubernetes/manifests/etcd.yaml"`},
 		}})
 	CNIConfigMissing = pods.add(Cause{
-		ID: "cni-config-missing", Live: Always, Code: k.CodeCNIConfigMissing, Explains: Codes{k.CodeNodeNotReady}, HealsWithin: AnyTime,
-		Means: "the container runtime has no network configuration, so the Node is not Ready",
+		ID:          "cni-config-missing",
+		Live:        Always,
+		Code:        k.CodeCNIConfigMissing,
+		Explains:    Codes{k.CodeNodeNotReady},
+		HealsWithin: AnyTime,
+		Means:       "the container runtime has no network configuration, so the Node is not Ready",
 		Fix: "Install a network plugin in the cluster. If there is one, see why its Pod on this node does not run:\n" +
 			"kubectl get pods --all-namespaces -o wide",
 		Confirm: "`ls /etc/cni/net.d`; `crictl info`",
@@ -132,7 +143,8 @@ var (
 			{From: Kubelet, Kind: HarmlessAtFirst, Until: Ready, Has: noNetwork,
 				Sample: `"Container runtime network not ready" networkReady="NetworkReady=false message:cni plugin not ` +
 					`initialized"`},
-		}})
+		},
+	})
 	CNIPluginMissing = pods.add(Cause{
 		ID: "cni-plugin-missing", Live: Always, Code: k.CodeCNIPluginMissing,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
@@ -225,13 +237,20 @@ var (
 				Sample: `"Eviction manager: must evict pod(s) to reclaim" resourceName="ephemeral-storage"`},
 		}})
 	NodeNotReady = pods.add(Cause{
-		ID: "node-not-ready", Role: Symptom, Code: k.CodeNodeNotReady, IfExplained: Drop, HealsWithin: AnyTime, Means: "the Node is not Ready",
-		Fix: askMachine, Confirm: "`kubectl describe node`",
+		ID:          "node-not-ready",
+		Role:        Symptom,
+		Code:        k.CodeNodeNotReady,
+		IfExplained: Drop,
+		HealsWithin: AnyTime,
+		Means:       "the Node is not Ready",
+		Fix:         askMachine,
+		Confirm:     "`kubectl describe node`",
 		Lines: []Line{
 			{From: Kubectl, Kind: Vague, Until: Ready, Has: Phrases{"NotReady <none>", "NotReady control-plane",
 				"NotReady master", "False KubeletNotReady", "PLEG is not healthy: pleg was last seen active"},
 				Sample: "worker-1   NotReady   <none>   5m   v1.34.3"},
 			{From: AnyProgram, Kind: Vague, Until: Ready, Has: Phrases{"reason: KubeletNotReady"},
 				Not: ofKubeletsLog, Sample: "reason: KubeletNotReady"},
-		}})
+		},
+	})
 )

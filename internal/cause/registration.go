@@ -277,9 +277,17 @@ var (
 		Means: "the installer cannot log in to a machine",
 		Fix:   "Check that machine's address, its SSH port, and the user and key in the installer's inventory.",
 		Lines: []Line{
-			{From: AnyProgram, Names: `connection to (\S+:\d+)|connect to host (\S+ port \d+)`, Until: Joined,
-				Has:    Phrases{"could not establish connection to", "Failed to connect to the host via ssh", "ssh: handshake failed"},
-				Sample: "failed: [a] could not establish connection to 192.0.2.11:22: connection refused"},
+			{
+				From:  AnyProgram,
+				Names: `connection to (\S+:\d+)|connect to host (\S+ port \d+)`,
+				Until: Joined,
+				Has: Phrases{
+					"could not establish connection to",
+					"Failed to connect to the host via ssh",
+					"ssh: handshake failed",
+				},
+				Sample: "failed: [a] could not establish connection to 192.0.2.11:22: connection refused",
+			},
 		}})
 	DiscoveryTimedOut = registration.add(Cause{
 		ID: "discovery-timed-out", Role: Symptom, Code: k.CodeJoinFailed, Ask: Node,

@@ -42,9 +42,15 @@ var (
 		Confirm: "`kubeadm token list` shows the usages.",
 		Note:    "A warning from `token.Check` when no usage was asked for."})
 	TokenRejected = tokens.add(Cause{
-		ID: "token-rejected", Live: Always, Code: k.CodeTokenRejected, Explains: Codes{k.CodeSignatureMissing}, IfExplained: Drop,
-		Means: "the API server rejects the token; most often it has expired", Fix: newCommand, OnMachine: newMachine,
-		Confirm: "Diagnose again with `--kubeconfig`.",
+		ID:          "token-rejected",
+		Live:        Always,
+		Code:        k.CodeTokenRejected,
+		Explains:    Codes{k.CodeSignatureMissing},
+		IfExplained: Drop,
+		Means:       "the API server rejects the token; most often it has expired",
+		Fix:         newCommand,
+		OnMachine:   newMachine,
+		Confirm:     "Diagnose again with `--kubeconfig`.",
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"failed to get config map: Unauthorized",
 				"failed to get config map: the server has asked for the client to provide credentials",
@@ -57,7 +63,8 @@ var (
 				Has: Phrases{"cannot create certificate signing request: Unauthorized",
 					"cannot create certificate signing request: the server has asked"},
 				Sample: "cannot create certificate signing request: Unauthorized"},
-		}})
+		},
+	})
 	TokenAuthDisabled = tokens.add(Cause{
 		ID: "token-auth-disabled", HealsWithin: cacheSync, Code: k.CodeTokenAuthDisabled,
 		Means: "the API server authenticates no bootstrap token",
@@ -65,16 +72,23 @@ var (
 			"control-plane node, and in kubeadm-config if it is off there.",
 		Confirm: "Read the API server's arguments."})
 	SignatureMissing = tokens.add(Cause{
-		ID: "signature-missing", Role: Symptom, Code: k.CodeSignatureMissing, Ask: Admin, IfExplained: Refer, HealsWithin: AnyTime,
+		ID:          "signature-missing",
+		Role:        Symptom,
+		Code:        k.CodeSignatureMissing,
+		Ask:         Admin,
+		IfExplained: Refer,
+		HealsWithin: AnyTime,
 		Means: "cluster-info has no signature for the token. This is a symptom. Its usual causes: the token has " +
 			"expired or is unknown; the controller manager is down; its bootstrap signer is off or blocked",
-		Fix: askAdmin, Confirm: "Diagnose again with `--ca-file` or `--kubeconfig`.",
+		Fix:     askAdmin,
+		Confirm: "Diagnose again with `--ca-file` or `--kubeconfig`.",
 		Lines: []Line{
 			{From: Kubeadm, Kind: Vague, Until: Discovered, Names: TokenID, Has: Phrases{"could not find a JWS signature",
 				"does not yet contain a JWS signature", "no JWS signed token in the cluster-info"},
 				Sample: "error execution phase preflight: couldn't validate the identity of the API Server: could not find a " +
 					`JWS signature in the cluster-info ConfigMap for token ID "abcdef"`},
-		}})
+		},
+	})
 	SignatureInvalid = tokens.add(Cause{
 		ID: "signature-invalid", Code: k.CodeSignatureInvalid, Ask: Admin, Explains: Codes{k.CodeTokenRejected},
 		IfExplained: Refer,
@@ -93,8 +107,12 @@ var (
 		Fix:     "Check that the controller manager runs. " + thenWakeSigner + wakeSigner,
 		Confirm: "Check that the controller manager runs."})
 	ControllerManagerDown = tokens.add(Cause{
-		ID: "controller-manager-down", HealsWithin: componentRestart, Code: k.CodeControllerManagerDown, Explains: idle, IfExplained: Refer,
-		Means: "kube-controller-manager does not run, so nothing signs cluster-info or issues certificates",
+		ID:          "controller-manager-down",
+		HealsWithin: componentRestart,
+		Code:        k.CodeControllerManagerDown,
+		Explains:    idle,
+		IfExplained: Refer,
+		Means:       "kube-controller-manager does not run, so nothing signs cluster-info or issues certificates",
 		Fix: "Read why it stopped, and start it again. On a control-plane node:\n" +
 			"tail -n 20 /var/log/pods/*/kube-controller-manager/*.log",
 		Confirm: "`kubectl -n kube-system get lease kube-controller-manager -o yaml`",
@@ -102,7 +120,8 @@ var (
 			{From: Kubectl, Kind: Retried, Has: Phrases{"kube-controller-manager"}, And: Phrases{"CrashLoopBackOff"},
 				Not:    Phrases{"Error syncing pod"},
 				Sample: "kube-controller-manager-cp1   0/1   CrashLoopBackOff   7   12m"},
-		}})
+		},
+	})
 	SignerDisabled = tokens.add(Cause{
 		ID: "signer-disabled", Code: k.CodeSignerDisabled, Explains: signer,
 		Means:   "the controller manager does not run the bootstrap signer",

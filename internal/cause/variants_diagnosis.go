@@ -22,8 +22,10 @@ var (
 		"Remove the link {file}, and then write a file of that name with a nameserver line for each of your DNS servers.")
 	CNIConfigHides = CNIPluginMissing.variant("cni-config-hides", moveCNIConfig)
 	NetworkHides   = NetworkOfNoPlugin.variant("network-hides", moveCNIConfig)
-	LeasesStale    = PodAddressesExhausted.variant("leases-stale",
-		"Move aside the reservations of the Pods that are gone:\nmkdir -p {folder}.old && cd {folder} && mv {advice} {folder}.old")
+	LeasesStale    = PodAddressesExhausted.variant(
+		"leases-stale",
+		"Move aside the reservations of the Pods that are gone:\nmkdir -p {folder}.old && cd {folder} && mv {advice} {folder}.old",
+	)
 	ManifestMoved = ManifestLost.variant("manifest-moved",
 		"Unless it was moved away on purpose, put it back:\nmv -n {file} {value}")
 	ProgramUnusable = ProgramMissing.variant("program-unusable",

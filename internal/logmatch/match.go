@@ -123,7 +123,10 @@ func (m *matcher) open(piece string) {
 // readLine reads a line of a file, which may hold many of a program, as in an installer's JSON.
 func (m *matcher) readLine(text string, number int) {
 	text = plain(asText(strings.ReplaceAll(text, "\u00a0", " "))) // a web page has no-break spaces
-	if strings.Contains(text, `"MESSAGE"`) {                      // one entry of a journal, whose host and time may come after it
+	if strings.Contains(
+		text,
+		`"MESSAGE"`,
+	) { // one entry of a journal, whose host and time may come after it
 		m.readPrinted(text, number)
 		return
 	}

@@ -72,7 +72,10 @@ func klogRecord(head string) record {
 	switch {
 	case strings.HasSuffix(header[:max(space, 0)], " 1"): // the first process of a container
 		r.program = cause.InPod
-	case file == "memcache.go", file == "checks.go", file == "token.go", file == "round_trippers.go": // kubectl and kubeadm
+	case file == "memcache.go",
+		file == "checks.go",
+		file == "token.go",
+		file == "round_trippers.go": // kubectl and kubeadm
 		r.program = ""
 	}
 	return r
@@ -110,8 +113,10 @@ var (
 	preflightError = regexp.MustCompile(`\A\[ERROR [A-Z][\w.\\:-]{1,200}\]:`)
 	eventRow       = regexp.MustCompile(`(?:\A|\s)(Warning|Normal)\s+[A-Z]\w+\s+(?:\d+[smhd]|<\w+>|\w+/)`)
 	conditionRow   = regexp.MustCompile(`\b(?:Ready\s+True|Pressure\s+False)\s|message"?: "?kubelet is posting`)
-	installerError = regexp.MustCompile(`\]: (?:FAILED|UNREACHABLE)! =>|failed: \[[\w.-]+\]:? \S|Failed to run module scripts|` +
-		`Error: failed to .* on host\(`)
+	installerError = regexp.MustCompile(
+		`\]: (?:FAILED|UNREACHABLE)! =>|failed: \[[\w.-]+\]:? \S|Failed to run module scripts|` +
+			`Error: failed to .* on host\(`,
+	)
 )
 
 // marksOf returns the marks of a piece, which the catalogue's lines may ask for.
@@ -154,7 +159,8 @@ func isProse(before string) bool { return threeWords.MatchString(before[max(0, l
 
 // isSearch reports whether a line is a command that looks for words, which therefore prove nothing.
 func isSearch(line string) bool {
-	return strings.Contains(line, "grep ") && len(line) < 400 && (prompt.MatchString(line) || strings.Contains(line, "| grep "))
+	return strings.Contains(line, "grep ") && len(line) < 400 &&
+		(prompt.MatchString(line) || strings.Contains(line, "| grep "))
 }
 
 var statusHeading = regexp.MustCompile(`([\w@-]+\.service) - `)

@@ -74,7 +74,8 @@ func pieces(text string) iter.Seq2[string, bool] {
 	return func(yield func(piece string, opens bool) bool) {
 		start, opens := 0, false
 		for i := 0; i <= len(text); i++ {
-			if i < len(text) && (!mayOpen[text[i]] || text[i] != '\n' && !opensMessage(text[i:], i == start || strings.HasSuffix(text[:i], "]: "))) {
+			if i < len(text) &&
+				(!mayOpen[text[i]] || text[i] != '\n' && !opensMessage(text[i:], i == start || strings.HasSuffix(text[:i], "]: "))) {
 				continue
 			}
 			if piece := strings.TrimSpace(text[start:i]); piece != "" && !yield(piece, opens) {

@@ -10,7 +10,9 @@ import (
 )
 
 // commandLine matches the command that an installer shows beside its error. That is where passwords stand.
-var commandLine = regexp.MustCompile("(\"cmd\": ?|command `|exec command: |run command: )(?:\\[[^\\]]*\\]|\"[^\"]*\"|[^`]*`|sudo .*\")")
+var commandLine = regexp.MustCompile(
+	"(\"cmd\": ?|command `|exec command: |run command: )(?:\\[[^\\]]*\\]|\"[^\"]*\"|[^`]*`|sudo .*\")",
+)
 
 // masked returns a hit's text without secrets. One may have begun on the line above.
 func (h *hit) masked() string {

@@ -83,7 +83,12 @@ func (m *Model) checkAPIServerFlags(args []kubeadm.Arg) {
 		for _, arg := range others {
 			names = append(names, quote.Name(arg.Name))
 		}
-		m.Own.Skip("api-server", "%s: it is not known whether the API server takes %s", others[0].At.Place(), quote.List(names))
+		m.Own.Skip(
+			"api-server",
+			"%s: it is not known whether the API server takes %s",
+			others[0].At.Place(),
+			quote.List(names),
+		)
 	}
 }
 

@@ -18,12 +18,19 @@ import (
 const requestSubject = "the kubelet's certificate request"
 
 var certificateChecks = []check{
-	{part: "dry-run", when: func(s *snapshot.Snapshot) bool { return s.Request.Asked && !s.Request.Value.Failure.Is(fact.Forbidden) },
+	{
+		part: "dry-run",
+		when: func(s *snapshot.Snapshot) bool { return s.Request.Asked && !s.Request.Value.Failure.Is(fact.Forbidden) },
 		judge: func(s *snapshot.Snapshot) outcome {
 			return admission(s.Request.Value, requestSubject, "a dry run as the token")
-		}},
+		},
+	},
 	{part: "signer", when: notIssued, judge: signingArguments},
-	{part: "approval", needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Approval} }, judge: approval},
+	{
+		part:  "approval",
+		needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Approval} },
+		judge: approval,
+	},
 	{part: "requests", when: notIssued, judge: stuckRequest},
 	{judge: issuance},
 }

@@ -69,7 +69,10 @@ func upload(s *snapshot.Snapshot) outcome {
 	case len(lacked) > 0:
 		return found(incomplete.At(subject, "it lacks: %s", quote.List(lacked)))
 	}
-	return outcome{saw: "--certificate-key decrypts the uploaded certificates", lacks: needs{"permissions": s.Reviews.Certs}}
+	return outcome{
+		saw:   "--certificate-key decrypts the uploaded certificates",
+		lacks: needs{"permissions": s.Reviews.Certs},
+	}
 }
 
 // uploadedAs names the entries of the upload that are in a state.

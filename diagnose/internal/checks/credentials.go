@@ -101,8 +101,12 @@ func isMisnamed(s *snapshot.Snapshot) bool {
 
 func misnamed(machine host.Facts, c cause.Cause) finding {
 	subject := cmp.Or(machine.Settings["--hostname-override"].Source, quote.Text(machine.State.CertificateFile))
-	return c.At(subject, "the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
-		quote.Value(machine.State.Certificate.Value.Node), quote.Value(machine.NodeName()))
+	return c.At(
+		subject,
+		"the kubelet's certificate is for %s, and it registers as %s, which that certificate does not allow",
+		quote.Value(machine.State.Certificate.Value.Node),
+		quote.Value(machine.NodeName()),
+	)
 }
 
 func rejectedCertificate(kubelet host.KubeletState) finding {

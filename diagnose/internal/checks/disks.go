@@ -39,7 +39,11 @@ func flawOfFolder(folder host.Folder) (f finding, isWrong bool) {
 		return cause.MountReadOnly.With(cause.Folder, mount).At(mount,
 			"this file system is read-only, so nothing can be written in %s", quote.Text(folder.Path)), true
 	case folder.Flaw != host.Flaw{}:
-		return cause.FolderUnusable.At(quote.Text(folder.Flaw.Place), "nothing can be written there: %s", folder.Flaw.Problem), true
+		return cause.FolderUnusable.At(
+			quote.Text(folder.Flaw.Place),
+			"nothing can be written there: %s",
+			folder.Flaw.Problem,
+		), true
 	}
 	return finding{}, false
 }
@@ -50,11 +54,28 @@ func shortage(settings kubelet.Settings, folder host.Folder, isKubelets bool) (f
 	var leastSpace, leastInodes uint64
 	switch {
 	case isKubelets:
-		leastSpace, leastInodes = settings.EvictsBelow(kubelet.NodeSpace, folder.Size), settings.EvictsBelow(kubelet.NodeInodes, folder.Inodes)
+		leastSpace, leastInodes = settings.EvictsBelow(
+			kubelet.NodeSpace,
+			folder.Size,
+		), settings.EvictsBelow(
+			kubelet.NodeInodes,
+			folder.Inodes,
+		)
 	case folder.HoldsImages:
-		leastSpace, leastInodes = settings.EvictsBelow(kubelet.ImageSpace, folder.Size), settings.EvictsBelow(kubelet.ImageInodes, folder.Inodes)
+		leastSpace, leastInodes = settings.EvictsBelow(
+			kubelet.ImageSpace,
+			folder.Size,
+		), settings.EvictsBelow(
+			kubelet.ImageInodes,
+			folder.Inodes,
+		)
 	}
-	subject, inodesLow := quote.Text(folder.Path), cause.InodesLow.With(cause.Folder, quote.Text(cmp.Or(folder.Mount, folder.Path)))
+	subject, inodesLow := quote.Text(
+		folder.Path,
+	), cause.InodesLow.With(
+		cause.Folder,
+		quote.Text(cmp.Or(folder.Mount, folder.Path)),
+	)
 	switch {
 	case folder.Inodes > 0 && folder.FreeInodes == 0:
 		return inodesLow.At(subject, "its file system has no free inodes"), true

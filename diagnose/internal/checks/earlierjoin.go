@@ -56,7 +56,9 @@ func leftovers(s *snapshot.Snapshot) outcome {
 	isData := func(name string) bool { return !strings.HasPrefix(name, path.Dir(host.KubeletConf)+"/") }
 	c := cause.LeftoversOfWorker
 	switch {
-	case kubelet.Has(host.Manifest("etcd")), kubelet.Has(host.Manifest("kube-apiserver")), slices.ContainsFunc(files, isData):
+	case kubelet.Has(host.Manifest("etcd")),
+		kubelet.Has(host.Manifest("kube-apiserver")),
+		slices.ContainsFunc(files, isData):
 		c = cause.LeftoversOfControlPlane
 	case holdsNode(s):
 		c = cause.LeftoversWithNode

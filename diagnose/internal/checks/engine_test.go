@@ -65,8 +65,12 @@ func TestWhatIsSkippedAndWhatIsNotCovered(t *testing.T) {
 	})
 	judge(t, beforeJoin, []row{
 		{"a machine", func(world) {}, "", "!" + machine},
-		{"with no join", func(w world) { w.Given = snapshot.Given{Machine: true, Question: snapshot.AboutMachine} }, "no verdict",
-			"give its arguments"},
+		{
+			"with no join",
+			func(w world) { w.Given = snapshot.Given{Machine: true, Question: snapshot.AboutMachine} },
+			"no verdict",
+			"give its arguments",
+		},
 	})
 }
 

@@ -19,24 +19,44 @@ import (
 )
 
 var hostChecks = []check{
-	{part: "swap", needs: func(s *snapshot.Snapshot) needs { return needs{"/proc/swaps": s.Host.Value.Swap} }, judge: swap},
-	{part: "cgroups", needs: func(s *snapshot.Snapshot) needs { return needs{"the cgroups": s.Host.Value.Cgroups} }, judge: cgroups},
+	{
+		part:  "swap",
+		needs: func(s *snapshot.Snapshot) needs { return needs{"/proc/swaps": s.Host.Value.Swap} },
+		judge: swap,
+	},
+	{
+		part:  "cgroups",
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the cgroups": s.Host.Value.Cgroups} },
+		judge: cgroups,
+	},
 	{part: "kernel", judge: kernel},
 	{part: "forwarding", when: isNode, judge: forwarding},
-	{part: "ports", needs: func(s *snapshot.Snapshot) needs { return needs{"the listening ports": s.Host.Value.Ports} }, judge: ports},
-	{part: "addresses", when: func(s *snapshot.Snapshot) bool { return s.Given.ControlPlane && toJoin(s) }, judge: advertiseAddress,
+	{
+		part:  "ports",
+		needs: func(s *snapshot.Snapshot) needs { return needs{"the listening ports": s.Host.Value.Ports} },
+		judge: ports,
+	},
+	{
+		part:  "addresses",
+		when:  func(s *snapshot.Snapshot) bool { return s.Given.ControlPlane && toJoin(s) },
+		judge: advertiseAddress,
 		needs: func(s *snapshot.Snapshot) needs {
 			return needs{"the addresses": s.Host.Value.Addresses, "the routes": s.Host.Value.DefaultRoutes}
-		}},
+		},
+	},
 	{
 		part:  "inotify",
 		needs: func(s *snapshot.Snapshot) needs { return needs{"the inotify limit": s.Host.Value.InotifyLeft} },
 		judge: inotify,
 	},
 	{part: "disk", judge: folders},
-	{part: "loopback", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.LoopbackDown }, judge: func(*snapshot.Snapshot) outcome {
-		return found(cause.LoopbackDown.Stated("this machine"))
-	}},
+	{
+		part: "loopback",
+		when: func(s *snapshot.Snapshot) bool { return s.Host.Value.LoopbackDown },
+		judge: func(*snapshot.Snapshot) outcome {
+			return found(cause.LoopbackDown.Stated("this machine"))
+		},
+	},
 	{part: "certificates", when: isNode, judge: controlPlaneCertificates},
 	{part: "preflight", when: func(s *snapshot.Snapshot) bool { return s.Host.Value.Preflight.Asked }, judge: preflight},
 }
@@ -108,9 +128,13 @@ func forwarding(s *snapshot.Snapshot) (o outcome) {
 		o.findings = append(o.findings, wrongSysctl(host.IPForward, "1").As(kubejoin.Warning).At("/proc/sys/"+host.IPForward,
 			"it is 0, so Pods on this node reach nothing outside it"))
 	}
-	if filter := machine.Sysctls[host.BridgeFilter]; machine.Runtime.Bridge.Name != "" && (filter.Absent() || filter.Value == "0") {
-		o.findings = append(o.findings, wrongSysctl(host.BridgeFilter, "1").As(kubejoin.Warning).At("/proc/sys/"+host.BridgeFilter,
-			"it is off, or br_netfilter is not loaded, so Pods do not reach a Service whose Pod is on the same node"))
+	if filter := machine.Sysctls[host.BridgeFilter]; machine.Runtime.Bridge.Name != "" &&
+		(filter.Absent() || filter.Value == "0") {
+		o.findings = append(
+			o.findings,
+			wrongSysctl(host.BridgeFilter, "1").As(kubejoin.Warning).At("/proc/sys/"+host.BridgeFilter,
+				"it is off, or br_netfilter is not loaded, so Pods do not reach a Service whose Pod is on the same node"),
+		)
 	}
 	return o
 }

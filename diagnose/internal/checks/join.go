@@ -24,14 +24,22 @@ import (
 var permissionChecks = []check{
 	{needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Join} }, judge: permissions},
 	reviewed("limits", "", func(s *snapshot.Snapshot) snapshot.Review { return s.Reviews.Limits }),
-	reviewed("anonymous", cause.WithAdmin, func(s *snapshot.Snapshot) snapshot.Review { return s.Reviews.AnonymousLimits }),
+	reviewed(
+		"anonymous",
+		cause.WithAdmin,
+		func(s *snapshot.Snapshot) snapshot.Review { return s.Reviews.AnonymousLimits },
+	),
 	reviewed("token-cleaner", cause.WithAdmin, func(s *snapshot.Snapshot) snapshot.Review { return s.Reviews.Cleaner }),
-	{part: "expectations", when: func(s *snapshot.Snapshot) bool { return s.Given.ExpectsOfOthers }, judge: func(s *snapshot.Snapshot) outcome {
-		if !s.Given.Admin { // the caller asked for this, so it is a skip
-			return unsure("only an admin can ask what others than the token may do")
-		}
-		return outcome{findings: cause.Adopt(s.Reviews.Others.Value...), lacks: needs{"permissions": s.Reviews.Others}}
-	}},
+	{
+		part: "expectations",
+		when: func(s *snapshot.Snapshot) bool { return s.Given.ExpectsOfOthers },
+		judge: func(s *snapshot.Snapshot) outcome {
+			if !s.Given.Admin { // the caller asked for this, so it is a skip
+				return unsure("only an admin can ask what others than the token may do")
+			}
+			return outcome{findings: cause.Adopt(s.Reviews.Others.Value...), lacks: needs{"permissions": s.Reviews.Others}}
+		},
+	},
 }
 
 // isInOtherGroup reports whether the token lacks kubeadm's group and, with it,
@@ -68,9 +76,13 @@ var configurationChecks = []check{
 		},
 	},
 	{part: "kubelet-settings", when: func(s *snapshot.Snapshot) bool { return !s.Host.OK() }, judge: kubeletSettings},
-	{part: "release", when: func(s *snapshot.Snapshot) bool { return minor(s) > release.Newest }, judge: func(s *snapshot.Snapshot) outcome {
-		return found(cause.UnknownRelease("ConfigMap kube-system/kubeadm-config", minor(s)))
-	}},
+	{
+		part: "release",
+		when: func(s *snapshot.Snapshot) bool { return minor(s) > release.Newest },
+		judge: func(s *snapshot.Snapshot) outcome {
+			return found(cause.UnknownRelease("ConfigMap kube-system/kubeadm-config", minor(s)))
+		},
+	},
 	{part: "kube-proxy", judge: proxyConfiguration},
 }
 

@@ -65,7 +65,9 @@ func unitSettings(s *snapshot.Snapshot) outcome {
 		return found(cause.BootstrapFlagsMissing.At(unit.Source,
 			"the kubelet's unit lacks --bootstrap-kubeconfig or --kubeconfig, so the kubelet never asks for its certificate"))
 	case toJoin(s) && !areKubeadms:
-		return found(cause.KubeconfigElsewhere.At(own.Source, "%s, so kubeadm waits in vain", cause.KubeconfigElsewhere.Means))
+		return found(
+			cause.KubeconfigElsewhere.At(own.Source, "%s, so kubeadm waits in vain", cause.KubeconfigElsewhere.Means),
+		)
 	case s.ViaProxy != nil:
 		return found(cause.UnitProxyRefused.At(unit.ProxySource, "the kubelet's unit sets a proxy, and %s", s.ViaProxy.Text))
 	case unit.Disabled && machine.State.Running:
@@ -115,8 +117,11 @@ func stoppedKubelet(s *snapshot.Snapshot, lastExit *finding) outcome {
 	case (kubelet.Joining || lastExit != nil) && kubelet.Age < startUp:
 		return waiting("the kubelet to start") // at a boot, its first start may come before the runtime's
 	case kubelet.Certificate.Failure != nil && strings.Contains(kubelet.Journal.Value, "existing bootstrap client config"):
-		return found(cause.NodeCertificateLost.With(cause.NodeName, quote.Text(machine.NodeName())).At(quote.Text(kubelet.CertificateFile), "%s: %s",
-			cause.NodeCertificateLost.Means, kubelet.Certificate.Failure.Text))
+		return found(
+			cause.NodeCertificateLost.With(cause.NodeName, quote.Text(machine.NodeName())).
+				At(quote.Text(kubelet.CertificateFile), "%s: %s",
+					cause.NodeCertificateLost.Means, kubelet.Certificate.Failure.Text),
+		)
 	case lastExit != nil:
 		return fallback(cause.KubeletStoppedHere.At(lastExit.Subject, "%s", lastExit.Message))
 	case s.Subject.Failure != nil && kubelet.Certificate.OK():

@@ -21,8 +21,12 @@ func TestWhatALookAtTheMachineNames(t *testing.T) {
 	judge(t, asNode, []row{
 		{"an expired certificate", func(w world) { w.earlier.Certificate.Value.Expires = w.ago(time.Hour) },
 			"node-certificate-rejected", "system:node:worker-1 | sed -i.old"},
-		{"one in the kubeconfig, beside a good one", func(w world) { embedded(w, time.Hour); w.earlier.Running, w.m.Ports.Value = false, nil },
-			"node-certificate-rejected", "sed -i.old | !mv "},
+		{
+			"one in the kubeconfig, beside a good one",
+			func(w world) { embedded(w, time.Hour); w.earlier.Running, w.m.Ports.Value = false, nil },
+			"node-certificate-rejected",
+			"sed -i.old | !mv ",
+		},
 		{"one there that will expire", func(w world) { embedded(w, -time.Hour) }, "warning node-certificate-rejected", ""},
 		{"no rotation", func(w world) { delete(w.m.Settings, "rotateCertificates") }, "warning csr-renewal-not-approved", ""},
 		{"an old address", func(w world) {
@@ -47,7 +51,11 @@ func TestWhatALookAtTheMachineNames(t *testing.T) {
 		{"for its own volume", func(w world) { waitingPod(w, head+`MountVolume.SetUp failed for volume "c" pod "b"`) },
 			"warning pod-sandbox-failed", ""},
 		{"one that pulls its image", func(w world) { waitingPod(w, ""); w.m.Runtime.Sandboxes = []string{"a/b"} }, "", ""},
-		{"no systemctl", func(w world) { w.m.NoSystemctl, w.earlier.Running, w.m.Ports.Value = true, false, nil }, "kubelet-not-running",
-			"has no systemctl"},
+		{
+			"no systemctl",
+			func(w world) { w.m.NoSystemctl, w.earlier.Running, w.m.Ports.Value = true, false, nil },
+			"kubelet-not-running",
+			"has no systemctl",
+		},
 	})
 }

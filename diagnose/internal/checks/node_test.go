@@ -109,7 +109,12 @@ func TestANodeFromAfar(t *testing.T) {
 			w.pod("kube-proxy-a", "PodInitializing", time.Hour).NotReadySince = w.ago(time.Minute)
 		}, waits, ""},
 		{"one that fails, and is not vital", func(w world) { w.pod("exporter-a", "CrashLoopBackOff", 0) }, "", ""},
-		{"one that is not vital", func(w world) { w.pod("exporter-a", "ContainerCreating", time.Hour).HasSandbox = true }, "", ""},
+		{
+			"one that is not vital",
+			func(w world) { w.pod("exporter-a", "ContainerCreating", time.Hour).HasSandbox = true },
+			"",
+			"",
+		},
 		{"or only has such a name inside its own", func(w world) { w.pod("backup-etcd-a", "CrashLoopBackOff", 0) }, "", ""},
 		{"a workload without a sandbox", func(w world) { w.pod("a", "ContainerCreating", time.Hour).System = false },
 			"pod-sandbox-failed", ""},
@@ -313,7 +318,12 @@ func TestStuckNodes(t *testing.T) {
 		{"a new one", func(w world) { nodes(w, 50*time.Second, "a") }, "", ""},
 		{"three", func(w world) { nodes(w, time.Hour, "c", "a", "b") }, "warning node-not-ready", "3 nodes: a, b, c"},
 		{"not in the way of a join", func(w world) { nodes(w, time.Hour, "a").Given.Question = snapshot.AboutJoin }, "", ""},
-		{"or of another node", func(w world) { nodes(w, time.Hour, "a").Given.Question = snapshot.AboutNode }, "no verdict", ""},
+		{
+			"or of another node",
+			func(w world) { nodes(w, time.Hour, "a").Given.Question = snapshot.AboutNode },
+			"no verdict",
+			"",
+		},
 		{"a system Pod", troubled("kube-proxy-a", true), "warning image-unavailable", "node a"},
 		{"a workload", troubled("kube-proxy-a", false), "", ""},
 		{"one that is not vital", troubled("exporter", true), "", ""},

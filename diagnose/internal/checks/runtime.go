@@ -33,7 +33,9 @@ func containerRuntime(s *snapshot.Snapshot) outcome {
 	case runtime.Name.Failure != nil:
 		return silentRuntime(runtime)
 	case runtime.NotReady != "":
-		return found(cause.RuntimeNotReady.At(socket, "the runtime says that it is not ready: %s", quote.Text(runtime.NotReady)))
+		return found(
+			cause.RuntimeNotReady.At(socket, "the runtime says that it is not ready: %s", quote.Text(runtime.NotReady)),
+		)
 	case runtime.MissingProgram != "":
 		program := quote.Text(runtime.MissingProgram)
 		return found(cause.RuntimeProgramMissing.With(cause.File, program).At(program,

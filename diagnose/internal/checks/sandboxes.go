@@ -86,8 +86,11 @@ func networkFlaw(runtime host.Runtime) (f finding, isWrong bool) {
 			bridge.Has[0], bridge.Wants[0]), true
 	case len(runtime.StaleLeases) > 0:
 		folder := quote.Text(runtime.LeaseFolder)
-		return cause.LeasesStale.With(cause.Folder, folder).With(cause.Advice, strings.Join(runtime.StaleLeases, " ")).At(folder,
-			"no address is left for a new Pod, and %d are reserved for Pods that are gone", len(runtime.StaleLeases)), true
+		return cause.LeasesStale.With(cause.Folder, folder).
+				With(cause.Advice, strings.Join(runtime.StaleLeases, " ")).
+				At(folder,
+					"no address is left for a new Pod, and %d are reserved for Pods that are gone", len(runtime.StaleLeases)),
+			true
 	}
 	return finding{}, false
 }
@@ -128,7 +131,9 @@ func pauseImage(s *snapshot.Snapshot) outcome {
 	if image == "" {
 		return outcome{}
 	}
-	o := found(cause.ImageUnavailable.As(kubejoin.Warning).At(image, "no Pod starts until the runtime has pulled this image"))
+	o := found(
+		cause.ImageUnavailable.As(kubejoin.Warning).At(image, "no Pod starts until the runtime has pulled this image"),
+	)
 	if s.Given.Question == snapshot.AboutMachine && !s.Given.UntilRegistered {
 		o.waits = "the first Pod, which needs the image " + image
 	}

@@ -100,13 +100,19 @@ func missingResolvConf(s *snapshot.Snapshot) finding {
 	file, target := machine.ResolvConf(), machine.ResolvConfLink
 	c, problem := cause.ResolvConfMissing, "is not on this machine"
 	if target != "" {
-		c, problem = cause.ResolvConfDangling.With(cause.File, quote.Text(file)), "is a link to "+quote.Text(target)+", which is not there"
+		c, problem = cause.ResolvConfDangling.With(
+			cause.File,
+			quote.Text(file),
+		), "is a link to "+quote.Text(
+			target,
+		)+", which is not there"
 	}
 	if machine.HasResolved && strings.HasPrefix(cmp.Or(target, file), "/run/systemd/resolve/") {
 		c = cause.ResolvedStopped
 	}
 	return c.ErrorIf(isNode(s) && s.Given.Question == snapshot.AboutMachine).At(
-		cmp.Or(machine.Settings["resolvConf"].Source, file), "%s %s, so the node joins, and no Pod starts", quote.Value(file), problem)
+		cmp.Or(machine.Settings["resolvConf"].Source, file),
+		"%s %s, so the node joins, and no Pod starts", quote.Value(file), problem)
 }
 
 // blame returns the setting that the kubelet's refusal names.

@@ -14,10 +14,18 @@ import (
 )
 
 var signatureChecks = []check{
-	{part: "rbac", with: cause.WithAdmin, needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Signer} },
-		judge: signerPermissions},
-	{part: "dry-run", with: cause.WithAdmin, needs: func(s *snapshot.Snapshot) needs { return needs{"cluster-info": s.Admin.Signer} },
-		judge: signerAdmission},
+	{
+		part:  "rbac",
+		with:  cause.WithAdmin,
+		needs: func(s *snapshot.Snapshot) needs { return needs{"permissions": s.Reviews.Signer} },
+		judge: signerPermissions,
+	},
+	{
+		part:  "dry-run",
+		with:  cause.WithAdmin,
+		needs: func(s *snapshot.Snapshot) needs { return needs{"cluster-info": s.Admin.Signer} },
+		judge: signerAdmission,
+	},
 	{judge: signature},
 }
 

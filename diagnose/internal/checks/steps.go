@@ -60,7 +60,10 @@ func isAboutCluster(s *snapshot.Snapshot) bool { return s.Given.Question == snap
 
 // isOfMachine reports whether a check looks at nothing but the machine and what it was given.
 func isOfMachine(check string) bool {
-	return slices.Contains([]string{"parameters", "programs", "container-runtime", "host", "kubelet", "pods"}, stepName(check))
+	return slices.Contains(
+		[]string{"parameters", "programs", "container-runtime", "host", "kubelet", "pods"},
+		stepName(check),
+	)
 }
 
 // stepName returns the step of a check, such as "host" for "host/swap".

@@ -91,8 +91,15 @@ func (v nodeView) withoutSandbox(p snapshot.NodePod, said string) *outcome {
 	case waited <= usualTime:
 		return nil
 	case said == "":
-		return stopAt(overdue(waited, podsStartUp, "the "+subject+" to get its sandbox",
-			cause.VitalPodNotStarted.At(subject, "the Node is Ready, and this Pod has not started in five minutes. It has no sandbox")))
+		return stopAt(overdue(
+			waited,
+			podsStartUp,
+			"the "+subject+" to get its sandbox",
+			cause.VitalPodNotStarted.At(
+				subject,
+				"the Node is Ready, and this Pod has not started in five minutes. It has no sandbox",
+			),
+		))
 	case networkIsComing(v.Snapshot):
 		return stopAt(waiting("the Pod of the network plugin"))
 	case failsEverywhere: // the check of sandboxes names it for as long as it lasts

@@ -19,7 +19,11 @@ import (
 )
 
 // newClient returns a client that asks again where that may help. It lives until the collector is closed.
-func (l *Collector) newClient(config *rest.Config, route transport.Route, settings *tls.Config) (*apiclient.Client, error) {
+func (l *Collector) newClient(
+	config *rest.Config,
+	route transport.Route,
+	settings *tls.Config,
+) (*apiclient.Client, error) {
 	settings.Time = l.Now
 	client, err := apiclient.New(config, route, settings, l.Timeout)
 	if err != nil {

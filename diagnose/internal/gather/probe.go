@@ -146,7 +146,11 @@ func connectAll(ctx context.Context, numbers []int, atOnce int, patience time.Du
 // answered makes room for the requests that follow a first answer.
 func answered(ctx context.Context, start time.Time) { deadline.Extend(ctx, 20*time.Since(start)) }
 
-func (l *Collector) probe(ctx context.Context, p probe, fetch func(ctx context.Context, n int) clusterinfo.Answer) probe {
+func (l *Collector) probe(
+	ctx context.Context,
+	p probe,
+	fetch func(ctx context.Context, n int) clusterinfo.Answer,
+) probe {
 	start := time.Now()
 	first := sync.OnceFunc(func() { answered(ctx, start) })
 	var whole atomic.Pointer[clusterinfo.Answer] // a large cluster-info is read only once

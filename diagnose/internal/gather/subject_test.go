@@ -125,7 +125,10 @@ func TestANodeAsksWithItsOwnCredentials(t *testing.T) {
 	}).Value.Failure.Has(kubejoin.CodeProxyRefused))
 	assert.True(t, ask(alive, func(m *host.Examination) { m.Access.Kubeconfig = nil }).Failure.Is(fact.Unseen))
 	for err, want := range map[error]fact.Kind{fs.ErrNotExist: fact.Absent, errors.New("empty"): fact.Unseen} {
-		got := ask(alive, func(m *host.Examination) { m.Access.Kubeconfig = func() (*rest.Config, error) { return nil, err } })
+		got := ask(
+			alive,
+			func(m *host.Examination) { m.Access.Kubeconfig = func() (*rest.Config, error) { return nil, err } },
+		)
 		assert.True(t, got.Failure.Is(want) && got.Value.Name == "own", got)
 	}
 }

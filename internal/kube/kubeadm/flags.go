@@ -91,7 +91,11 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 			}
 			continue
 		case name != written:
-			list.Found(cause.FlagMisspelt.As(kubejoin.Error).With(cause.Flag, "--"+name), word.At, "kubeadm refuses _ in a flag's name")
+			list.Found(
+				cause.FlagMisspelt.As(kubejoin.Error).With(cause.Flag, "--"+name),
+				word.At,
+				"kubeadm refuses _ in a flag's name",
+			)
 		case len(name) > 1 && !strings.HasPrefix(word.Text, "--"+name) && !line.BadDashes:
 			line.BadDashes = true
 			damaged("a flag begins with exactly two hyphens")

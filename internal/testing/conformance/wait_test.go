@@ -57,7 +57,9 @@ func TestWaitSurvivesARestart(t *testing.T) {
 					}
 				}
 			})
-			ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
+			ready := corev1.NodeStatus{
+				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			}
 			must(cp.Client.CoreV1().Nodes().Create(t.Context(),
 				&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "late"}, Status: ready}, metav1.CreateOptions{}))(t)
 			assert.NoError(t, (<-ended).Err())

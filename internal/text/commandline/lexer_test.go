@@ -61,6 +61,10 @@ func TestWhereWordsAre(t *testing.T) {
 	found, err := Join.Find("\nkubeadm join a\né kubeadm join \\\n  b", budget.New(0),
 		func(line, column int) string { return fmt.Sprint(line, ":", column) })
 	require.NoError(t, err)
-	assert.Equal(t, []Command{{Line: 2, Words: []Word{{"a", "2:14"}}, StartsLine: true}, {Line: 3, Words: []Word{{"b", "4:3"}}}}, found)
+	assert.Equal(
+		t,
+		[]Command{{Line: 2, Words: []Word{{"a", "2:14"}}, StartsLine: true}, {Line: 3, Words: []Word{{"b", "4:3"}}}},
+		found,
+	)
 	assert.True(t, Split("\u2014a", "").BadDashes)
 }

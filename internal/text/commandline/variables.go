@@ -10,7 +10,9 @@ import (
 var (
 	commandPosition = regexp.MustCompile(`\A\s*(?:sudo (?:-\w+ )*)?(?:/\S*/)?kubeadm\z`)
 	reference       = regexp.MustCompile(`\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})`)
-	literal         = regexp.MustCompile(`\A=(?:"([\w.,:/@=+\[\]-]+)"|'([\w.,:/@=+\[\]-]+)'|([\w.,:/@=+-]+))[ \t]*(?:#.*)?\r?\n`)
+	literal         = regexp.MustCompile(
+		`\A=(?:"([\w.,:/@=+\[\]-]+)"|'([\w.,:/@=+\[\]-]+)'|([\w.,:/@=+-]+))[ \t]*(?:#.*)?\r?\n`,
+	)
 )
 
 // withLiterals fills in the variables of a word that a script sets once, to a plain value, before an offset.

@@ -44,7 +44,11 @@ var (
 		{"pass pwd", regexp.MustCompile(`(?i)(?:(?:password|passwd|[_-]pass|passphrase|[_-]pwd)\\?["']? ?[=:] *|` +
 			`--[\w-]*(?:password|passwd|pass) +|sshpass -p *|identified by )\\?` + value), nil},
 		// What is piped into a program that reads a password.
-		{"|", regexp.MustCompile(`(?:echo|printf) +(?:-\w +)?([^|]+?) *\| *(?:\S*/)?(?:sudo|su\b|chpasswd|passwd|[^|]*-stdin)`), nil},
+		{
+			"|",
+			regexp.MustCompile(`(?:echo|printf) +(?:-\w +)?([^|]+?) *\| *(?:\S*/)?(?:sudo|su\b|chpasswd|passwd|[^|]*-stdin)`),
+			nil,
+		},
 		{"<<<", regexp.MustCompile(`<<< *` + value), nil},
 		// A user and a password, or a password after a login, as options.
 		{"-u --cred --auth -user", regexp.MustCompile(

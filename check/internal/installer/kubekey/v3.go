@@ -298,8 +298,13 @@ func (k *kubeKey3) unknownKeys(known string, hints map[string]string, maps ...do
 			message += fmt.Sprintf(" (%d times)", d.count)
 		}
 		k.Own.Found(
-			cause.FieldMisplaced.With(cause.Advice, cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it.")),
-			d.first.Subject(), message)
+			cause.FieldMisplaced.With(
+				cause.Advice,
+				cmp.Or(hints[d.key], "Correct its spelling or its indentation, or remove it."),
+			),
+			d.first.Subject(),
+			message,
+		)
 	}
 }
 

@@ -22,8 +22,11 @@ func (k *kubespray) validate() {
 	nodes := k.inventory.Members("k8s_cluster")
 	for _, host := range slices.Concat(nodes, k.inventory.Members("etcd")) {
 		if k.inventory.Has(host.Name) {
-			k.Refuse(host.At, quote.Value(host.Name)+" is a group, and it is listed as a host, so Ansible looks for a machine of that name",
-				"List it under children, as in [etcd:children].")
+			k.Refuse(
+				host.At,
+				quote.Value(host.Name)+" is a group, and it is listed as a host, so Ansible looks for a machine of that name",
+				"List it under children, as in [etcd:children].",
+			)
 			break
 		}
 	}
