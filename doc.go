@@ -1,5 +1,5 @@
-// Package kubejoin holds the words that every kubejoin check speaks: a
-// [Report] of [Finding] values, each with a stable [Code].
+// Package kubejoin defines [Report] and [Finding], the result of every check in this
+// module. Each finding has a stable [Code].
 //
 // # The path of a join
 //

@@ -29,7 +29,7 @@ type Runner func(ctx context.Context, argv []string, stdin []byte) (stdout, stde
 
 // Remote is [Run] for another machine, which needs the kubejoin command of this release.
 //
-// The node's and the machine's views come from there, and the join travels on standard input. With
+// The join parameters go there on standard input, so the token does not appear in ps. With
 // no join, that machine says what it joined. The admin's view comes from here, and no admin
 // credentials leave this process. Config.Machine must be nil, and Proxy, Dial, LookupHost, Now and Logger
 // hold only for this process. Without a command there that answers, it is an error.

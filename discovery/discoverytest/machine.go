@@ -36,7 +36,7 @@ const (
 )
 
 // Faults of the Node [NodeName]. They put that name and the admin into [Cluster.DiagnoseConfig], for diagnose.Wait.
-// [Cluster.SetNodeReady] mends them.
+// [Cluster.SetNodeReady] fixes them.
 const (
 	// NodeNeverComes: there is no such Node.
 	NodeNeverComes Fault = "node-never-comes"

@@ -89,7 +89,7 @@ const introduction = `# Findings
 
 Each finding has a stable code. The first finding of a report is the cause, and later ones may be its symptoms.
 Several causes may share a code, each with a fix of its own. A finding's own fix is more exact than the one here,
-since it is worded for the input. A cause is an error unless its row says otherwise.
+since it is worded for the input. A cause is an error unless its entry says otherwise.
 
 A "pin" is the value of ~--discovery-token-ca-cert-hash~. Commands under "Confirm" only read. ~kubectl~ stands for
 kubectl with the admin's kubeconfig, and ~can-i~ for ~kubectl auth can-i VERB RESOURCE --as USER --as-group GROUP~. "A
@@ -100,27 +100,48 @@ rules apply only while node CIDR allocation is on. ~kubeadm-config~ can differ f
 fault there is an error only while the signature is missing, and else an ~info~ that it returns at the next upgrade.
 `
 
-func TestTheManualIsOfTheCatalogue(t *testing.T) {
-	page := strings.ReplaceAll(introduction, "~", "`")
-	all := slices.DeleteFunc(cause.All(), func(c cause.Cause) bool { return c.VariantOf != "" })
-	for i, c := range all {
-		if i == 0 || c.Topic != all[i-1].Topic {
-			page += "\n## " + string(c.Topic) + "\n\n| Code | Meaning | Confirm | Fix |\n|---|---|---|---|\n"
-		}
-		fix := strings.Split(filled(c, strings.ToUpper).Stated("").Worded(cause.Wording{InCommand: true}).Fix, "\n")
-		for n := 1; n < len(fix); n++ {
-			fix[n] = "`" + fix[n] + "`"
-		}
-		meaning := c.Means + ". " + c.Note
-		if c.Severity == kubejoin.Warning {
-			meaning = "warning: " + meaning
-		}
-		cells := slices.Clone(
-			[]string{"`" + string(c.Code) + "`", strings.TrimSpace(meaning), c.Confirm, strings.Join(fix, "<br>")})
-		for n := range cells {
-			cells[n] = strings.NewReplacer("|", `\|`, " * ", ` \* `).Replace(cells[n])
-		}
-		page += fmt.Sprintf("| %s |\n", strings.Join(cells, " | "))
+// section returns the part of the manual for one cause.
+func section(c cause.Cause) string {
+	text := "**" + strings.ToUpper(c.Means[:1]) + c.Means[1:] + ".**"
+	if first, _, _ := strings.Cut(c.Means, " "); strings.ContainsAny(first, "-_.") || strings.HasPrefix(first, "kube") ||
+		slices.Contains([]string{"etcd", "containerd", "systemd"}, first) {
+		text = "**" + c.Means + ".**"
 	}
-	golden.Equal(t, "../../docs/findings.md", page)
+	if c.Severity != kubejoin.Error {
+		text += " Severity: " + c.Severity.String() + "."
+	}
+	text = strings.TrimSpace(text+" "+c.Note) + "\n\n"
+	if c.Confirm != "" {
+		text += "Confirm: " + c.Confirm + "\n\n"
+	}
+	prose, commands, _ := strings.Cut(filled(c, strings.ToUpper).Stated("").Worded(cause.Wording{InCommand: true}).Fix, "\n")
+	text += "Fix: " + strings.ReplaceAll(prose, " * ", ` \* `) + "\n\n"
+	if commands != "" {
+		text += "```sh\n" + commands + "\n```\n\n"
+	}
+	return text
+}
+
+func TestTheManualIsOfTheCatalogue(t *testing.T) {
+	page := strings.ReplaceAll(introduction, "~", "`") + "\n"
+	all := slices.DeleteFunc(cause.All(), func(c cause.Cause) bool { return c.VariantOf != "" })
+	var topic cause.Topic
+	for _, general := range all {
+		if cause.Of(general.Code).ID != general.ID {
+			continue
+		}
+		if general.Topic != topic {
+			topic, page = general.Topic, page+"## "+string(general.Topic)+"\n\n"
+		}
+		page += "### " + string(general.Code) + "\n\n" + section(general)
+		for _, c := range all {
+			if c.Code == general.Code && c.ID != general.ID {
+				page += section(c)
+			}
+		}
+	}
+	for _, c := range all {
+		assert.Contains(t, page, "### "+string(c.Code)+"\n")
+	}
+	golden.Equal(t, "../../docs/findings.md", strings.TrimSuffix(page, "\n"))
 }

@@ -75,7 +75,7 @@ var (
 	KubeletNeverConfigured = JoinFailed.variant("kubelet-never-configured",
 		"Diagnose again with the arguments of the join, or explain kubeadm's output: kubejoin explain FILE")
 	EarlierJoinFailed = JoinFailed.variant("earlier-join-failed",
-		"Unless that has been mended, correct what the line names before you join again.")
+		"Unless that has been fixed, correct what the line names before you join again.")
 	CertificateOfOtherName = NodeNameMismatch.variant("certificate-of-other-name",
 		"Move the certificate aside, so that the kubelet asks for a new one, and join again:"+moveAside)
 	CertificateOfOtherCluster = NodeCertificateRejected.variant("certificate-of-other-cluster",

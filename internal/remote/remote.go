@@ -7,13 +7,13 @@ import (
 )
 
 // Release is raised with each release. Both sides must be of the same one.
-const Release = "v0.3.0"
+const Release = "v0.4.0"
 
 // Flag is the command's hidden flag whose value is an encoded [Question].
 const Flag = "question"
 
 // A Question holds the fields of a diagnose.Config that the command has no way to take as one word. It
-// holds no secret: the join travels on standard input.
+// holds no secret: the join parameters are sent on standard input.
 type Question struct {
 	ClusterAPI            bool     `json:",omitempty"`
 	Groups                []string `json:",omitempty"`

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,20 +53,40 @@ func TestEveryFaultIsListedWithItsCodes(t *testing.T) {
 	assert.ElementsMatch(t, want, firstGroups(matches(t, "docs/testing.md", "(?m)^\\| (`.*) \\|$")))
 }
 
-func TestCodeInTheREADMEPrintsWhatItSays(t *testing.T) {
+// output runs a whole program of a page.
+func output(t *testing.T, program string) string {
 	if testing.Short() {
 		t.Skip("under the race detector, it would compile everything a second time")
 	}
+	dir := t.TempDir()
+	source, overlay := filepath.Join(dir, "main.go"), filepath.Join(dir, "overlay.json")
+	replace, err := json.Marshal(map[string]map[string]string{"Replace": {"examples/page/main.go": source}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(source, []byte(program), 0o600))
+	require.NoError(t, os.WriteFile(overlay, replace, 0o600))
+	return goTool(t, "run", "-overlay", overlay, "./examples/page")
+}
+
+func TestCodeInTheREADMEPrintsWhatItSays(t *testing.T) {
 	programs := firstGroups(matches(t, "README.md", "(?s)```go\n(.*?)```"))
 	require.NotEmpty(t, programs)
 	for _, program := range programs {
-		dir := t.TempDir()
-		source, overlay := filepath.Join(dir, "main.go"), filepath.Join(dir, "overlay.json")
-		replace, err := json.Marshal(map[string]map[string]string{"Replace": {"examples/readme/main.go": source}})
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(source, []byte(program), 0o600))
-		require.NoError(t, os.WriteFile(overlay, replace, 0o600))
-		assert.Contains(t, program, ") // "+goTool(t, "run", "-overlay", overlay, "./examples/readme"))
+		assert.Contains(t, program, ") // "+output(t, program))
+	}
+}
+
+func TestEachGuidePrintsWhatItShows(t *testing.T) {
+	pages, err := filepath.Glob("docs/guides/*.md")
+	require.NoError(t, err)
+	require.NotEmpty(t, pages)
+	codes := firstGroups(matches(t, "code.go", `Code = "(.*)"`))
+	for _, page := range pages {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			sample := matches(t, page, "(?s)```go\n(.*?)```\n\n```text\n(.*?)```")
+			require.Len(t, sample, 1)
+			assert.Equal(t, strings.TrimSpace(sample[0][2]), strings.TrimSpace(output(t, sample[0][1])))
+			assert.Subset(t, codes, firstGroups(matches(t, page, "(?:says|\\|) `([a-z]+-[a-z-]+)`")))
+		})
 	}
 }
 
@@ -84,7 +105,9 @@ func TestCodeInTheGuidesIsThatOfTests(t *testing.T) {
 func TestLinksLeadToFiles(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
 	require.NoError(t, err)
-	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
+	guides, err := filepath.Glob("docs/guides/*.md")
+	require.NoError(t, err)
+	for _, page := range slices.Concat(pages, guides, []string{"README.md", "CONTRIBUTING.md"}) {
 		for _, target := range firstGroups(matches(t, page, `\]\(([^):#]+)[)#]`)) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), target))
 			assert.NoError(t, err, page)
