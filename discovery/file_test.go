@@ -26,7 +26,9 @@ func TestFileWithRelativePathsAndItsOwnCredentials(t *testing.T) {
 		"ca.crt": string(cluster.CAData()), "token": cluster.Token().Reveal() + "\n",
 		"conf": strings.Replace(kubeconfigWith(cluster.Server(), nil, "tokenFile: token"), `-data: ""`, ": ca.crt", 1),
 	} {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		t.Run(name, func(t *testing.T) {
+			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		})
 	}
 	result, err := discovery.DiscoverFile(t.Context(), discovery.FileConfig{Location: filepath.Join(dir, "conf")})
 	require.NoError(t, err, "the token gets 403 on cluster-info, which is no fault")

@@ -28,9 +28,11 @@ func TestParsePin(t *testing.T) {
 		"": "empty", secrettest.Key: "sha256:", secrettest.Pin + " ": "no hex digit", secrettest.Pin[:70]: "63 hex digits",
 		fmt.Sprintf("sha256:%x", sha256.Sum256(nil)): "empty input", "sha256:" + strings.Repeat("0", 64): "zeros",
 	} {
-		_, err := discovery.ParsePin(input)
-		assert.ErrorContains(t, err, says)
-		secrettest.AssertHidden(t, err)
+		t.Run(input, func(t *testing.T) {
+			_, err := discovery.ParsePin(input)
+			assert.ErrorContains(t, err, says)
+			secrettest.AssertHidden(t, err)
+		})
 	}
 }
 

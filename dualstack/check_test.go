@@ -282,8 +282,10 @@ func FuzzCheck(f *testing.F) {
 
 func TestAnAdvertiseAddressMustParse(t *testing.T) {
 	for value, fails := range map[string]bool{"192.0.2.1": false, "": false, "192.0.2.1,192.0.2.2": true} {
-		report := dualstack.Check(dualstack.Network{ServiceSubnet: "10.96.0.0/12",
-			APIServerArgs: dualstack.Args{{Name: "advertise-address", Value: value}}})
-		assert.Equal(t, fails, report.Err() != nil, "%s: %v", value, report.Findings)
+		t.Run(value, func(t *testing.T) {
+			report := dualstack.Check(dualstack.Network{ServiceSubnet: "10.96.0.0/12",
+				APIServerArgs: dualstack.Args{{Name: "advertise-address", Value: value}}})
+			assert.Equal(t, fails, report.Err() != nil, "%s: %v", value, report.Findings)
+		})
 	}
 }

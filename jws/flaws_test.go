@@ -25,8 +25,10 @@ func TestEachFlawOfASignatureIsNamed(t *testing.T) {
 		header(`{"alg":"HS256","kid":"abc"}`) + mac: "its header", good + "AAAA": "32 bytes",
 		header(`{"alg":"HS256","kid":"other1"}`) + mac: "another token ID", good + mac: "the secret is wrong",
 	} {
-		info := &corev1.ConfigMap{Data: map[string]string{"kubeconfig": "a", "jws-kubeconfig-abcdef": signature}}
-		assert.ErrorContains(t, jws.VerifyConfigMap(info, own), want, signature)
+		t.Run(signature, func(t *testing.T) {
+			info := &corev1.ConfigMap{Data: map[string]string{"kubeconfig": "a", "jws-kubeconfig-abcdef": signature}}
+			assert.ErrorContains(t, jws.VerifyConfigMap(info, own), want, signature)
+		})
 	}
 	info := &corev1.ConfigMap{Data: map[string]string{"other1": "", "jws-kubeconfig-a": ""}}
 	want := []string{"abcdef", "bbbbbb", "cccccc", "dddddd", "eeeeee"}

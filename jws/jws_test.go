@@ -57,7 +57,9 @@ func TestVerifyTellsFailuresApart(t *testing.T) {
 		encode(`{"alg":"HS256","kid":"other0"}`) + ".." + mac: jws.ErrMismatch,
 		header + "..A" + mac[1:]:                              jws.ErrMismatch,
 	} {
-		assert.ErrorIs(t, jws.Verify(given, []byte(content), parse(t, "abcdef.0123456789abcdef")), want, given)
+		t.Run(given, func(t *testing.T) {
+			assert.ErrorIs(t, jws.Verify(given, []byte(content), parse(t, "abcdef.0123456789abcdef")), want, given)
+		})
 	}
 	assert.Error(t, jws.Verify(signature, []byte(content), token.Token{}))
 }

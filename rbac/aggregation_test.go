@@ -32,20 +32,22 @@ func TestEnsureAndAggregatedRoles(t *testing.T) {
 		"a rule would not last":    {have: of(first), ensure: rule, refusal: `ClusterRole "a": it is aggregated`},
 		"its rules would not last": {have: rule, ensure: of(first), refusal: "without aggregation"},
 	} {
-		client := fake.NewClientset(clusterRole(t, named+c.have).Objects()...).RbacV1()
-		if err := rbac.Ensure(t.Context(), client, clusterRole(t, named+c.ensure)); c.refusal == "" {
-			require.NoError(t, err, name)
-		} else {
-			require.ErrorContains(t, err, c.refusal, name)
-		}
-		if c.want == "" {
-			c.want = c.have
-		}
-		got, err := client.ClusterRoles().Get(t.Context(), "a", metav1.GetOptions{})
-		require.NoError(t, err)
-		want := clusterRole(t, named+c.want).ClusterRoles[0]
-		assert.Equal(t, want.AggregationRule, got.AggregationRule, name)
-		assert.Equal(t, want.Rules, got.Rules, name)
+		t.Run(name, func(t *testing.T) {
+			client := fake.NewClientset(clusterRole(t, named+c.have).Objects()...).RbacV1()
+			if err := rbac.Ensure(t.Context(), client, clusterRole(t, named+c.ensure)); c.refusal == "" {
+				require.NoError(t, err, name)
+			} else {
+				require.ErrorContains(t, err, c.refusal, name)
+			}
+			if c.want == "" {
+				c.want = c.have
+			}
+			got, err := client.ClusterRoles().Get(t.Context(), "a", metav1.GetOptions{})
+			require.NoError(t, err)
+			want := clusterRole(t, named+c.want).ClusterRoles[0]
+			assert.Equal(t, want.AggregationRule, got.AggregationRule, name)
+			assert.Equal(t, want.Rules, got.Rules, name)
+		})
 	}
 }
 
@@ -63,8 +65,10 @@ func TestWhatAManifestSaysOfAggregation(t *testing.T) {
 	for fields, want := range map[string]string{
 		"metadata: {}": "name is missing", "metadata: {name: a, namespace: '{{ b }}'}": "namespace is still a template",
 	} {
-		_, err := rbac.Parse([]byte("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, " + fields + "}"))
-		assert.ErrorContains(t, err, want)
+		t.Run(fields, func(t *testing.T) {
+			_, err := rbac.Parse([]byte("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, " + fields + "}"))
+			assert.ErrorContains(t, err, want)
+		})
 	}
 	theirs, err := rbac.Parse([]byte("{apiVersion: iam.example.com/v1, kind: Role, metadata: {name: a}}"))
 	require.NoError(t, err)

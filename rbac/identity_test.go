@@ -21,7 +21,9 @@ func TestHowIdentitiesAndActionsAreNamed(t *testing.T) {
 		"get pods/log a in b": rbac.Action{Verb: "get", Resource: "pods", Subresource: "log", Name: "a",
 			Namespace: "b"},
 	} {
-		assert.Equal(t, want, value.String())
+		t.Run(want, func(t *testing.T) {
+			assert.Equal(t, want, value.String())
+		})
 	}
 }
 
@@ -93,7 +95,9 @@ func TestExpectationsThatCannotBeAsked(t *testing.T) {
 		"needs a verb":  {Name: "a", Identity: who, Actions: []rbac.Action{{Resource: "a"}}},
 		"no authorizer": {Name: "a", Identity: who, Actions: get},
 	} {
-		_, err := rbac.Check(t.Context(), nil, e)
-		assert.ErrorContains(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			_, err := rbac.Check(t.Context(), nil, e)
+			assert.ErrorContains(t, err, want)
+		})
 	}
 }

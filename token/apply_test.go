@@ -100,8 +100,10 @@ func TestApplyRefuses(t *testing.T) {
 		"cannot be changed":         {ID: "abcdef", TTL: time.Hour},
 		"exactly one of":            {ID: "zzzzzz"},
 	} {
-		_, err := store.Apply(t.Context(), spec)
-		require.ErrorContains(t, err, says)
+		t.Run(says, func(t *testing.T) {
+			_, err := store.Apply(t.Context(), spec)
+			require.ErrorContains(t, err, says)
+		})
 	}
 	assert.Subset(t, []string{"get"}, verbs(clientset))
 }
@@ -119,16 +121,18 @@ func TestRefreshReadsOnceAndWritesWhenDue(t *testing.T) {
 		"never shorter": {token.Spec{TTL: 3 * time.Hour}, 4 * time.Hour, []string{"get"}, noon.Add(3 * time.Hour)},
 		"for ever":      {token.Spec{NeverExpires: true}, time.Hour, []string{"get"}, time.Time{}},
 	} {
-		store, clientset := newStore()
-		c.spec.ID = "abcdef"
-		_, err := store.Create(t.Context(), c.spec)
-		require.NoError(t, err)
-		clientset.ClearActions()
-		spec, extended, err := store.Refresh(t.Context(), "abcdef", c.within, 2*time.Hour)
-		require.NoError(t, err)
-		assert.Equal(t, c.want, verbs(clientset), name)
-		assert.Equal(t, len(c.want) == 2, extended, name)
-		assert.True(t, c.expires.Equal(spec.Expires), name)
+		t.Run(name, func(t *testing.T) {
+			store, clientset := newStore()
+			c.spec.ID = "abcdef"
+			_, err := store.Create(t.Context(), c.spec)
+			require.NoError(t, err)
+			clientset.ClearActions()
+			spec, extended, err := store.Refresh(t.Context(), "abcdef", c.within, 2*time.Hour)
+			require.NoError(t, err)
+			assert.Equal(t, c.want, verbs(clientset), name)
+			assert.Equal(t, len(c.want) == 2, extended, name)
+			assert.True(t, c.expires.Equal(spec.Expires), name)
+		})
 	}
 }
 

@@ -33,7 +33,9 @@ func TestCallsThatMakeNoSense(t *testing.T) {
 		"has passed": second(store.Ensure(ctx, "a", past)), "not positive": refresh(0, 0), "is negative": refresh(-1, 1),
 		"made by Ensure": second(store.Apply(ctx, owned)),
 	} {
-		assert.ErrorContains(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			assert.ErrorContains(t, err, want)
+		})
 	}
 	assert.NotContains(t, verbs(clientset), "create")
 

@@ -30,7 +30,9 @@ func TestUnknownUsagesAndKeysSurvive(t *testing.T) {
 	secret.Labels = map[string]string{"rack": "7"}
 	for key, value := range map[string]string{"usage-bootstrap-future": "true", "usage-bootstrap-off": "false",
 		"vendor-key": secrettest.Key, "description": "ü"} {
-		secret.Data[key] = []byte(value)
+		t.Run(key, func(t *testing.T) {
+			secret.Data[key] = []byte(value)
+		})
 	}
 	spec, err := token.FromSecret(secret)
 	require.NoError(t, err)
@@ -50,9 +52,11 @@ func TestInvalidSpecs(t *testing.T) {
 		"system:bootstrappers": {TTL: 1, Groups: []string{"system:masters"}},
 		"usage":                {TTL: 1, Usages: []token.Usage{"a b"}},
 	} {
-		spec.Token = planted(t)
-		_, err := spec.Secret(noon)
-		assert.ErrorContains(t, err, want)
+		t.Run(want, func(t *testing.T) {
+			spec.Token = planted(t)
+			_, err := spec.Secret(noon)
+			assert.ErrorContains(t, err, want)
+		})
 	}
 }
 

@@ -32,10 +32,12 @@ func TestParseNamesTheRule(t *testing.T) {
 		strings.ToUpper(secrettest.Token): "lower-case",
 		secrettest.Token + ".x":           "lower-case",
 	} {
-		_, err := token.Parse(input)
-		require.ErrorIs(t, err, token.ErrMalformed)
-		assert.ErrorContains(t, err, rule)
-		secrettest.AssertHidden(t, err)
+		t.Run(input, func(t *testing.T) {
+			_, err := token.Parse(input)
+			require.ErrorIs(t, err, token.ErrMalformed)
+			assert.ErrorContains(t, err, rule)
+			secrettest.AssertHidden(t, err)
+		})
 	}
 }
 

@@ -104,7 +104,7 @@ fault there is an error only while the signature is missing, and else an ~info~ 
 func section(c cause.Cause) string {
 	text := "**" + strings.ToUpper(c.Means[:1]) + c.Means[1:] + ".**"
 	if first, _, _ := strings.Cut(c.Means, " "); strings.ContainsAny(first, "-_.") || strings.HasPrefix(first, "kube") ||
-		slices.Contains([]string{"etcd", "containerd", "systemd"}, first) {
+		slices.Contains([]string{"etcd", "containerd", "containerd's", "systemd"}, first) {
 		text = "**" + c.Means + ".**"
 	}
 	if c.Severity != kubejoin.Error {

@@ -32,14 +32,14 @@ var (
 	KubeletUnitInvalid = kubelet.add(Cause{
 		ID: "kubelet-unit-invalid", Live: Always, Code: k.CodeKubeletUnitInvalid,
 		Means: "systemd cannot start the kubelet's unit",
-		Fix: "Correct that, and have systemd read it. On that machine:\nsystemctl daemon-reload\n" +
+		Fix: "Correct the unit, and reload systemd. On that machine:\nsystemctl daemon-reload\n" +
 			"systemctl restart kubelet",
 		Confirm: "`systemctl status kubelet`; `systemctl cat kubelet`",
 		Lines: []Line{
 			{From: Systemd, Until: Connected | Started | Registered,
 				Has: Phrases{"kubelet.service: Service has more than one ExecStart", "kubelet.service: Service has no ExecStart",
 					"kubelet.service has a bad unit file setting", "kubelet.service: Failed to load environment files",
-					"Dependency failed for kubelet", "kubelet.service: Control process exited", "Unit kubelet.service not found",
+					"Dependency failed for kubelet", "kubelet.service: Control process exited",
 					"Unit kubelet.service could not be found"},
 				Sample: "kubelet.service: Service has more than one ExecStart= setting, which is only allowed for " +
 					"Type=oneshot services."},
@@ -99,7 +99,7 @@ var (
 		}})
 	CheckpointStale = kubelet.add(Cause{
 		ID: "checkpoint-stale", Code: k.CodeKubeletConfigInvalid,
-		Means: "a checkpoint of the kubelet is of another policy, or damaged",
+		Means: "a checkpoint file of the kubelet is damaged, or has another policy",
 		Fix: "Move it aside, and the kubelet writes a new one. If the node runs Pods, drain it first. On that " +
 			"machine:\nmv --backup=numbered -T {file} {file}.old\nsystemctl restart kubelet",
 		Named: File,
@@ -128,7 +128,7 @@ var (
 		OnMachine: "Correct kubeletExtraArgs in the KubeadmConfigTemplate or the KubeadmControlPlane, so that new " +
 			"Machines get it.",
 		Confirm: "The kubelet's log",
-		Note:    "A warning where it drops the value.",
+		Note:    "A warning where the kubelet ignores the value.",
 		Lines: []Line{
 			{From: Kubelet, Until: Registered, Names: `(--node-ip "?[^" ]+)`, Has: Phrases{"bad --node-ip",
 				"dual-stack --node-ip"}, Sample: `"command failed" err="failed to run Kubelet: bad --node-ip a,b"`},
@@ -159,7 +159,7 @@ var (
 		}})
 	KubeletInactive = kubelet.add(Cause{
 		ID: "kubelet-inactive", Code: k.CodeKubeletNotRunning, Means: "the kubelet's unit is not running",
-		Fix: "Start it, now and at each boot. On that machine:\nsystemctl enable --now kubelet",
+		Fix: "Start the kubelet, now and at each boot. On that machine:\nsystemctl enable --now kubelet",
 		Lines: []Line{
 			{From: Systemd, Kind: Trailer, Until: Launched | Connected | Started | Registered,
 				Has:    Phrases{"kubelet.service: Active: inactive", "systemd[1]: Stopped kubelet"},
@@ -193,13 +193,13 @@ var (
 	KubeletSilent = kubelet.add(Cause{
 		ID: "kubelet-silent", Code: k.CodeKubeletNotRunning, HealsWithin: AnyTime,
 		Means: "the kubelet runs, and does not report to the cluster",
-		Fix:   "Correct what its last lines name, if anything, and start it again:\nsystemctl restart kubelet"})
+		Fix:   "Correct what its last errors name, if anything, and start it again:\nsystemctl restart kubelet"})
 	KubeletStopped = kubelet.add(Cause{
 		ID: "kubelet-stopped", Code: k.CodeKubeletNotRunning, Means: "the kubelet exits",
 		Explains: Codes{k.CodeKubeletNotRunning, k.CodeEndpointUnreachable},
-		Fix: "Correct what its line names, on that machine. To judge all of the kubelet's settings there, as root:\n" +
+		Fix: "Correct what the error names, on that machine. To judge all of the kubelet's settings there, as root:\n" +
 			"kubejoin diagnose",
-		Note: "Its line is quoted, and is of no cause that we know.",
+		Note: "kubejoin does not know this error, and quotes it.",
 		Lines: []Line{
 			{From: Kubelet, Kind: UnknownFatal, Until: Registered | Ready, Has: Phrases{"command failed err=",
 				"failed to run Kubelet", "Failed to start ContainerManager", "Failed to start cAdvisor",

@@ -6,7 +6,7 @@ import k "github.com/kubejoin/kubejoin"
 var (
 	ProgramMissing = machine.add(Cause{
 		ID: "program-missing", Code: k.CodeProgramMissing, Means: "a program that the join needs is not installed",
-		Fix: "Install it, in a folder that is on root's PATH.", Confirm: "`command -v NAME`",
+		Fix: "Install the program in a folder that is on root's PATH.", Confirm: "`command -v NAME`",
 		Lines: []Line{
 			{From: Kubeadm, Names: `FileExisting-([\w-]+)`, Has: Phrases{"ERROR FileExisting"},
 				Sample: "[ERROR FileExisting-conntrack]: conntrack not found in system path"},
@@ -44,10 +44,10 @@ var (
 		}})
 	UnitMasked = machine.add(Cause{
 		ID: "unit-masked", Code: k.CodeProgramMissing, Means: "the kubelet's unit is masked",
-		Fix: "Unmask it:\nsystemctl unmask kubelet"})
+		Fix: "Unmask the unit:\nsystemctl unmask kubelet"})
 	VersionSkew = machine.add(Cause{
 		ID: "version-skew", Code: k.CodeVersionSkew,
-		Means:   "kubeadm or the kubelet does not suit the cluster's version",
+		Means:   "kubeadm or the kubelet has a version that does not fit the cluster",
 		Fix:     "Install kubeadm and the kubelet of the control plane's minor version.",
 		Confirm: "`kubeadm version`; `kubelet --version`",
 		Note:    "A warning where the join works, though it is not supported.",
@@ -104,7 +104,7 @@ var (
 		ID: "runtime-plugin-failed", Live: Always, Code: k.CodeRuntimeCRIUnavailable,
 		Explains: Codes{k.CodeRuntimeCRIUnavailable},
 		Means:    "containerd's CRI plugin does not load",
-		Fix: "Correct what its line names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart " +
+		Fix: "Correct what the error names, in /etc/containerd/config.toml, and restart it:\nsystemctl restart " +
 			"containerd",
 		Lines: []Line{
 			{From: Runtime, Until: Registered, Has: Phrases{"failed to load plugin io.containerd.grpc.v1.cri",
@@ -118,7 +118,7 @@ var (
 	RuntimeExits = machine.add(Cause{
 		ID: "runtime-exits", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, IfExplained: Drop,
 		Means: "the container runtime exits at start",
-		Fix:   "Correct what its line names, and start it again:\nsystemctl restart {runtime}", Named: RuntimeUnit,
+		Fix:   "Correct what the error names, and start it again:\nsystemctl restart {runtime}", Named: RuntimeUnit,
 		Live: Always,
 		Lines: []Line{
 			{From: Runtime, Kind: UnknownFatal, Until: Registered | PodStarted, Has: Phrases{FatalLevel + OfRuntime},
@@ -163,11 +163,11 @@ var (
 	RuntimeHangs = machine.add(Cause{
 		ID: "runtime-hangs", Code: k.CodeRuntimeUnreachable, Explains: ofRuntime, HealsWithin: AnyTime,
 		Means: "the container runtime takes a connection, and does not answer",
-		Fix:   "Start it again:\nsystemctl restart {runtime}"})
+		Fix:   "Restart the container runtime:\nsystemctl restart {runtime}"})
 	RuntimeConfigInvalid = machine.add(Cause{
 		ID: "runtime-config-invalid", Live: Always, Code: k.CodeRuntimeUnreachable, Explains: Codes{k.CodeRuntimeUnreachable},
 		Means: "containerd refuses its configuration",
-		Fix: "Correct what its line names, in /etc/containerd/config.toml, and start it again:\n" +
+		Fix: "Correct what the error names, in /etc/containerd/config.toml, and start it again:\n" +
 			"systemctl restart containerd",
 		Lines: []Line{
 			{From: Runtime, Has: Phrases{"failed to load TOML", "containerd: failed to unmarshal TOML",
@@ -184,7 +184,7 @@ var (
 	CgroupDriverMismatch = machine.add(Cause{
 		ID: "cgroup-driver-mismatch", Live: Always, Code: k.CodeCgroupDriverMismatch,
 		Means: "the kubelet and the container runtime use different cgroup drivers",
-		Fix: "Make them the same. On a machine with systemd, use systemd for both: for containerd, set SystemdCgroup = " +
+		Fix: "Set the same driver. On a machine with systemd, use systemd for both: for containerd, set SystemdCgroup = " +
 			"true in /etc/containerd/config.toml, and restart it.",
 		Confirm: "`crictl info | grep -i cgroup`",
 		Lines: []Line{
@@ -268,7 +268,7 @@ var (
 	HostLimitReached = machine.add(Cause{
 		ID: "host-limit-reached", Code: k.CodeHostLimitReached, Explains: ofDisk,
 		Means: "a file system that the node needs is full",
-		Fix:   "Free some space there.", Confirm: "`df /var/lib/kubelet`; `sysctl fs.inotify`",
+		Fix:   "Free some space on that file system.", Confirm: "`df /var/lib/kubelet`; `sysctl fs.inotify`",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Names: path, Has: Phrases{"no space left on device"},
 				And: Phrases{"/var/lib/", "/etc/kubernetes", "/run/containerd"}, Not: Phrases{"inotify"},
@@ -298,8 +298,8 @@ var (
 		}})
 	PreflightFailed = machine.add(Cause{
 		ID: "preflight-failed", Code: k.CodePreflightFailed, Means: "one of kubeadm's own checks fails",
-		Fix:     "Correct what the line names, on that machine.",
-		Confirm: "`kubeadm join phase preflight`, with the arguments of the join", Note: "Its line is quoted.",
+		Fix:     "Correct what the error names, on that machine.",
+		Confirm: "`kubeadm join phase preflight`, with the arguments of the join", Note: "The finding quotes the error.",
 		Lines: []Line{
 			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{PreflightError},
 				Sample: "[ERROR NumCPU]: the number of available CPUs 1 is less than the required 2"},
@@ -310,10 +310,10 @@ var (
 	LoopbackDown = machine.add(Cause{
 		ID: "loopback-down", Code: k.CodePreflightFailed,
 		Means: "the interface lo is down, so kubeadm never sees that the kubelet is healthy",
-		Fix:   "Bring it up:\nip link set lo up"})
+		Fix:   "Bring the interface up:\nip link set lo up"})
 	PatchInvalid = machine.add(Cause{
-		ID: "patch-invalid", Code: k.CodeArgumentInvalid, Means: "kubeadm stops at a patch",
-		Fix: "Correct it, or leave out the patches.",
+		ID: "patch-invalid", Code: k.CodeArgumentInvalid, Means: "kubeadm cannot apply a patch",
+		Fix: "Correct the patch, or leave out the patches.",
 		Lines: []Line{
 			{From: Kubeadm, Names: path, Has: Phrases{"could not list patch files",
 				"could not apply kubelet configuration patches", "could not apply patch of type"},
@@ -322,7 +322,7 @@ var (
 	FolderUnusable = machine.add(Cause{
 		ID: "folder-unusable", Code: k.CodeFolderUnusable,
 		Means: "nothing can be written in a folder that kubeadm or the kubelet needs",
-		Fix:   "Mount its file system, writable; or make it a plain folder.", Confirm: "`findmnt -T FOLDER`; `ls -ld " +
+		Fix:   "Mount the file system writable, or make that path a plain folder.", Confirm: "`findmnt -T FOLDER`; `ls -ld " +
 			"FOLDER`",
 		Lines: []Line{
 			{From: AnyProgram, Until: Registered, Names: path, Has: Phrases{"read-only file system"},
@@ -340,7 +340,7 @@ var (
 			"and its own rules for versions give no error",
 		Fix: "Use a newer kubejoin.", Confirm: "`kubeadm version`"})
 	LeftoverFiles = machine.add(Cause{
-		ID: "leftover-files", Role: Aftermath, Code: k.CodeLeftoverFiles, Means: "kubeadm stops at a file of an earlier join",
+		ID: "leftover-files", Role: Aftermath, Code: k.CodeLeftoverFiles, Means: "kubeadm refuses a file that an earlier join has left",
 		Fix: "Find why the first attempt failed, and which files to move aside: run kubejoin diagnose on the machine, " +
 			"in place of kubeadm join.",
 		Confirm: "`ls -R /etc/kubernetes`", Note: "It follows the cause of that join's failure.",
@@ -352,6 +352,6 @@ var (
 		}})
 	NodeAlreadyJoined = machine.add(Cause{
 		ID: "node-already-joined", Code: k.CodeNodeAlreadyJoined, Severity: k.Warning,
-		Means: "the machine is already a working node of this cluster", Fix: "Leave it as it is, and do not run the join.",
+		Means: "the machine is already a working node of this cluster", Fix: "Do not run the join on this machine.",
 		Confirm: "`kubectl get node NAME`"})
 )

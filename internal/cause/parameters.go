@@ -6,7 +6,7 @@ import k "github.com/kubejoin/kubejoin"
 var (
 	JoinCommandDamaged = parameters.add(Cause{
 		ID: "join-command-damaged", Code: k.CodeJoinCommandDamaged,
-		Means: "the join command was cut off or altered on its way", Fix: reprint,
+		Means: "the join command was cut off or changed when it was copied", Fix: reprint,
 		Confirm: "`cat -A` the file, at the position given.",
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"accepts at most 1 arg(s), received", "flag needs an argument: --token",
@@ -93,7 +93,7 @@ var (
 	ArgumentInvalid = parameters.add(Cause{
 		ID: "argument-invalid", Code: k.CodeArgumentInvalid, Explains: manager,
 		Means: "a component cannot start with an argument, or kubeadm refuses a setting",
-		Fix:   "Correct it; the program's --help lists what it takes.", Confirm: "The component's log",
+		Fix:   "Correct the argument. The program's --help lists the valid ones.", Confirm: "The component's log",
 		Lines: []Line{
 			{From: Kubeadm, Has: Phrases{"don't specify individual checks if 'all' is used", "invalid phase name"},
 				Sample: "don't specify individual checks if 'all' is used"},

@@ -34,7 +34,7 @@ var (
 		ID: "system-pod-failed", HealsWithin: podRetries, Live: Always, Code: k.CodeSystemPodFailed,
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "a container of the control plane, kube-proxy or the network plugin exits",
-		Fix: "Correct what its log names. A static Pod's arguments are in /etc/kubernetes/manifests, and in " +
+		Fix: "Correct what the container's log names. A static Pod's arguments are in /etc/kubernetes/manifests, and in " +
 			"kubeadm-config; after a change there, restart the kubelet. To read the log, on that machine:\n" +
 			"tail -n 20 /var/log/pods/*/{container}/*.log",
 		Confirm: "`crictl ps -a`", Note: "A warning for another DaemonSet of a system namespace.",
@@ -163,7 +163,7 @@ var (
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable},
 		Means:    "the runtime cannot make the sandbox of a Pod",
 		Fix:      "Correct what the error names, on that machine. The kubelet then tries again by itself.",
-		Confirm:  "`kubectl describe pod`", Note: "Its line is quoted, and is of no cause that we know.",
+		Confirm:  "`kubectl describe pod`", Note: "kubejoin does not know this error, and quotes it.",
 		Lines: []Line{
 			{From: Kubelet, Kind: UnknownFatal, Until: PodStarted, Has: Phrases{"Failed to create pod sandbox",
 				"Failed to create sandbox for pod", "CreatePodSandbox for pod failed",
@@ -227,7 +227,7 @@ var (
 	DiskPressure = pods.add(Cause{
 		ID: "disk-pressure", Code: k.CodeHostLimitReached,
 		Means: "too little is free on a file system of the kubelet, which then evicts Pods",
-		Fix:   "Free some space there. The kubelet takes Pods again five minutes later, or when it is restarted.",
+		Fix:   "Free some space on that file system. The kubelet takes Pods again five minutes later, or when it is restarted.",
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Has: Phrases{"KubeletHasDiskPressure", "The node had condition: [DiskPressure]"},
 				Sample: "DiskPressure   True   KubeletHasDiskPressure   kubelet has disk pressure"},

@@ -48,7 +48,7 @@ var (
 		Confirm: "Run the diagnosis against each back end."})
 	EndpointNotAPIServer = reaching.add(Cause{
 		ID: "endpoint-not-api-server", Code: k.CodeEndpointNotAPIServer, HealsWithin: AnyTime,
-		Means:   "what answers at the endpoint is no API server",
+		Means:   "the program that answers at the endpoint is not an API server",
 		Fix:     "Check the port, and that the load balancer passes TCP through to the API servers.",
 		Confirm: "`curl -ki https://ENDPOINT/version`",
 		Lines: []Line{
@@ -115,7 +115,7 @@ var (
 		}})
 	KubeconfigOtherCluster = reaching.add(Cause{
 		ID: "kubeconfig-other-cluster", Code: k.CodeKubeconfigOtherCluster,
-		Means: "the admin's kubeconfig is not of the endpoint's cluster",
+		Means: "the admin's kubeconfig belongs to another cluster than the endpoint",
 		Fix: "Use the admin kubeconfig of the cluster that the node is to join. A copy in ~/.kube is often left from " +
 			"an earlier cluster.",
 		Confirm: "Compare it with `/etc/kubernetes/admin.conf`."})

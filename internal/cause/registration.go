@@ -59,7 +59,7 @@ var (
 			"Or set --cluster-signing-cert-file and --cluster-signing-key-file" + inManager})
 	CSRRenewalNotApproved = registration.add(Cause{
 		ID: "csr-renewal-not-approved", Code: k.CodeCSRRenewalNotApproved, Severity: k.Warning,
-		Means: "nodes drop out when their certificates expire", Fix: grant, Confirm: "`can-i`, as the group " +
+		Means: "nodes cannot renew their certificates, and stop working when those expire", Fix: grant, Confirm: "`can-i`, as the group " +
 			"`system:nodes`"})
 	JoinBlockedByAdmission = registration.add(Cause{
 		ID: "join-blocked-by-admission", Code: k.CodeJoinBlockedByAdmission,
@@ -254,7 +254,7 @@ var (
 		Fix:   "Remove this setting, or create the Node before the join."})
 	JoinFailed = registration.add(Cause{
 		ID: "join-failed", Role: Symptom, Code: k.CodeJoinFailed, Ask: Node, Means: "kubeadm stopped", Fix: askRehearsal,
-		Confirm: "Run the join with `--v=5`.", Note: "Its line is quoted, and is of no cause that we know.",
+		Confirm: "Run the join with `--v=5`.", Note: "kubejoin does not know this error, and quotes it.",
 		Lines: []Line{
 			{From: Kubeadm, Kind: UnknownFatal, Has: Phrases{"error execution phase"},
 				Not: Phrases{"preflight checks failed"}, Sample: "error execution phase preflight: the moon is full"},
@@ -266,7 +266,7 @@ var (
 	CommandFailed = registration.add(Cause{
 		ID: "command-failed", Role: Symptom, Live: Always, Code: k.CodeJoinFailed,
 		Means: "an installer or one of its commands stopped",
-		Fix: "Correct what its line names. If it names no cause, run this on the machine that failed, as root:\n" +
+		Fix: "Correct what the error names. If it names no cause, run this on the machine that failed, as root:\n" +
 			"kubejoin diagnose",
 		Lines: []Line{
 			{From: AnyProgram, Kind: Trailer, Until: Joined, Has: Phrases{InstallerError},

@@ -28,7 +28,7 @@ const (
 		"kubeadm init phase upload-certs --upload-certs --config FILE"
 	// moveAside clears the way for a new join, and destroys nothing.
 	moveAside         = "\nsystemctl stop kubelet\nmv --backup=numbered -T {file} {file}.old"
-	correctAndRestart = "Correct what its line names: on this machine, in the kubelet's flags or in {kubelet-config}, " +
+	correctAndRestart = "Correct what the error names: on this machine, in the kubelet's flags or in {kubelet-config}, " +
 		"and wherever your installer keeps that setting. Then start it again:\nsystemctl restart kubelet"
 	// reconcile applies RBAC objects in YAML, and takes no permission away.
 	reconcile = "kubectl auth reconcile -f - <<'EOF'\n{advice}EOF"
@@ -40,8 +40,8 @@ const (
 	printCommand = "\nkubeadm token create --print-join-command"
 	republish    = "\nkubeadm init phase bootstrap-token"
 	newCommand   = "Join with a new token. On a control-plane node:" + printCommand
-	reprint      = "Copy it again, or print a fresh command on a control-plane node:" + printCommand
-	publish      = "Publish it. On a control-plane node, adding --config if the cluster was made with one:" + republish
+	reprint      = "Copy the command again, or print a new command on a control-plane node:" + printCommand
+	publish      = "Publish cluster-info. On a control-plane node, adding --config if the cluster was made with one:" + republish
 	moveServer   = "Make that address reach an API server. If it is out of date, correct controlPlaneEndpoint and the " +
 		"server in admin.conf, and publish cluster-info again on a control-plane node:" + republish
 	upload = "Upload the certificates again on a control-plane node, and join with the key that this prints:\n" +
@@ -62,8 +62,8 @@ const (
 	grant        = "Apply the objects in the finding."
 	askAdmin     = "Diagnose again on a control-plane node, with /etc/kubernetes/admin.conf as {admin}."
 	askRehearsal = "To find the cause, diagnose again on the joining machine, with {rehearse}."
-	readJournal  = "The kubelet's log has the cause. On the joining machine:\n" +
+	readJournal  = "The cause is in the kubelet's log. On the joining machine:\n" +
 		"journalctl -u kubelet -n 500 --no-pager | kubejoin explain -"
-	askMachine = "The machine knows the cause. There, as root:\nkubejoin diagnose"
+	askMachine = "To find the cause, run this on that machine, as root:\nkubejoin diagnose"
 	checkFile  = "For values that work, check the file that the cluster was made from: kubejoin check FILE"
 )

@@ -103,7 +103,7 @@ var (
 		}})
 	SignatureStale = tokens.add(Cause{
 		ID: "signature-stale", HealsWithin: componentRestart, Code: k.CodeSignatureStale, IfExplained: Refer,
-		Means:   "the token is right, and its signature is of an older kubeconfig",
+		Means:   "the token is right, and the signature is for an older cluster-info",
 		Fix:     "Check that the controller manager runs. " + thenWakeSigner + wakeSigner,
 		Confirm: "Check that the controller manager runs."})
 	ControllerManagerDown = tokens.add(Cause{

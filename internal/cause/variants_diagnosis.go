@@ -33,7 +33,7 @@ var (
 	VersionOfCluster = VersionSkew.variant("version-of-cluster",
 		"Install kubeadm and the kubelet of version {value}.")
 	RuntimeNotReady = RuntimeUnreachable.variant("runtime-not-ready",
-		"Correct what it names, and restart the runtime.")
+		"Correct what the error names, and restart the runtime.")
 	ImageServiceUnreachable = RuntimeUnreachable.variant("image-service-unreachable",
 		"Start that service, or remove this setting.")
 	RuntimeElsewhere = RuntimeUnreachable.variant("runtime-elsewhere",

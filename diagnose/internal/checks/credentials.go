@@ -63,10 +63,10 @@ func renewal(s *snapshot.Snapshot) outcome {
 			"it holds a certificate with which the kubelet does not start after %s, though the one in %s is valid until %s",
 			stamp(fixed.Expires), quote.Text(kubelet.CertificateFile), stamp(own.Expires)))
 	case settingsAreKnown && !machine.Settings.Bool("rotateCertificates", false):
-		return found(cause.RotationOff.At(fileOfCertificate(s), "rotateCertificates is off, so the node drops out at %s",
+		return found(cause.RotationOff.At(fileOfCertificate(s), "rotateCertificates is off, so the node stops working at %s",
 			stamp(own.Expires)))
 	case !own.Issued.IsZero() && s.Now.After(lastRenewal) && kubelet.Age > startUp:
-		return found(cause.RenewalOverdue.At(fileOfCertificate(s), "%s, and the node drops out at %s",
+		return found(cause.RenewalOverdue.At(fileOfCertificate(s), "%s, and the node stops working at %s",
 			cause.RenewalOverdue.Means, stamp(own.Expires)))
 	}
 	return outcome{}

@@ -70,8 +70,8 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 		rest = rest[1:]
 		written, value, hasValue := strings.Cut(strings.TrimLeft(word.Text, "-"), "=")
 		name := strings.ReplaceAll(written, "_", "-")
-		f, valueFollows := Flag{name, value, word.At + ": --" + name, false}, len(rest) > 0 &&
-			rest[0].Text[:min(1, len(rest[0].Text))] != "-"
+		f := Flag{name, value, word.At + ": --" + name, false}
+		valueFollows := len(rest) > 0 && !strings.HasPrefix(rest[0].Text, "-")
 		damaged := func(message string) { list.Found(c.damaged, f.At, message) }
 		switch {
 		case verbosity.MatchString(word.Text), word.Text == "--":
@@ -80,12 +80,7 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 			others = append(others, word)
 			continue
 		case !c.Has(name):
-			if placeholder.In(name) {
-				list.Skip(c.verb+"/arguments", "%s is still a template", word.At)
-			} else {
-				list.Found(cause.FlagUnknown.As(kubejoin.Error).With(cause.Value, c.verb), word.At,
-					"kubeadm "+c.verb+" has no flag "+quote.Name(name))
-			}
+			c.judgeUnknown(name, word.At, list)
 			if !hasValue && valueFollows && (len(others) > 0 || !HostAndPort.MatchString(rest[0].Text)) {
 				rest = rest[1:]
 			}
@@ -110,7 +105,8 @@ func (c Command) Read(line commandline.Command, list *findings.List) (flags []Fl
 			f.Lost = true
 			damaged("it has no value, as when a variable is empty, so kubeadm would swallow the next flag as its value")
 		case name != "certificate-key" || c.verb != Join.verb: // which is reported as empty
-			if f.Lost = true; !line.CutOff {
+			f.Lost = true
+			if !line.CutOff {
 				damaged("the command ends before this flag's value")
 			}
 		}
@@ -167,4 +163,13 @@ func JudgeBesideConfig(c cause.Cause, flags []Flag, list *findings.List) {
 			list.Found(c, f.At, cause.FlagBesideConfig.Means)
 		}
 	}
+}
+
+func (c Command) judgeUnknown(flag, at string, list *findings.List) {
+	if placeholder.In(flag) {
+		list.Skip(c.verb+"/arguments", "%s is still a template", at)
+		return
+	}
+	list.Found(cause.FlagUnknown.As(kubejoin.Error).With(cause.Value, c.verb), at,
+		"kubeadm "+c.verb+" has no flag "+quote.Name(flag))
 }

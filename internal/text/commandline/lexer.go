@@ -106,31 +106,14 @@ func (l *lexer) step() (more bool) {
 		l.endWord()
 	case r == ' ' || r == '\t':
 		l.endWord()
-	case unicode.IsSpace(r):
-		l.damage(fmt.Sprintf("a non-breaking or other special space (%U) stands for a plain one; "+
-			"kubeadm would take it as part of a word", r))
-		l.endWord()
-	case strings.ContainsRune(invisible, r):
-		l.damage(fmt.Sprintf("there is an invisible character (%U), which kubeadm would take as part of a word", r))
-	case strings.ContainsRune(dashes, r):
-		l.damage(fmt.Sprintf("a typographic dash (%U) stands for hyphens; kubeadm would not see the flag", r))
-		l.BadDashes = true
-		l.write("-")
+	case unicode.IsSpace(r), strings.ContainsRune(invisible+dashes, r):
+		l.typographic(r)
 	case r == '"' || r == '\'' || strings.ContainsRune(singleQuotes+doubleQuotes, r):
 		return l.quoted(r, size)
 	case r == '\x1b' && colour.MatchString(l.rest):
 		size = len(colour.FindString(l.rest))
-	case strings.HasPrefix(l.rest, "$("):
-		size = substitution(l.rest)
-		l.write("$(...)")
-	case jinjaStatement.MatchString(l.rest):
-		size = len(jinjaStatement.FindString(l.rest))
-		l.endWord()
-		l.write("{%")
-		l.endWord()
-	case strings.ContainsRune("{$#<", r) && l.template() > 0:
-		size = l.template()
-		l.write(l.rest[:size])
+	case l.startsExpansion(r):
+		size = l.expansion()
 	case strings.ContainsRune(";&|<>)", r), r == '#' && l.current == nil:
 		if r == '>' && l.current != nil && l.current.Len() == 1 { // the 2 of 2>
 			l.current = nil
@@ -261,4 +244,42 @@ func closing(s, closers string, expands bool) int {
 		i += size
 	}
 	return -1
+}
+
+// typographic takes a character that a word processor or a web page has put in place of a plain one.
+func (l *lexer) typographic(r rune) {
+	switch {
+	case unicode.IsSpace(r):
+		l.damage(fmt.Sprintf("a non-breaking or other special space (%U) stands for a plain one; "+
+			"kubeadm would take it as part of a word", r))
+		l.endWord()
+	case strings.ContainsRune(invisible, r):
+		l.damage(fmt.Sprintf("there is an invisible character (%U), which kubeadm would take as part of a word", r))
+	default:
+		l.damage(fmt.Sprintf("a typographic dash (%U) stands for hyphens; kubeadm would not see the flag", r))
+		l.BadDashes = true
+		l.write("-")
+	}
+}
+
+func (l *lexer) startsExpansion(r rune) bool {
+	return strings.HasPrefix(l.rest, "$(") || jinjaStatement.MatchString(l.rest) ||
+		strings.ContainsRune("{$#<", r) && l.template() > 0
+}
+
+// expansion takes what a shell or a template would fill in, and returns its size.
+func (l *lexer) expansion() (size int) {
+	switch {
+	case strings.HasPrefix(l.rest, "$("):
+		l.write("$(...)")
+		return substitution(l.rest)
+	case jinjaStatement.MatchString(l.rest):
+		l.endWord()
+		l.write("{%")
+		l.endWord()
+		return len(jinjaStatement.FindString(l.rest))
+	}
+	size = l.template()
+	l.write(l.rest[:size])
+	return size
 }

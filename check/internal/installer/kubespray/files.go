@@ -77,8 +77,8 @@ func (k *kubesprayFiles) Read(_ context.Context, f *reader.File) (taken bool, _ 
 	if rank, seen := k.ranks[place.Owner]; owned && (!seen || place.Rank < rank) {
 		k.ranks[place.Owner] = place.Rank
 	}
-	if f.Found && (place.Ignored ||
-		!owned && (inRole.MatchString(filepath.ToSlash(f.Name)) || notInventory.MatchString(f.Name))) {
+	isOfPlaybook := inRole.MatchString(filepath.ToSlash(f.Name)) || notInventory.MatchString(f.Name)
+	if f.Found && (place.Ignored || !owned && isOfPlaybook) {
 		return false, nil
 	}
 	if !owned && f.Mentions("]") && !f.Mentions("apiVersion") && isINIInventory(f.Text) {
@@ -86,11 +86,7 @@ func (k *kubesprayFiles) Read(_ context.Context, f *reader.File) (taken bool, _ 
 		k.addInventory(f, document.Scalar(file, 1, "", ""), func(inv *ansible.Inventory) { inv.AddINI(file, text) })
 		return true, nil
 	}
-	if !owned && !f.Mentions("all", "kube_", "kube-", "k8s_", "k8s-", "kubelet_", "kubeadm_", "calico_",
-		"cilium_", "_stack", "loadbalancer_") {
-		return false, nil
-	}
-	if !owned && f.Found && !kubesprayKey.MatchString(f.Text[:min(len(f.Text), 64<<10)]) {
+	if !owned && !mayHoldVariables(f) {
 		return false, nil
 	}
 	for _, doc := range f.Documents() {
@@ -113,6 +109,12 @@ func (k *kubesprayFiles) Read(_ context.Context, f *reader.File) (taken bool, _ 
 		return taken, f.SyntaxError()
 	}
 	return taken, nil
+}
+
+// mayHoldVariables spares most files of a folder their parsing.
+func mayHoldVariables(f *reader.File) bool {
+	return f.Mentions("all", "kube_", "kube-", "k8s_", "k8s-", "kubelet_", "kubeadm_", "calico_", "cilium_", "_stack",
+		"loadbalancer_") && (!f.Found || kubesprayKey.MatchString(f.Text[:min(len(f.Text), 64<<10)]))
 }
 
 func (k *kubesprayFiles) Check(ctx context.Context, list *findings.List) error {

@@ -16,8 +16,8 @@ import (
 	"github.com/kubejoin/kubejoin/internal/text/quote"
 )
 
-// validate applies the assertions of kubespray's role validate_inventory. Where that asks
-// only the first host, this asks all.
+// validate applies those assertions of kubespray's role validate_inventory that are about nodes and their
+// network. Where the role asks only the first host, this asks all.
 func (k *kubespray) validate() {
 	nodes := k.inventory.Members("k8s_cluster")
 	for _, host := range slices.Concat(nodes, k.inventory.Members("etcd")) {
@@ -127,9 +127,6 @@ func (h hostRules) choices() {
 	}
 	h.oneOf(ofPlugins, "kube_network_plugin", plugins)
 	h.oneOf(ofModes, "kube_proxy_mode", modes)
-	h.oneOf(always, "dns_mode", "coredns coredns_dual manual none")
-	h.oneOf(always, "cert_management", "script none")
-	h.oneOf(always, "resolvconf_mode", "host_resolvconf docker_dns none")
 	h.oneOf(always, "etcd_deployment_type", "host docker kubeadm")
 	h.oneOf(always, "container_manager", "containerd docker crio")
 	for _, removed := range []struct {
@@ -153,24 +150,10 @@ func (h hostRules) combinations() {
 	if h.get("etcd_deployment_type").Is("docker") && h.isNone(runtime, fallback, "docker") {
 		needs("etcd_deployment_type", "docker as the "+runtime)
 	}
-	if h.isOn("kata_containers_enabled") && h.get(runtime).Is("docker") {
-		needs("kata_containers_enabled", "another "+runtime+" than docker")
-	}
-	if h.isOn("gvisor_enabled") && h.isNone(runtime, fallback, "containerd") {
-		needs("gvisor_enabled", "containerd as the "+runtime)
-	}
-	if h.isOn("download_localhost") && !h.isOn("download_run_once") && !h.get("download_run_once").IsTemplate() {
-		needs("download_localhost", "download_run_once")
-	}
 }
 
 // ignorable has the assertions that ignore_assert_errors turns off.
 func (h hostRules) ignorable() {
-	for _, name := range []string{"download_run_once", "download_always_pull", "helm_enabled", "openstack_lbaas_enabled"} {
-		if v := h.get(name); v.Written() && !v.IsTemplate() && v.Kind() != document.Boolean {
-			h.stops(since(0), v, "this is no boolean", "Write True or False, with a capital and without quotation marks.")
-		}
-	}
 	if len(h.stacks) > 0 && !h.stacks[0].ipv6 && h.stacks[0].validated &&
 		h.isNone("kube_network_plugin", "calico", "calico", "none") {
 		if why := installer.TooManyPods(h.get("kubelet_max_pods"), h.get(stack4.prefix).Or(stack4.block)); why != "" {
@@ -183,10 +166,6 @@ func (h hostRules) ignorable() {
 		h.isNone(name, "", strings.Fields(providers)...) {
 		h.stops(since(27), h.get(name), "an external cloud_provider needs a known "+name, "Set it to one of: "+
 			strings.ReplaceAll(providers, " ", ", ")+".")
-	}
-	if h.isOn("kube_external_ca_mode") && h.isOn("auto_renew_certificates") {
-		h.stops(since(0), h.get("auto_renew_certificates"), "it cannot renew certificates with kube_external_ca_mode",
-			"Turn one of the two off.")
 	}
 }
 
