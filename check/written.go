@@ -47,7 +47,7 @@ func decoded(content, encoding string) string {
 	if !strings.Contains(encoding, "64") {
 		return content
 	}
-	var r io.Reader = base64.NewDecoder(base64.StdEncoding, strings.NewReader(content))
+	r := base64.NewDecoder(base64.StdEncoding, strings.NewReader(content))
 	if strings.HasPrefix(encoding, "gz") {
 		unpacked, err := gzip.NewReader(r)
 		if err != nil {

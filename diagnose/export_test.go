@@ -9,6 +9,6 @@ import (
 // Snapshot returns what Run judges.
 func Snapshot(c Config, ctx context.Context) (*snapshot.Snapshot, error) { //nolint:revive // it reads as a method
 	collector, err := c.collect(ctx)
-	defer collector.Close()
+	collector.Close()
 	return collector.Snapshot(), err
 }

@@ -17,7 +17,8 @@ import (
 const (
 	// flannel stands in for that plugin: it calls bridge, and passes its error on.
 	flannel = `printf '%s\n' '#!/bin/sh' '[ $CNI_COMMAND = ADD ] || exit 0' \
-		'[ -e /opt/cni/bin/bridge ] || { echo "{\"code\": 999, \"msg\": \"failed to find plugin \\\"bridge\\\" in path [/opt/cni/bin]\"}"; exit 1; }' \
+		'[ -e /opt/cni/bin/bridge ] || {' \
+		'echo "{\"code\": 999, \"msg\": \"failed to find plugin \\\"bridge\\\" in path [/opt/cni/bin]\"}"' 'exit 1; }' \
 		'exec /opt/cni/bin/bridge' >/opt/cni/bin/meta; chmod +x /opt/cni/bin/meta; sed -i 's/"bridge"/"meta"/'` + network
 	// ownDisk gives the kubelet a small file system.
 	ownDisk = "mkdir -p /var/lib/kubelet; mount -t tmpfs -o size=100M,nr_inodes=2000 none /var/lib/kubelet; "
@@ -44,7 +45,8 @@ func faultsOfInstallers() []machineFault {
 		machineFault{name: "a plugin that always fails, in JSON", code: sandbox, prose: "cp /usr/lib/cni/bridge /opt/cni/bin",
 			arrange: "cp /bin/false /opt/cni/bin/bridge; " + flags("--logging-format=json")},
 		machineFault{name: "stale reservations", code: sandbox, arrange: "sed -i s,0/24,0/29," + network +
-			"; mkdir -p /var/lib/cni/networks/pods; for i in 2 3 4 5 6; do echo gone >/var/lib/cni/networks/pods/10.244.9.$i; done"},
+			"; mkdir -p /var/lib/cni/networks/pods; for i in 2 3 4 5 6; do echo gone " +
+			">/var/lib/cni/networks/pods/10.244.9.$i; done"},
 		machineFault{name: "a dangling resolv.conf", code: config, says: "is a link",
 			arrange: "ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf",
 			prose:   "rm /etc/resolv.conf; echo nameserver 127.0.0.1 >/etc/resolv.conf"},

@@ -108,7 +108,8 @@ func TestStatesOfANode(t *testing.T) {
 		"enough": {change: func(s state) { s.machine.Folders[0].Free = s.machine.Folders[0].Size / 9 }},
 		"little memory": {change: func(s state) { s.node.Pressure = corev1.NodeMemoryPressure },
 			want: k.CodeHostLimitReached},
-		"no inodes": {change: func(s state) { s.machine.Folders[0].Inodes, s.machine.Folders[0].FreeInodes = 9, 0 }, want: k.CodeHostLimitReached},
+		"no inodes": {change: func(s state) { s.machine.Folders[0].Inodes, s.machine.Folders[0].FreeInodes = 9, 0 },
+			want: k.CodeHostLimitReached},
 		"a threshold of its own": {change: func(s state) {
 			s.machine.Folders[0].Free = 2 << 20
 			s.machine.Settings["evictionHard.nodefs.available"] = kubelet.Setting{Value: "1Mi"}
@@ -119,7 +120,8 @@ func TestStatesOfANode(t *testing.T) {
 		"none any more": {change: func(s state) { s.ended("config.yaml: no such file").machine.State.Configured = false },
 			want: k.CodeKubeletNotRunning, says: "backup"},
 		"no CA any more": {change: func(s state) {
-			s.machine.MissingFiles, s.machine.Settings["a"] = []string{"a"}, kubelet.Setting{Value: host.CACert}
+			const field = "authentication.x509.clientCAFile"
+			s.machine.MissingFiles, s.machine.Settings[field] = []string{field}, kubelet.Setting{Value: host.CACert}
 		}, want: k.CodeKubeletConfigInvalid, says: "any other node"},
 		"a masked unit": {change: func(s state) { s.machine.Unit.Value.Masked = true }, want: k.CodeProgramMissing,
 			says: "enable --now"},
@@ -262,7 +264,7 @@ func TestStatesOfANode(t *testing.T) {
 			s.fromAfar().node.Ready, s.node.Why = corev1.ConditionFalse, "container runtime is down"
 		}, want: k.CodeRuntimeUnreachable},
 		"from afar, a sandbox that fails": {change: func(s state) {
-			s.fromAfar().subject.Pods = []snapshot.NodePod{{Name: "web", SandboxFailure: "the moon is full"}}
+			s.fromAfar().subject.Pods = []snapshot.NodePod{{Name: "web", Waiting: "Pending", SandboxFailure: "the moon is full"}}
 		}, want: k.CodePodSandboxFailed, says: "the moon is full"},
 		"from afar, a workload that crashes": {change: func(s state) { s.fromAfar().waits("web-a", "CrashLoopBackOff") }},
 		"from afar, approved and not issued": {change: func(s state) {

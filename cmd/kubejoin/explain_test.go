@@ -17,7 +17,7 @@ func TestExplain(t *testing.T) {
 	}{
 		{"explain -", failed, 1, "port-in-use"},
 		{"explain -", `"Successfully registered node" node="a"`, 0, "registered its Node"},
-		{"explain -", "hello", 3, "no line of a known failure was recognised"},
+		{"explain -", "hello", 3, "shows no failure"},
 		{"explain", "", 2, "name a log"},
 		{"explain absent.log", "", 2, "absent.log"},
 		{"check -", failed, 3, "kubejoin explain"},

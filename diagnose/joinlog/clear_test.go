@@ -23,7 +23,8 @@ func TestNothingThatIsAddedClearsALog(t *testing.T) {
 	healthy := onHost("other-host", "Dec 30 03:04:09", "systemd[1]: Started kubelet.service\n") +
 		onHost("other-host", "Dec 30 03:04:10", registeredLine)
 	additions := map[string]string{
-		"prose":               "The other workers print Successfully registered node, and This node has joined the cluster.\n",
+		"prose": "The other workers print Successfully registered node, and This node has joined the " +
+			"cluster.\n",
 		"prose with a record": "On a good node I see " + registeredLine,
 		"a prompt":            "$ journalctl -u kubelet | grep \"Successfully registered node\"\n",
 		"another host":        healthy,
@@ -67,7 +68,8 @@ func TestNoPhraseFiresOnAHealthyKubelet(t *testing.T) {
 func TestNoSecretBesideAnErrorIsShown(t *testing.T) {
 	const secret = "Zebra-horse9"
 	for _, form := range []string{
-		"echo %s | sudo -S kubeadm join", "sudo -S true <<< %s", "ctr images pull --user a:%s b", "crictl pull --creds a:%s b",
+		"echo %s | sudo -S kubeadm join", "sudo -S true <<< %s", "ctr images pull --user a:%s b",
+		"crictl pull --creds a:%s b",
 		`password = "%s"`, "curl -u a:%s b", "docker login -u a -p %s", `auth = "%s"`, "MYSQL_PWD=%s",
 		`echo -n "%s" | helm registry login --password-stdin`, `{"cmd": ["login", "%s"]}`,
 	} {

@@ -67,7 +67,8 @@ func reportOf(result logmatch.Result) kubejoin.Report {
 	} else if len(result.Findings) == 0 {
 		list.Skip(
 			"log",
-			"the log shows no failure, and not that each kubelet works; give kubeadm's output with --v=5, and: journalctl -u kubelet",
+			"the log shows no failure, and not that each kubelet works; give kubeadm's output with --v=5, and: "+
+				"journalctl -u kubelet",
 		)
 	}
 	return findings.Counted(list.Report())

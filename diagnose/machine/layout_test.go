@@ -75,7 +75,8 @@ func TestWhichCertificateTheKubeletUses(t *testing.T) {
 		rotates, hasRotated bool
 		want                string
 	}{
-		"after a rotation": {true, true, "rotated"}, "before it": {true, false, "fixed"}, "with rotation off": {false, true, "fixed"},
+		"after a rotation": {true, true, "rotated"}, "before it": {true, false, "fixed"}, "with rotation off": {false,
+			true, "fixed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			x := examine(map[string]string{current: rotated + rotatedKey, host.KubeletConf: `{"current-context": "a",
@@ -98,7 +99,8 @@ func TestWhatANetworkNeeds(t *testing.T) {
 		first, next string
 		missing     []string
 	}{
-		"flannel calls two others":   {`{"plugins": [{"type": "flannel"}]}`, "/net.d/2.conf", []string{"bridge", "host-local"}},
+		"flannel calls two others": {`{"plugins": [{"type": "flannel"}]}`, "/net.d/2.conf", []string{"bridge",
+			"host-local"}},
 		"Antrea brings its own IPAM": {`{"type": "antrea", "ipam": {"type": "host-local"}}`, "/net.d/2.conf", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -145,7 +147,8 @@ func TestWhichRulesStopAConnection(t *testing.T) {
 		t,
 		[]host.Rule{{Text: "tcp dport 6443 drop", Delete: strings.Fields("nft delete rule inet a b handle 4")}},
 		to.stoppedByNFTables("table inet a { # handle 1\nchain b { # handle 2\ntype filter hook output priority 0;\n"+
-			"tcp dport 6443 drop # handle 4\n}\nchain c {\ntype filter hook input priority 0;\ntcp dport 6443 drop # handle 5\n"),
+			"tcp dport 6443 drop # handle 4\n}\nchain c {\ntype filter hook input priority 0;\ntcp dport 6443 drop # "+
+			"handle 5\n"),
 	)
 }
 

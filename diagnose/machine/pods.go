@@ -102,7 +102,8 @@ func (x *examination) containerOf(ctx context.Context, client runtimeapi.Runtime
 
 var (
 	podFailed = regexp.MustCompile(`"(?:Error syncing pod, skipping" err=".*?` +
-		`(Create\w+Error|KillPodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could not process manifest file".* path)="(.*?)"`)
+		`(Create\w+Error|KillPodSandboxError|ErrImage\w+|ImagePullBackOff).* pod|Could not process manifest file".* ` +
+		`path)="(.*?)"`)
 	logPrefix = regexp.MustCompile(`(?m)^\S+ std(?:out|err) [FP] `)
 )
 

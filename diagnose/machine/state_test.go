@@ -55,11 +55,15 @@ func TestHowFarKubeadmHasCome(t *testing.T) {
 		"nothing": {want: host.KubeletState{Age: 15 * time.Minute}},
 		"a slow boot": {uptime: "120", system: "initializing", shown: properties{"Job": {"7"}},
 			want: host.KubeletState{Age: 2 * time.Minute, Booting: true}},
-		"one that waits for cloud-init alone": {uptime: "120", system: "starting", want: host.KubeletState{Age: 2 * time.Minute}},
-		"one that is over":                    {uptime: "120", system: "degraded", want: host.KubeletState{Age: 2 * time.Minute}},
-		"one that never is":                   {system: "starting", want: host.KubeletState{Age: 15 * time.Minute}},
-		"a join before it":                    {written: time.Hour, want: host.KubeletState{Age: 15 * time.Minute, Configured: true}},
-		"a join since":                        {written: 5 * time.Minute, want: host.KubeletState{Age: 5 * time.Minute, Configured: true}},
+		"one that waits for cloud-init alone": {uptime: "120", system: "starting",
+			want: host.KubeletState{Age: 2 * time.Minute}},
+		"one that is over": {uptime: "120", system: "degraded",
+			want: host.KubeletState{Age: 2 * time.Minute}},
+		"one that never is": {system: "starting", want: host.KubeletState{Age: 15 * time.Minute}},
+		"a join before it": {written: time.Hour, want: host.KubeletState{Age: 15 * time.Minute,
+			Configured: true}},
+		"a join since": {written: 5 * time.Minute, want: host.KubeletState{Age: 5 * time.Minute,
+			Configured: true}},
 		"another program": {command: "man\x00kubeadm\x00join\x00", stat: began("1"),
 			want: host.KubeletState{Age: 15 * time.Minute}},
 		"one that has ended": {command: join, want: host.KubeletState{Age: 15 * time.Minute}},
@@ -157,7 +161,8 @@ func TestTheJournalIsReadFromTheKubeletsStart(t *testing.T) {
 	now := strconv.FormatInt(time.Now().Unix(), 10) + ".000001 a kubelet[7]: "
 	x := withPrograms(t, map[string]string{"journalctl": `echo '1000.000001 a kubelet[6]: before the join
 ` + now + `I0102 03:04:05.000000 7 flags.go:64] FLAG: --fail-swap-on="true"
-` + now + `{"ts":1.7e12,"caller":"a/b.go:1","msg":"Error syncing pod, skipping","pod":{"name":"a","namespace":"b"},"err":"c"}'`})
+` + now + `{"ts":1.7e12,"caller":"a/b.go:1","msg":"Error syncing pod, skipping",` +
+		`"pod":{"name":"a","namespace":"b"},"err":"c"}'`})
 	x.facts.State = host.KubeletState{Configured: true, Age: time.Hour}
 	x.readJournal()
 	assert.Regexp(t, `\A.{15} localhost kubelet\[7\]: E.* b.go:1\] "Error syncing pod, skipping" err="c" pod="b/a"\n\z`,

@@ -114,7 +114,10 @@ func section(c cause.Cause) string {
 	if c.Confirm != "" {
 		text += "Confirm: " + c.Confirm + "\n\n"
 	}
-	prose, commands, _ := strings.Cut(filled(c, strings.ToUpper).Stated("").Worded(cause.Wording{InCommand: true}).Fix, "\n")
+	prose, commands, _ := strings.Cut(
+		filled(c, strings.ToUpper).Stated("").Worded(cause.Wording{InCommand: true}).Fix,
+		"\n",
+	)
 	text += "Fix: " + strings.ReplaceAll(prose, " * ", ` \* `) + "\n\n"
 	if commands != "" {
 		text += "```sh\n" + commands + "\n```\n\n"

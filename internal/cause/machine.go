@@ -340,16 +340,21 @@ var (
 			"and its own rules for versions give no error",
 		Fix: "Use a newer kubejoin.", Confirm: "`kubeadm version`"})
 	LeftoverFiles = machine.add(Cause{
-		ID: "leftover-files", Role: Aftermath, Code: k.CodeLeftoverFiles, Means: "kubeadm refuses a file that an earlier join has left",
+		ID:    "leftover-files",
+		Role:  Aftermath,
+		Code:  k.CodeLeftoverFiles,
+		Means: "kubeadm refuses a file that an earlier join has left",
 		Fix: "Find why the first attempt failed, and which files to move aside: run kubejoin diagnose on the machine, " +
 			"in place of kubeadm join.",
-		Confirm: "`ls -R /etc/kubernetes`", Note: "It follows the cause of that join's failure.",
+		Confirm: "`ls -R /etc/kubernetes`",
+		Note:    "It follows the cause of that join's failure.",
 		Lines: []Line{
 			{From: Kubeadm, Names: `: (/\S+)`, Has: Phrases{"ERROR FileAvailable", "ERROR DirAvailable"},
 				Sample: "[ERROR FileAvailable--etc-kubernetes-kubelet.conf]: /etc/kubernetes/kubelet.conf already exists"},
 			{From: Kubeadm, Has: Phrases{"error creating PKI assets"}, And: Phrases{"certificate apiserver is invalid",
 				"is not signed by"}, Sample: "error creating PKI assets: certificate apiserver is invalid"},
-		}})
+		},
+	})
 	NodeAlreadyJoined = machine.add(Cause{
 		ID: "node-already-joined", Code: k.CodeNodeAlreadyJoined, Severity: k.Warning,
 		Means: "the machine is already a working node of this cluster", Fix: "Do not run the join on this machine.",

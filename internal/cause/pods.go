@@ -150,7 +150,8 @@ var (
 		Explains: Codes{k.CodeControlPlaneNotRunning, k.CodeEndpointUnreachable, k.CodeNodeNotReady, k.CodePodSandboxFailed},
 		Means:    "a program that the network configuration names is not installed, so no Pod starts",
 		Fix: "Install the CNI plugins in that folder, or make it the one that holds them: bin_dir, or from " +
-			"containerd 2.1 on bin_dirs, in /etc/containerd/config.toml. Debian's containerd looks in /usr/lib/cni, and most network plugins install to " +
+			"containerd 2.1 on bin_dirs, in /etc/containerd/config.toml. Debian's containerd looks in /usr/lib/cni, and " +
+			"most network plugins install to " +
 			"/opt/cni/bin.",
 		Confirm: "`ls /opt/cni/bin`; `crictl info`",
 		Lines: []Line{
@@ -225,9 +226,11 @@ var (
 				Sample: `"Eviction manager: must evict pod(s) to reclaim" resourceName="memory"`},
 		}})
 	DiskPressure = pods.add(Cause{
-		ID: "disk-pressure", Code: k.CodeHostLimitReached,
+		ID:    "disk-pressure",
+		Code:  k.CodeHostLimitReached,
 		Means: "too little is free on a file system of the kubelet, which then evicts Pods",
-		Fix:   "Free some space on that file system. The kubelet takes Pods again five minutes later, or when it is restarted.",
+		Fix: "Free some space on that file system. The kubelet takes Pods again five minutes later, or when it is " +
+			"restarted.",
 		Lines: []Line{
 			{From: Kubectl, Kind: Retried, Has: Phrases{"KubeletHasDiskPressure", "The node had condition: [DiskPressure]"},
 				Sample: "DiskPressure   True   KubeletHasDiskPressure   kubelet has disk pressure"},
@@ -235,7 +238,8 @@ var (
 				"reclaim resourceName=ephemeral-storage", "reclaim resourceName=inodes", "Attempting to reclaim inodes",
 				"status is now: NodeHasDiskPressure"},
 				Sample: `"Eviction manager: must evict pod(s) to reclaim" resourceName="ephemeral-storage"`},
-		}})
+		},
+	})
 	NodeNotReady = pods.add(Cause{
 		ID:          "node-not-ready",
 		Role:        Symptom,

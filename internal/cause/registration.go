@@ -58,9 +58,14 @@ var (
 		Fix: "Give each node a kubelet.conf that the external CA signed, or run a signer of your own. " +
 			"Or set --cluster-signing-cert-file and --cluster-signing-key-file" + inManager})
 	CSRRenewalNotApproved = registration.add(Cause{
-		ID: "csr-renewal-not-approved", Code: k.CodeCSRRenewalNotApproved, Severity: k.Warning,
-		Means: "nodes cannot renew their certificates, and stop working when those expire", Fix: grant, Confirm: "`can-i`, as the group " +
-			"`system:nodes`"})
+		ID:       "csr-renewal-not-approved",
+		Code:     k.CodeCSRRenewalNotApproved,
+		Severity: k.Warning,
+		Means:    "nodes cannot renew their certificates, and stop working when those expire",
+		Fix:      grant,
+		Confirm: "`can-i`, as the group " +
+			"`system:nodes`",
+	})
 	JoinBlockedByAdmission = registration.add(Cause{
 		ID: "join-blocked-by-admission", Code: k.CodeJoinBlockedByAdmission,
 		Means:   "a webhook or a policy refuses the certificate request or the Node",

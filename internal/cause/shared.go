@@ -41,8 +41,9 @@ const (
 	republish    = "\nkubeadm init phase bootstrap-token"
 	newCommand   = "Join with a new token. On a control-plane node:" + printCommand
 	reprint      = "Copy the command again, or print a new command on a control-plane node:" + printCommand
-	publish      = "Publish cluster-info. On a control-plane node, adding --config if the cluster was made with one:" + republish
-	moveServer   = "Make that address reach an API server. If it is out of date, correct controlPlaneEndpoint and the " +
+	publish      = "Publish cluster-info. On a control-plane node, adding --config if the cluster was made with one:" +
+		republish
+	moveServer = "Make that address reach an API server. If it is out of date, correct controlPlaneEndpoint and the " +
 		"server in admin.conf, and publish cluster-info again on a control-plane node:" + republish
 	upload = "Upload the certificates again on a control-plane node, and join with the key that this prints:\n" +
 		"kubeadm init phase upload-certs --upload-certs"

@@ -24,7 +24,8 @@ var (
 	NetworkHides   = NetworkOfNoPlugin.variant("network-hides", moveCNIConfig)
 	LeasesStale    = PodAddressesExhausted.variant(
 		"leases-stale",
-		"Move aside the reservations of the Pods that are gone:\nmkdir -p {folder}.old && cd {folder} && mv {advice} {folder}.old",
+		"Move aside the reservations of the Pods that are gone:\nmkdir -p {folder}.old && cd {folder} && mv {advice} "+
+			"{folder}.old",
 	)
 	ManifestMoved = ManifestLost.variant("manifest-moved",
 		"Unless it was moved away on purpose, put it back:\nmv -n {file} {value}")
@@ -146,7 +147,7 @@ func ToBeDiagnosed(c Cause, diagnosis string) Cause {
 
 // AfterJournal returns a cause that was read in the kubelet's journal. Its fix then does not ask for that journal.
 func AfterJournal(c Cause) Cause {
-	if c.Fix == readJournal {
+	if c.Is(KubeletNotRunning) || c.Is(NodeNotRegistered) {
 		c.Fix = askMachine
 	}
 	return c

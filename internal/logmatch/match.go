@@ -212,7 +212,8 @@ func (m *matcher) proves(r *row, piece string, own record) bool {
 		return !isProse(m.line.before)
 	case r.From == cause.Kubelet && m.line.unit == "":
 		isWrapped := m.record.level != noRecord && m.place == m.message+1 && startOfPhrase(r, piece) < 0
-		return isWrapped || eventRow.MatchString(piece) || conditionRow.MatchString(piece)
+		return isWrapped || structuredMessage.MatchString(piece) || eventRow.MatchString(piece) ||
+			conditionRow.MatchString(piece)
 	}
 	return m.line.unit != "" || r.From == cause.Kubectl || !isProse(piece[:max(startOfPhrase(r, piece), 0)])
 }

@@ -97,9 +97,11 @@ var (
 	hostField     = regexp.MustCompile(`\A_HOSTNAME" ?: ?"` + hostName)
 	// hostOfOutput matches how Ansible, KubeKey, sealos or a shell prompt name the host of what follows.
 	hostOfOutput = regexp.MustCompile(`on host\(` + hostName + `|(?:fatal|failed|changed|ok|stdout|stderr|message): \[` +
-		hostName + `|\A(?:\S+Z |> )?[^ =/]*@` + hostName + `[: ].*[$#]|` + hostName + ` \| (?:CHANGED|SUCCESS|FAILED|UNREACHABLE)`)
+		hostName + `|\A(?:\S+Z |> )?[^ =/]*@` + hostName + `[: ].*[$#]|` + hostName +
+		` \| (?:CHANGED|SUCCESS|FAILED|UNREACHABLE)`)
 	stampPattern = regexp.MustCompile(
-		`(?:(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +|(?:(\d{4})-|[IWEF])(\d\d)-?)(\d\d?)[ T](\d\d):(\d\d):(\d\d)(\.\d+)?`,
+		`(?:(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +|(?:(\d{4})-|[IWEF])(\d\d)-?)(\d\d?)[ ` +
+			`T](\d\d):(\d\d):(\d\d)(\.\d+)?`,
 	)
 	epoch = regexp.MustCompile(`\A\w+" ?: ?"?(\d{10})\.?(\d*)`)
 )

@@ -112,8 +112,10 @@ func programOf(unit string) cause.Program {
 var (
 	preflightError = regexp.MustCompile(`\A\[ERROR [A-Z][\w.\\:-]{1,200}\]:`)
 	eventRow       = regexp.MustCompile(`(?:\A|\s)(Warning|Normal)\s+[A-Z]\w+\s+(?:\d+[smhd]|<\w+>|\w+/)`)
-	conditionRow   = regexp.MustCompile(`\b(?:Ready\s+True|Pressure\s+False)\s|message"?: "?kubelet is posting`)
-	installerError = regexp.MustCompile(
+	// structuredMessage is one of klog whose header was cut off.
+	structuredMessage = regexp.MustCompile(`\A"[^"]+" \w+=\S+\z`)
+	conditionRow      = regexp.MustCompile(`\b(?:Ready\s+True|Pressure\s+False)\s|message"?: "?kubelet is posting`)
+	installerError    = regexp.MustCompile(
 		`\]: (?:FAILED|UNREACHABLE)! =>|failed: \[[\w.-]+\]:? \S|Failed to run module scripts|` +
 			`Error: failed to .* on host\(`,
 	)

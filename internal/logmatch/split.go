@@ -75,7 +75,8 @@ func pieces(text string) iter.Seq2[string, bool] {
 		start, opens := 0, false
 		for i := 0; i <= len(text); i++ {
 			if i < len(text) &&
-				(!mayOpen[text[i]] || text[i] != '\n' && !opensMessage(text[i:], i == start || strings.HasSuffix(text[:i], "]: "))) {
+				(!mayOpen[text[i]] || text[i] != '\n' && !opensMessage(text[i:], i == start || strings.HasSuffix(text[:i],
+					"]: "))) {
 				continue
 			}
 			if piece := strings.TrimSpace(text[start:i]); piece != "" && !yield(piece, opens) {

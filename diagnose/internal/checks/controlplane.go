@@ -47,7 +47,8 @@ func upload(s *snapshot.Snapshot) outcome {
 	const subject = "Secret kube-system/" + certkey.SecretName
 	missing, incomplete, otherKey := cause.KubeadmCertsMissing, cause.UploadIncomplete, cause.CertificateKeyMismatch
 	if s.Cluster.Value.ExternalEtcd {
-		missing, incomplete, otherKey = cause.ExternalUploadMissing, cause.KubeadmCertsIncomplete, cause.ExternalUploadOfOtherKey
+		missing, incomplete, otherKey = cause.ExternalUploadMissing, cause.KubeadmCertsIncomplete,
+			cause.ExternalUploadOfOtherKey
 	}
 	mayJoin := s.Session.Value.Accepted && s.Reviews.Join.OK() && !snapshot.Denied(s.Reviews.Join)
 	closed, lacked := uploadedAs(s, snapshot.Closed), lackedEntries(s)

@@ -45,7 +45,8 @@ func memberProblem(s *snapshot.Snapshot, member snapshot.Member) (c cause.Cause,
 	case isUnfinished && peer != "" && peer == own: // this node's own, which kubeadm takes up again
 		return c, ""
 	case member.IsLearner:
-		return cause.EtcdMemberInTheWay, "it is a learner that an earlier join left behind, and etcd allows only one at a time"
+		return cause.EtcdMemberInTheWay, "it is a learner that an earlier join left behind, and etcd allows only one " +
+			"at a time"
 	case isUnfinished:
 		return cause.EtcdMemberInTheWay, "it was added and never started"
 	case member.Health != nil && quorumSuffices(s):

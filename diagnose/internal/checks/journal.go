@@ -18,7 +18,8 @@ const kubeletJournal = "journalctl -u kubelet"
 
 var (
 	kubeletExits = regexp.MustCompile(
-		`(?:"command failed"|"Failed to (?:start (?:ContainerManager|cAdvisor)|listen and serve|initialize internal)|panic: ).*`,
+		`(?:"command failed"|"Failed to (?:start (?:ContainerManager|cAdvisor)|listen and serve|initialize internal)|` +
+			`panic: ).*`,
 	)
 	beforeItsJoin     = regexp.MustCompile(`(?:config\.yaml|bootstrap-kubelet\.conf): no such file`)
 	registrationError = regexp.MustCompile(

@@ -49,24 +49,28 @@ func TestWhatAMachineIsTakenFor(t *testing.T) {
 		change       change
 		whole, brief host.Scope
 	}{
-		"a node":        {func(*Collector, *host.KubeletState) {}, host.AsItRuns, host.Briefly},
-		"that boots":    {func(_ *Collector, e *host.KubeletState) { e.Booting = true }, host.Glance, host.Glance},
-		"a new machine": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{} }, host.BeforeJoin, host.Glance},
+		"a node":     {func(*Collector, *host.KubeletState) {}, host.AsItRuns, host.Briefly},
+		"that boots": {func(_ *Collector, e *host.KubeletState) { e.Booting = true }, host.Glance, host.Glance},
+		"a new machine": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{} }, host.BeforeJoin,
+			host.Glance},
 		"with no arguments": {func(l *Collector, e *host.KubeletState) {
 			*e, l.s.Given.Question = host.KubeletState{}, snapshot.AboutMachine
 		}, host.BeforeJoin,
 			host.Glance},
-		"a join that begins": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{Joining: true} }, host.Glance,
+		"a join that begins": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{Joining: true} },
+			host.Glance,
 			host.Glance},
 		"and goes on": {func(_ *Collector, e *host.KubeletState) { *e = host.KubeletState{Joining: true, Configured: true} },
 			host.AsItRuns, host.Briefly},
-		"one that failed": {func(_ *Collector, e *host.KubeletState) { e.Files.Value = []string{host.CACert} }, host.BeforeJoin,
+		"one that failed": {func(_ *Collector, e *host.KubeletState) { e.Files.Value = []string{host.CACert} },
+			host.BeforeJoin,
 			host.Briefly},
 		"asked about itself": {func(l *Collector, e *host.KubeletState) {
 			e.Files.Value, l.s.Given.Question = []string{host.CACert}, snapshot.AboutMachine
 		},
 			host.AsItRuns, host.Briefly},
-		"no certificate": {func(_ *Collector, e *host.KubeletState) { e.Certificate.Failure = &fact.Failure{} }, host.BeforeJoin,
+		"no certificate": {func(_ *Collector, e *host.KubeletState) { e.Certificate.Failure = &fact.Failure{} },
+			host.BeforeJoin,
 			host.Briefly},
 		"of this cluster": {func(l *Collector, _ *host.KubeletState) { l.s.OwnIssued = fact.Known(true) }, host.AsItRuns,
 			host.Briefly},
@@ -85,8 +89,10 @@ func TestWhatAMachineIsTakenFor(t *testing.T) {
 		"a Node that is near": {young(func(*Collector, *host.KubeletState) {}), host.AsItRuns, host.Briefly},
 		"or late": {young(func(_ *Collector, e *host.KubeletState) { e.Age = 70 * time.Second }), host.BeforeJoin,
 			host.Briefly},
-		"with no kubelet": {young(func(_ *Collector, e *host.KubeletState) { e.Running = false }), host.BeforeJoin, host.Briefly},
-		"or another name": {young(func(_ *Collector, e *host.KubeletState) { e.Certificate.Value.Node = "b" }), host.BeforeJoin,
+		"with no kubelet": {young(func(_ *Collector, e *host.KubeletState) { e.Running = false }), host.BeforeJoin,
+			host.Briefly},
+		"or another name": {young(func(_ *Collector, e *host.KubeletState) { e.Certificate.Value.Node = "b" }),
+			host.BeforeJoin,
 			host.Briefly},
 		"or not tried": {young(func(l *Collector, _ *host.KubeletState) { l.s.Own.Asked = false }), host.BeforeJoin,
 			host.Briefly},

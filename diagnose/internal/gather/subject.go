@@ -99,13 +99,13 @@ func (l *Collector) readSandboxFailure(ctx context.Context, pods []snapshot.Node
 func readEvents(p *snapshot.NodePod, events []corev1.Event) {
 	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 	for _, e := range events {
-		switch {
-		case e.Reason == "Pulling", e.Reason == "Pulled", e.Reason == "Started":
+		switch reason := e.Reason; {
+		case reason == "Pulling", reason == "Pulled", reason == "Started":
 			p.HasSandbox, p.SandboxFailure = true, ""
-		case e.Reason == "FailedScheduling", e.Reason == "NetworkNotReady", strings.Contains(e.Reason, "DNS"):
+		case reason == "FailedScheduling", reason == "NetworkNotReady", strings.Contains(reason, "DNS"):
 			// These pass by themselves, or stop nothing.
-		case e.Reason == "FailedKillPod" && p.SandboxFailure != "": // why it was not made says more
-		case e.Type == corev1.EventTypeWarning, e.Reason == "FailedCreatePodSandBox":
+		case reason == "FailedKillPod" && p.SandboxFailure != "": // why it was not made says more
+		case e.Type == corev1.EventTypeWarning, reason == "FailedCreatePodSandBox":
 			p.HasSandbox, p.SandboxFailure = false, e.Message
 		}
 	}

@@ -211,7 +211,8 @@ func TestWhatTheServerSaysToTheToken(t *testing.T) {
 		assert.Equal(t, got.Accepted, l.session.client != nil, c)
 	}
 	for want, change := range map[string]func(*Collector){
-		"no token to try": func(l *Collector) { l.Given.AnyNode = true }, "was not sent": func(l *Collector) { l.Join.Token = own },
+		"no token to try":     func(l *Collector) { l.Given.AnyNode = true },
+		"was not sent":        func(l *Collector) { l.Join.Token = own },
 		"could not be listed": func(l *Collector) { l.Given.AnyNode, l.admin.tokens.Failure = true, &fact.Failure{} },
 	} {
 		l := look(t)

@@ -108,7 +108,7 @@ func TestLinksLeadToFiles(t *testing.T) {
 	guides, err := filepath.Glob("docs/guides/*.md")
 	require.NoError(t, err)
 	for _, page := range slices.Concat(pages, guides, []string{"README.md", "CONTRIBUTING.md"}) {
-		for _, target := range firstGroups(matches(t, page, `\]\(([^):#]+)[)#]`)) {
+		for _, target := range firstGroups(matches(t, page, `\]\(([^):# ]+)[)#]`)) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), target))
 			assert.NoError(t, err, page)
 		}
