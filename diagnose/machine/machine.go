@@ -92,9 +92,10 @@ func (m *machine) Examine(ctx context.Context, q host.Query) *host.Examination {
 	wg.Go(x.readKernel)
 	wg.Go(x.askHealth)
 	x.readJournal()
-	x.readFolders(x.askRuntime())
-	x.readCheckpoints()
+	imageFolder := x.askRuntime()
 	wg.Wait()
+	x.readFolders(imageFolder)
+	x.readCheckpoints()
 	return f
 }
 

@@ -158,7 +158,8 @@ var (
 				Sample: "kubelet.service: Main process exited, code=exited, status=1/FAILURE"},
 		}})
 	KubeletInactive = kubelet.add(Cause{
-		ID: "kubelet-inactive", Code: k.CodeKubeletNotRunning, Means: "the kubelet's unit is not running",
+		ID: "kubelet-inactive", Live: Always,
+		Code: k.CodeKubeletNotRunning, Means: "the kubelet's unit is not running",
 		Fix: "Start the kubelet, now and at each boot. On that machine:\nsystemctl enable --now kubelet",
 		Lines: []Line{
 			{From: Systemd, Kind: Trailer, Until: Launched | Connected | Started | Registered,

@@ -23,7 +23,8 @@ var (
 				Sample: "kubelet.service: Main process exited, code=exited, status=203/EXEC"},
 		}})
 	RuntimeProgramMissing = machine.add(Cause{
-		ID: "runtime-program-missing", Code: k.CodeProgramMissing, HealsWithin: podRetries, Named: File,
+		ID: "runtime-program-missing", Live: Always,
+		Code: k.CodeProgramMissing, HealsWithin: podRetries, Named: File,
 		Explains: Codes{k.CodePodSandboxFailed},
 		Means:    "a program with which the container runtime starts Pods is not installed",
 		Fix:      "Install {file} on that machine, or correct its name in the container runtime's configuration.",

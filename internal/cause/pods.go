@@ -174,7 +174,8 @@ var (
 				Sample: "Failed to create pod sandbox: rpc error: failed to setup network for sandbox: the moon is full"},
 		}})
 	BridgeAddressStale = pods.add(Cause{
-		ID: "bridge-address-stale", Code: k.CodePodSandboxFailed, Named: Link, Explains: Codes{k.CodePodSandboxFailed},
+		ID: "bridge-address-stale", Live: Always,
+		Code: k.CodePodSandboxFailed, Named: Link, Explains: Codes{k.CodePodSandboxFailed},
 		Means: "the bridge of the Pods has an address of an earlier Pod CIDR, so no Pod starts",
 		Fix: "Remove the old address, and the network plugin sets the new one. Pods that still have old addresses must be " +
 			"started again. On that machine:\nip -4 address flush dev {link}",
@@ -184,7 +185,8 @@ var (
 				Sample: `failed to set bridge addr: "cni0" already has an IP address different from 10.244.1.1/24`},
 		}})
 	PodAddressesExhausted = pods.add(Cause{
-		ID: "pod-addresses-exhausted", Code: k.CodePodSandboxFailed, HealsWithin: podRetries,
+		ID: "pod-addresses-exhausted", Live: Always,
+		Code: k.CodePodSandboxFailed, HealsWithin: podRetries,
 		Explains: Codes{k.CodePodSandboxFailed},
 		Means:    "the network plugin has no address left for a new Pod on this node",
 		Fix: "Run fewer Pods there, or give nodes a larger Pod CIDR. If the node runs only a few, their addresses are " +
@@ -204,7 +206,8 @@ var (
 			"kubeadm init phase {value} --config FILE",
 		Note: "A warning while the API server answers."})
 	NetworkOfNoPlugin = pods.add(Cause{
-		ID: "network-of-no-plugin", HealsWithin: podRetries, Code: k.CodePodSandboxFailed,
+		ID: "network-of-no-plugin", Live: Always,
+		HealsWithin: podRetries, Code: k.CodePodSandboxFailed,
 		Means: "the network configuration is of a plugin whose own Pod does not run on this node",
 		Fix: "If the plugin was removed, move its file out of /etc/cni/net.d on that machine. Otherwise see why its Pod " +
 			"does not run:\nkubectl get pods --all-namespaces -o wide",
@@ -215,7 +218,8 @@ var (
 				Sample: `plugin type="flannel" failed (add): open /run/flannel/subnet.env: no such file or directory`},
 		}})
 	OtherPressure = pods.add(Cause{
-		ID: "other-pressure", Code: k.CodeHostLimitReached,
+		ID: "other-pressure", Live: Always,
+		Code:  k.CodeHostLimitReached,
 		Means: "the machine is short of memory or of process IDs, so the kubelet evicts Pods and admits few",
 		Fix:   "Stop what uses them up, or give the machine more. To find it, there:\nps -eo rss,nlwp,comm --sort=-rss",
 		Lines: []Line{
@@ -226,7 +230,7 @@ var (
 				Sample: `"Eviction manager: must evict pod(s) to reclaim" resourceName="memory"`},
 		}})
 	DiskPressure = pods.add(Cause{
-		ID:    "disk-pressure",
+		ID: "disk-pressure", Live: Always,
 		Code:  k.CodeHostLimitReached,
 		Means: "too little is free on a file system of the kubelet, which then evicts Pods",
 		Fix: "Free some space on that file system. The kubelet takes Pods again five minutes later, or when it is " +

@@ -269,7 +269,7 @@ var (
 				Sample: "error: the moon is full\nTo see the stack trace of this error execute with --v=5"},
 		}})
 	CommandFailed = registration.add(Cause{
-		ID: "command-failed", Role: Symptom, Live: Always, Code: k.CodeJoinFailed,
+		ID: "command-failed", Role: Symptom, IfExplained: Drop, Live: Always, Code: k.CodeJoinFailed,
 		Means: "an installer or one of its commands stopped",
 		Fix: "Correct what the error names. If it names no cause, run this on the machine that failed, as root:\n" +
 			"kubejoin diagnose",

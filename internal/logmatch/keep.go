@@ -36,7 +36,7 @@ func (m *matcher) keep(r *row, from, at int) {
 	if r.Kind == cause.UnknownError && h.count > 1 { // these are many, so only the time of the last is read
 		h.lastLine, h.lastPlace = m.line.text, m.place
 	} else {
-		h.add(timeOf(m.line.text), m.place)
+		h.add(m.line.time(), m.place)
 	}
 	if r.Kind == cause.UnknownFatal {
 		m.unknown = h

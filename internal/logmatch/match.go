@@ -56,6 +56,16 @@ type line struct {
 	number           int
 	// before is the text in front of the present message, unless that is a record.
 	before string
+	// at is its time, once isTimed is set.
+	at      stamp
+	isTimed bool
+}
+
+func (l *line) time() stamp {
+	if !l.isTimed {
+		l.at, l.isTimed = timeOf(l.text), true
+	}
+	return l.at
 }
 
 type matcher struct {
@@ -123,10 +133,8 @@ func (m *matcher) open(piece string) {
 // readLine reads a line of a file, which may hold many of a program, as in an installer's JSON.
 func (m *matcher) readLine(text string, number int) {
 	text = plain(asText(strings.ReplaceAll(text, "\u00a0", " "))) // a web page has no-break spaces
-	if strings.Contains(
-		text,
-		`"MESSAGE"`,
-	) { // one entry of a journal, whose host and time may come after it
+	// In an entry of a journal in JSON, the host and the time may come after the message.
+	if strings.Contains(text, `"MESSAGE"`) {
 		m.readPrinted(text, number)
 		return
 	}

@@ -16,7 +16,12 @@ const maxLine = 32 << 10
 // and takes an object of journalctl's json-pretty as one line.
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, _ error) {
 	head := data[:min(len(data), maxLine)]
-	end := bytes.IndexAny(head, "\r\n")
+	first, _, _ := bytes.Cut(head, []byte("\n"))
+	first, _, _ = bytes.Cut(first, []byte("\r"))
+	end := len(first)
+	if end == len(head) {
+		end = -1
+	}
 	if bytes.HasPrefix(head, []byte("{\n\t\"")) {
 		end = bytes.Index(head, []byte("\n}"))
 	}

@@ -82,7 +82,7 @@ func TestReportKubeconfigServerIsDead(t *testing.T) {
 	_, err := token.NewStore(secrets).Create(t.Context(), token.NodeSpec(time.Hour))
 	assert.ErrorContains(t, err, address+": connect: connection refused")
 	assertDiagnosis(t, cases.Want{
-		Code: k.CodeKubeconfigServerUnreachable, Says: []string{address, "refused", "this host's own", "only look"},
+		Code: k.CodeKubeconfigServerUnreachable, Says: []string{address, "refused", "this host's own", "present address"},
 	},
 		[]string{"--kubeconfig", adminFile(t, s)})
 }
