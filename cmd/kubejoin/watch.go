@@ -118,7 +118,8 @@ func (w *watcher) awaitNode(ctx context.Context, config diagnose.Config) error {
 		report.Findings = append(report.Findings, cause.NodeNotRegistered.At("this machine",
 			"the command has succeeded, and after %s there is no Node. It was waiting for %s", w.timeout, w.waitingFor).Public())
 	}
-	if w.say(report); report.Err() != nil || w.Outcome(report) == kubejoin.Failed {
+	w.say(report)
+	if report.Err() != nil || w.Outcome(report) == kubejoin.Failed {
 		return exitFound
 	}
 	_, _ = fmt.Fprintln(w.to, "kubejoin: the Node has registered.")

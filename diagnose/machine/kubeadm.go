@@ -20,7 +20,8 @@ var (
 // askKubeadm runs the installed kubeadm's own preflight. The configuration goes through a pipe.
 func (x *examination) askKubeadm() {
 	f := &x.facts
-	if f.Kubeadm = x.version("kubeadm", "version", "-o", "short"); !f.Kubeadm.OK() || x.Preflight == nil || !x.predicts() {
+	f.Kubeadm = x.version("kubeadm", "version", "-o", "short")
+	if !f.Kubeadm.OK() || x.Preflight == nil || !x.predicts() {
 		return
 	}
 	config, err := x.Preflight(f.Kubeadm.Value)
@@ -47,7 +48,8 @@ func preflightErrors(stderr string) map[string]string {
 	if m := lastWords.FindStringSubmatch(stderr); m != nil {
 		said = m[1]
 	}
-	if said = strings.Join(strings.Fields(said), " "); len(all) == 0 && !ofDiscovery.MatchString(said) {
+	said = strings.Join(strings.Fields(said), " ")
+	if len(all) == 0 && !ofDiscovery.MatchString(said) {
 		all[""] = said
 	}
 	return all

@@ -93,7 +93,8 @@ func applyPatches(config []byte, text, kind string, apply bool) ([]byte, error) 
 // changed gives each setting after a patch its source: the old one, or its place in the patch.
 func changed(before, after, ofPatch kubelet.Settings, file string) kubelet.Settings {
 	for field, set := range after {
-		if set.Source = cmp.Or(ofPatch[field].Source, file); before[field].Value == set.Value && before[field].Source != "" {
+		set.Source = cmp.Or(ofPatch[field].Source, file)
+		if before[field].Value == set.Value && before[field].Source != "" {
 			set = before[field]
 		}
 		after[field] = set

@@ -241,7 +241,8 @@ func (m *matcher) scan(piece string, rows []int) (_ []int, at int) {
 	state, next := m.state, m.next
 	for i := range len(piece) {
 		symbol := symbolOf[piece[i]]
-		if state = next[state][symbol]; symbol != 0 && len(m.ends[state]) > 0 {
+		state = next[state][symbol]
+		if symbol != 0 && len(m.ends[state]) > 0 {
 			for _, phrase := range m.ends[state] {
 				if m.seen[phrase] != m.place {
 					m.seen[phrase], rows, at = m.place, append(rows, m.rowsOf[phrase]...), cmp.Or(at, i)

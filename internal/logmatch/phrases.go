@@ -103,7 +103,8 @@ var compiled = sync.OnceValue(func() *table {
 		return len(t.rowsOf) - 1
 	}
 	for i, r := range t.rows {
-		if r.needs, r.veto = []int{number(r.Has, i)}, number(r.Not); r.And != nil {
+		r.needs, r.veto = []int{number(r.Has, i)}, number(r.Not)
+		if r.And != nil {
 			r.needs = append(r.needs, number(r.And, i))
 		}
 	}

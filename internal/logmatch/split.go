@@ -87,7 +87,8 @@ func pieces(text string) iter.Seq2[string, bool] {
 			if piece := strings.TrimSpace(text[start:i]); piece != "" && !yield(piece, opens) {
 				return
 			}
-			if start, opens = i, true; i < len(text) && text[i] == '\n' {
+			start, opens = i, true
+			if i < len(text) && text[i] == '\n' {
 				start, opens = i+1, false
 			}
 		}

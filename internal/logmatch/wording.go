@@ -31,7 +31,8 @@ func (h *hit) excerpt() string {
 	if from := min(h.at-before, len(text)); from > 0 {
 		text = "..." + text[from+max(strings.IndexByte(text[from:], ' '), 0):]
 	}
-	if text = strings.Join(strings.Fields(text), " "); len(text) > most {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > most {
 		text = text[:most] + "..."
 	}
 	return quote.Printable(strings.ToValidUTF8(text, ""))

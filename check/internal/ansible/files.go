@@ -39,7 +39,8 @@ func VarsFileAt(name string) (f VarsFile) {
 		return f
 	}
 	f.Owner = Owner{filepath.Clean(filepath.FromSlash(strings.Join(parts[:i], "/"))), parts[i], parts[i+1]}
-	if f.Rank = max(slices.Index(endings, filepath.Ext(f.Name)), 0); f.Rank > 0 {
+	f.Rank = max(slices.Index(endings, filepath.Ext(f.Name)), 0)
+	if f.Rank > 0 {
 		f.Name = strings.TrimSuffix(f.Name, endings[f.Rank])
 	}
 	for depth, part := range parts[i+2:] {

@@ -47,7 +47,8 @@ func (inv *Inventory) AddINI(file *document.File, text string) {
 	number := 0
 	for line := range strings.SplitSeq(text, "\n") {
 		number++
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || line[0] == ';' || file.Err() != nil {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' || line[0] == ';' || file.Err() != nil {
 			continue
 		}
 		at := document.Scalar(file, number, "the line", "")
@@ -115,7 +116,8 @@ func literal(file *document.File, line int, key, text string) document.Value {
 }
 
 func unquote(s string) string {
-	if s = strings.TrimSpace(s); len(s) >= 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
+	s = strings.TrimSpace(s)
+	if len(s) >= 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
 		return s[1 : len(s)-1]
 	}
 	return s

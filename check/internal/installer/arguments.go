@@ -110,7 +110,8 @@ func (m *Model) CheckKubelet(settings kubelet.Settings) {
 	}
 	for _, field := range slices.Sorted(maps.Keys(settings)) {
 		if set := settings[field]; placeholder.In(field + set.Value) {
-			if delete(settings, field); !strings.HasPrefix(field, "--") { // no rule reads the others' values
+			delete(settings, field)
+			if !strings.HasPrefix(field, "--") { // no rule reads the others' values
 				m.Own.Skip("kubelet", "%s: %s is still a template", set.Source, quote.Text(field))
 			}
 		}
@@ -148,7 +149,8 @@ func (m *Model) AddFlags(settings kubelet.Settings, item document.Value) {
 
 // SkipPatches records kubeadm's patches, if there are any. They may change any setting of the kubelet.
 func (m *Model) SkipPatches(v document.Value) {
-	if v = v.Lenient(); v.Peek() != "" || len(v.Items()) > 0 {
+	v = v.Lenient()
+	if v.Peek() != "" || len(v.Items()) > 0 {
 		m.Own.Skip("patches", "%s: the patches were not applied; kubejoin diagnose does that on the machine", v.Subject())
 	}
 }

@@ -283,7 +283,8 @@ func (m *Model) skips(unknowns []dualstack.Unknown) (placed []kubejoin.Skip) {
 		}
 		placed = append(placed, kubejoin.Skip{Check: check, Reason: m.Origin(s.Check).Subject() + ": " + s.Reason})
 	}
-	if placed = kubejoin.Merge(kubejoin.Report{Skipped: placed}).Skipped; len(placed) > most {
+	placed = kubejoin.Merge(kubejoin.Report{Skipped: placed}).Skipped
+	if len(placed) > most {
 		placed[most-1].Reason += fmt.Sprintf("; %d more values are too", len(placed)-most)
 		placed = placed[:most]
 	}

@@ -85,7 +85,8 @@ func CheckModels(ctx context.Context, models []*Model, list *findings.List) erro
 		if m.Minor() > release.Newest {
 			list.Add(cause.UnknownRelease(m.Origin(Version).Subject(), m.Minor()))
 		}
-		if list.Include(m.check()); m.knowsCIDRs() {
+		list.Include(m.check())
+		if m.knowsCIDRs() {
 			list.Saw("network", "the network in %s%s", quote.Printable(m.Root.FileName()), m.defaults())
 		}
 	}

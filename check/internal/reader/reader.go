@@ -66,7 +66,8 @@ func (f *File) IsProse() bool {
 // Documents returns the file's YAML or JSON documents, or none if it is not valid.
 func (f *File) Documents() []document.Value {
 	if f.parsed == nil && f.syntax == nil {
-		if f.parsed, f.syntax = document.ParseWithin(f.Budget, f.Name, f.Text); f.syntax == nil {
+		f.parsed, f.syntax = document.ParseWithin(f.Budget, f.Name, f.Text)
+		if f.syntax == nil {
 			f.objects = document.Objects(f.parsed.Documents)
 		}
 	}

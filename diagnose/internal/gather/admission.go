@@ -44,7 +44,8 @@ func (l *Collector) tryWrite(
 	if !apierrors.IsAlreadyExists(err) { // admission came first, and a kubelet takes its old Node over
 		d.Failure = writeFailure(err)
 	}
-	if d.Slow = time.Since(start) > slow+2*roundTrip || d.Failure.Is(fact.TimedOut); d.Slow && l.s.Admin.Usable {
+	d.Slow = time.Since(start) > slow+2*roundTrip || d.Failure.Is(fact.TimedOut)
+	if d.Slow && l.s.Admin.Usable {
 		d.Webhooks = l.matchingWebhooks(ctx, w)
 	}
 	return d
@@ -71,7 +72,8 @@ func (l *Collector) tryAsSigner(ctx context.Context) {
 	}
 	start := time.Now()
 	current, err := apiclient.Get[corev1.ConfigMap](ctx, l.admin.client, clusterinfo.Path)
-	if l.s.Admin.Signer = fact.Of(snapshot.DryRun{}, err); err != nil {
+	l.s.Admin.Signer = fact.Of(snapshot.DryRun{}, err)
+	if err != nil {
 		return
 	}
 	current.ResourceVersion, current.UID, current.ManagedFields = "", "", nil // so that it cannot conflict
@@ -94,7 +96,8 @@ func (l *Collector) matchingWebhooks(ctx context.Context, w write) fact.Fact[[]s
 	}
 	if w.namespace != "" {
 		namespace := get(ctx, l.admin.client, "/api/v1/namespaces/"+w.namespace, (*corev1.Namespace).GetLabels)
-		if namespaceLabels = labels.Merge(namespaceLabels, namespace.Value); !namespace.Absent() {
+		namespaceLabels = labels.Merge(namespaceLabels, namespace.Value)
+		if !namespace.Absent() {
 			matching.Failure = cmp.Or(matching.Failure, namespace.Failure)
 		}
 	}

@@ -75,7 +75,8 @@ const glance = 600 * time.Millisecond
 func (l *Collector) watchRequests(ctx context.Context, c *apiclient.Client) fact.Fact[snapshot.Requests] {
 	first := listRequests(ctx, c, nil)
 	if slices.ContainsFunc(first.Value.Items, snapshot.Request.Waits) && len(first.Value.Items) > 1 {
-		if deadline.Extend(ctx, glance); apicall.Sleep(ctx, glance) == nil {
+		deadline.Extend(ctx, glance)
+		if apicall.Sleep(ctx, glance) == nil {
 			return listRequests(ctx, c, first.Value.Items)
 		}
 	}
@@ -153,7 +154,8 @@ func (l *Collector) registerWith(ctx context.Context, name string, certificate, 
 	c, err := l.verifiedClient(&rest.Config{
 		Host: l.node.target.String(), TLSClientConfig: rest.TLSClientConfig{CertData: certificate, KeyData: key},
 	}, l.Route)
-	if r.Failure = fact.FailureOf(err); err == nil {
+	r.Failure = fact.FailureOf(err)
+	if err == nil {
 		together(func() { r = l.register(ctx, c, name, self(c, nodeIdentity(name))) },
 			func() { node = get(ctx, c, nodesPath+"/"+name, nodeOf) })
 	}
@@ -196,7 +198,8 @@ func (l *Collector) rehearse(ctx context.Context) fact.Fact[snapshot.Rehearsal] 
 	}, func() {
 		for queue := l.s.Requests.Value; apicall.Sleep(waiting, time.Second) == nil; {
 			start := time.Now()
-			if queue = listRequests(waiting, s.client, queue.Items).Value; queue.Approving || queue.Signing {
+			queue = listRequests(waiting, s.client, queue.Items).Value
+			if queue.Approving || queue.Signing {
 				deadline.Extend(waiting, time.Second+time.Since(start))
 			}
 		}

@@ -153,7 +153,8 @@ func (l *Collector) confirm(ctx context.Context) bool {
 	t := l.Route.New(l.node.anchor.TLS(l.node.target.Hostname(), l.Now))
 	defer t.Close()
 	second := clusterinfo.Fetch(ctx, persistent{t}, l.node.target, l.Timeout, l.clocks())
-	if l.s.Changed = fact.Known(!agrees(second)); second.Failure != nil {
+	l.s.Changed = fact.Known(!agrees(second))
+	if second.Failure != nil {
 		l.s.Changed = fact.Of(false, second.Failure)
 	}
 	return agrees(second)

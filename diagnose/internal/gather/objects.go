@@ -81,7 +81,8 @@ func (l *Collector) readObjects(ctx context.Context, c *apiclient.Client) (o obj
 func statesOf(upload map[string][]byte, cipher certkey.Cipher) map[string]snapshot.Sealed {
 	states := map[string]snapshot.Sealed{}
 	for name, value := range upload {
-		if states[name] = snapshot.Closed; cipher.Opens(value) {
+		states[name] = snapshot.Closed
+		if cipher.Opens(value) {
 			states[name] = snapshot.Opens
 		} else if len(value) == 0 {
 			states[name] = snapshot.Empty
@@ -92,7 +93,8 @@ func statesOf(upload map[string][]byte, cipher certkey.Cipher) map[string]snapsh
 
 func (o *objects) clusterOf(m *corev1.ConfigMap) (c snapshot.Cluster) {
 	doc, err := kubeadm.StoredCluster.Decode(m.Data)
-	if c.Flaw = textOf(err); doc.Exists() {
+	c.Flaw = textOf(err)
+	if doc.Exists() {
 		_, c.APIVersion, _ = doc.Type()
 	}
 	for _, change := range m.ManagedFields {
@@ -143,7 +145,8 @@ func nodeOf(node *corev1.Node) snapshot.Node {
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			if n.Ready = condition.Status; n.Ready != corev1.ConditionTrue {
+			n.Ready = condition.Status
+			if n.Ready != corev1.ConditionTrue {
 				n.Why = condition.Message
 			}
 		}

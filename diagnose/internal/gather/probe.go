@@ -226,7 +226,8 @@ func (l *Collector) describe(p probe) (f fact.Fact[snapshot.Probe]) {
 		failure.Text += ". " + p.way
 	}
 	for n, a := range p.all {
-		if f.Value.All = append(f.Value.All, describe(a)); len(p.addresses) > 0 {
+		f.Value.All = append(f.Value.All, describe(a))
+		if len(p.addresses) > 0 {
 			f.Value.All[n].Via = p.addresses[n%len(p.addresses)]
 		}
 	}
@@ -263,7 +264,8 @@ func isLocal(server *url.URL, failure error) (is fact.Fact[bool]) {
 func (l *Collector) verify(chain []*x509.Certificate, server *url.URL) fact.Fact[time.Time] {
 	anchor := trust.Anchor{Roots: l.bundle()}
 	if anchor.Roots == nil || l.Given.ByFile {
-		if anchor = l.node.anchor; !anchor.Issued(chain) {
+		anchor = l.node.anchor
+		if !anchor.Issued(chain) {
 			return fact.Without[time.Time]("without cluster-info there is no CA certificate to verify the server with")
 		}
 	}

@@ -149,7 +149,8 @@ func (l *Collector) reviewAs(
 ) snapshot.OfToken {
 	as := func(expectations []rbac.Expectation, severities ...kubejoin.Severity) (kept []rbac.Expectation) {
 		for _, e := range About(true, expectations) {
-			if e.Identity = identity; len(severities) == 0 || cmp.Or(e.Severity, kubejoin.Error) == severities[0] {
+			e.Identity = identity
+			if len(severities) == 0 || cmp.Or(e.Severity, kubejoin.Error) == severities[0] {
 				kept = append(kept, e)
 			}
 		}

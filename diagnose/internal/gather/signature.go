@@ -18,7 +18,8 @@ import (
 
 // readClusterInfo describes the cluster-info that the node would get, or else the admin's.
 func (l *Collector) readClusterInfo() {
-	if l.clusterInfo = l.node.best.ConfigMap; l.clusterInfo == nil && l.s.Admin.Usable {
+	l.clusterInfo = l.node.best.ConfigMap
+	if l.clusterInfo == nil && l.s.Admin.Usable {
 		l.clusterInfo = l.admin.answer.ConfigMap
 	}
 	if l.clusterInfo == nil {

@@ -104,7 +104,8 @@ func (f *kubeadmFile) models() (models []*installer.Model) {
 		clusters = append(clusters, initial.Absent("ClusterConfiguration"))
 	}
 	for _, cluster := range clusters {
-		if models = append(models, kubeadmModel(cluster, f.others)); cluster.Err() != nil {
+		models = append(models, kubeadmModel(cluster, f.others))
+		if cluster.Err() != nil {
 			return nil
 		}
 	}

@@ -50,7 +50,8 @@ func kubeKey3Models(objects []document.Value) (models []*installer.Model) {
 	for _, doc := range objects {
 		spec := doc.GetFold("spec")
 		k := &kubeKey3{Model: installer.NewModel(spec), spec: spec, kubernetes: spec.GetFold("kubernetes")}
-		if k.read(); doc.Err() != nil {
+		k.read()
+		if doc.Err() != nil {
 			return nil
 		}
 		models = append(models, k.Model)

@@ -108,14 +108,16 @@ func (k *kubeKey3) advise() (steps []string) {
 	narrowed, plain := was, was
 	narrowed.size6, plain.size4, plain.size6, plain.pods = "120", "24", "120", kubeKeyPods
 	narrowed.args = slices.DeleteFunc(slices.Clone(was.args), isMask)
-	if plain.args = narrowed.args; dual(was.pods) {
+	plain.args = narrowed.args
+	if dual(was.pods) {
 		address, _, _ := strings.Cut(strings.TrimSpace(installer.Family(was.pods, true)), "/")
 		narrowed.pods, plain.pods = installer.Family(was.pods, false)+","+address+"/112", kubeKeyPods+","+address+"/112"
 	}
 	var now kubeKeySettings
 	var fixed dualstack.Network
 	for _, start := range []kubeKeySettings{was, narrowed, plain} {
-		if now, fixed = k.repaired(start); k.works(now) {
+		now, fixed = k.repaired(start)
+		if k.works(now) {
 			break
 		}
 	}

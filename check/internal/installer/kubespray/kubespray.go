@@ -156,7 +156,8 @@ func (k *kubespray) readRanges() {
 		k.Refuse(switch4, "both address families are switched off", "Set ipv4_stack or ipv6_stack to true.")
 	}
 	add := func(s stack, on bool, v document.Value) {
-		if s.validated = v.Bool(true); on && known4 {
+		s.validated = v.Bool(true)
+		if on && known4 {
 			k.stacks = append(k.stacks, s)
 		}
 	}
