@@ -82,3 +82,19 @@ func TestNoSecretBesideAnErrorIsShown(t *testing.T) {
 	encoded := base64.StdEncoding.EncodeToString([]byte("abcdef.0123456789abcdef"))
 	assert.NotContains(t, explain(t, "error execution phase a: "+encoded).Findings[0].Message, encoded)
 }
+
+func TestAnErrorIsQuotedWhateverItsWords(t *testing.T) {
+	syncing := func(text string) string { return klog("03:04:05", `"Error syncing pod, skipping" err="`+text+"\"\n") }
+	tell(t, []tale{
+		{"crictl", "FATA[0000] the moon is full\n", "runtime-unreachable", "moon"},
+		{"containerd", "containerd[5]: containerd: the moon is full\n", "runtime-unreachable", "moon"},
+		{"sealos", "error Applied to cluster error: failed to init: the moon is full\n", "join-failed", "moon"},
+		{"a task over several lines", "fatal: [a]: FAILED! => {\n  \"changed\": false,\n  \"msg\": \"the moon\"\n}\n",
+			"join-failed", "moon"},
+		{"one that may fail", "fatal: [a]: FAILED! => {\"msg\": \"the moon\"}\n...ignoring\n", "", ""},
+		{"a stack trace", "the moon is full\nk8s.io/kubernetes/cmd/kubeadm/app/cmd.a\n", "join-failed", "moon"},
+		{"a reason before its back-off", syncing("back-off restarting failed container=kube-proxy") +
+			syncing("for kube-proxy with RunContainerError: the moon"), "system-pod-failed", "moon"},
+	})
+	assert.False(t, isClean(explain(t, registeredLine+klog("03:14:05", "the moon is full\n"))), "it is the last word")
+}

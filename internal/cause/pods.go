@@ -49,10 +49,6 @@ var (
 				Sample: `E0102 03:04:05.000000       1 run.go:72] "command failed" err="the moon is full"`},
 			{From: InPod, Kind: UnknownError, Until: Serving, Has: Phrases{ErrorLevel + InContainer}, Not: harmlessErrors,
 				Sample: "2030-01-02 03:04:05.100 [ERROR][1] a.go 108: the moon is full"},
-			{From: Kubectl, Kind: UnknownError, Until: Ready | PodStarted, Has: Phrases{WarningEvent},
-				Not: Phrases{"InvalidDiskCapacity", "Warning Rebooted", "DNSConfigForming", "MissingClusterDNS", "Warning CgroupV1",
-					"PossibleMemoryBacked", "FailedScheduling", "Warning BackOff"},
-				Sample: "Warning  Failed  40s (x8 over 2m)  kubelet  Error: the moon is full"},
 			{From: Runtime, Kind: UnknownFatal, Until: PodStarted, Has: Phrases{"with CreateContainerError",
 				"with RunContainerError", "failed error=failed to create containerd container"}, And: vitalPod,
 				Sample: `failed to "StartContainer" for "kube-apiserver" with CreateContainerError: "the moon is full"`},
@@ -244,6 +240,16 @@ var (
 				Sample: `"Eviction manager: must evict pod(s) to reclaim" resourceName="ephemeral-storage"`},
 		},
 	})
+	EventWarns = pods.add(Cause{
+		ID: "event-warns", Role: Symptom, Live: Always, Code: k.CodeNodeNotReady, IfExplained: Drop,
+		Means: "a Pod or a Node has a Warning event, and nothing later shows that it is over",
+		Fix:   "Correct what the event names. To look further, run this on that machine, as root:\nkubejoin diagnose",
+		Lines: []Line{
+			{From: Kubectl, Kind: UnknownError, Until: Ready | PodStarted, Has: Phrases{WarningEvent},
+				Not: Phrases{"InvalidDiskCapacity", "Warning Rebooted", "DNSConfigForming", "MissingClusterDNS", "Warning CgroupV1",
+					"PossibleMemoryBacked", "FailedScheduling", "Warning BackOff"},
+				Sample: "Warning  Failed  40s (x8 over 2m)  kubelet  Error: the moon is full"},
+		}})
 	NodeNotReady = pods.add(Cause{
 		ID:          "node-not-ready",
 		Role:        Symptom,

@@ -265,7 +265,8 @@ var (
 				Not: Phrases{"preflight checks failed"}, Sample: "error execution phase preflight: the moon is full"},
 			{From: Kubeadm, Kind: Trailer, Has: Phrases{"preflight checks failed"},
 				Sample: "error execution phase preflight: preflight checks failed"},
-			{From: Kubeadm, Kind: Trailer, Has: Phrases{"To see the stack trace of this error"}, QuotesAbove: true,
+			{From: Kubeadm, Kind: Trailer, QuotesAbove: true,
+				Has:    Phrases{"To see the stack trace of this error", "k8s.io/kubernetes/cmd/kubeadm/app/cmd"},
 				Sample: "error: the moon is full\nTo see the stack trace of this error execute with --v=5"},
 		}})
 	CommandFailed = registration.add(Cause{

@@ -41,6 +41,9 @@ func (m *matcher) keep(r *row, from, at int) {
 	if r.Kind == cause.UnknownFatal {
 		m.unknown = h
 	}
+	if r.Has[0] == cause.InstallerError {
+		m.task = h
+	}
 }
 
 // kindOf returns what a hit shares with its repeats. Past the limit of hits, only errors are kept, all in one scope.
@@ -121,6 +124,9 @@ func (m *matcher) keepAbove(h *hit) bool {
 		return true
 	}
 	above := m.recent[(m.place-1)%len(m.recent)]
+	for back := 2; back <= reach && strings.HasPrefix(above, "k8s.io/"); back++ { // the frames of a stack trace
+		above = m.recent[(m.place-back)%len(m.recent)]
+	}
 	above = above[startOfError(above):]
 	h.text, h.at = strings.Clone(above[:min(len(above), maxKept)]), 0
 	return above != ""

@@ -88,6 +88,8 @@ type matcher struct {
 	wordings map[kindOfHit][]*hit
 	// unknown is the last fatal line that no row knew.
 	unknown *hit
+	// task is the last task of an installer that has failed.
+	task *hit
 	// lastOfKubelet has the line of the kubelet's last record in each scope.
 	lastOfKubelet map[scope]*string
 	// overflowed says that lines were left out, or put together with other hosts'.
@@ -190,7 +192,7 @@ func (m *matcher) readPiece(piece string, opens bool) {
 		return
 	}
 	var rows []int
-	if marks := marksOf(piece, own); marks != "" {
+	if marks := cmp.Or(marksOf(piece, own), m.marksOfTask(piece)); marks != "" {
 		state := m.state
 		m.state = 0
 		rows, _ = m.scan(marks, nil)

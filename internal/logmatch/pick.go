@@ -43,6 +43,7 @@ const (
 	firstInTheWay
 	unknownFatal    = 7
 	explained       = 8
+	backOff         = 9
 	firstSymptom    = 10
 	unknownError    = 25
 	nodeNotSeen     = 26
@@ -74,7 +75,7 @@ func (r *result) followsFrom(o *result) bool {
 	case r.Kind >= cause.UnknownError:
 		return true
 	}
-	return o.rank <= explained && (isVague || o.cause.Code == r.cause.Code && r.Kind == cause.UnknownFatal)
+	return o.rank <= backOff && (isVague || o.cause.Code == r.cause.Code && r.Kind == cause.UnknownFatal)
 }
 
 // rankAmong puts fatal causes first, then causes that were retried, then symptoms. What
@@ -106,6 +107,8 @@ func (r *result) rankAmong(near []*result) int {
 		return nodeNotSeen
 	case symptom >= 0 && (r.cause.Role == cause.Symptom || r.Kind > cause.Fatal || r.cause.Code == k.CodeSignatureMissing):
 		return firstSymptom + symptom
+	case r.Kind == cause.Vague && r.cause.Is(cause.SystemPodFailed):
+		return backOff
 	case slices.ContainsFunc(near, explains):
 		return explained
 	case r.Kind == cause.Fatal:

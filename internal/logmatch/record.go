@@ -38,6 +38,8 @@ func recordOf(piece, unit string) (r record) {
 		r = fieldsRecord(piece)
 	case strings.HasPrefix(head, "[FATAL]"), strings.HasPrefix(head, "[PANIC]"), strings.HasPrefix(head, "panic: "):
 		r = record{level: fatality, program: cause.InPod}
+	case strings.HasPrefix(head, "FATA["), strings.HasPrefix(head, "containerd: "):
+		r = record{level: fatality, program: cause.Runtime}
 	case strings.HasPrefix(head, "[ERROR]["):
 		r = record{level: failure, program: cause.InPod, source: head[:min(len(head), 40)]}
 	default:
@@ -117,7 +119,7 @@ var (
 	conditionRow      = regexp.MustCompile(`\b(?:Ready\s+True|Pressure\s+False)\s|message"?: "?kubelet is posting`)
 	installerError    = regexp.MustCompile(
 		`\]: (?:FAILED|UNREACHABLE)! =>|failed: \[[\w.-]+\]:? \S|Failed to run module scripts|` +
-			`Error: failed to .* on host\(`,
+			`Applied to cluster error`,
 	)
 )
 
@@ -130,7 +132,7 @@ func marksOf(piece string, r record) string {
 		return ""
 	case strings.HasPrefix(piece, "[ERROR ") && preflightError.MatchString(piece):
 		return cause.PreflightError
-	case strings.HasPrefix(piece, "error: "):
+	case strings.HasPrefix(piece, "error: "), strings.HasPrefix(piece, "Error: "):
 		return cause.CommandError
 	case strings.Contains(piece, "Warning ") && find(eventRow, piece[:min(len(piece), 200)]) == "Warning":
 		return cause.WarningEvent
@@ -146,6 +148,23 @@ var (
 		cause.Kubelet: cause.OfKubelet, cause.Runtime: cause.OfRuntime, cause.InPod: cause.InContainer,
 	}
 )
+
+var taskField = regexp.MustCompile(`\A"?(?:msg|stderr)"?: "?[^"|]`)
+
+// marksOfTask follows the result of an Ansible task over its lines. Its error is in a field further down,
+// and a task that may fail is no error.
+func (m *matcher) marksOfTask(piece string) string {
+	const longestResult = 50
+	switch {
+	case m.task == nil || m.place-m.task.lastPlace > longestResult:
+	case strings.HasSuffix(piece, "...ignoring"):
+		m.task.dropped, m.task = true, nil
+	case taskField.MatchString(piece):
+		m.task.dropped = true
+		return cause.InstallerError
+	}
+	return ""
+}
 
 func mayBeOfInstaller(piece string) bool {
 	return strings.Contains(piece, "! =>") || strings.Contains(piece, "failed: [") || strings.Contains(piece, "ailed to ")

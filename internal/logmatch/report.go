@@ -80,6 +80,10 @@ func (s *story) results(hits []*hit) (all []*result) {
 // which the others need. Of errors in unknown words, the last one counts.
 func (h *hit) showsMoreThan(other *hit) bool {
 	switch {
+	case h.Kind == cause.Vague && other.Kind == cause.UnknownFatal:
+		return !other.isReasonFor(h)
+	case h.Kind == cause.UnknownFatal && other.Kind == cause.Vague:
+		return h.isReasonFor(other)
 	case h.Kind != other.Kind:
 		return h.Kind < other.Kind
 	case h.cause.Is(cause.SystemPodFailed) && h.Names != "" && other.Names != "":
@@ -88,6 +92,13 @@ func (h *hit) showsMoreThan(other *hit) bool {
 		return h.QuotesAbove && !other.QuotesAbove
 	}
 	return h.Kind == cause.UnknownError && h.count >= other.count
+}
+
+// isReasonFor reports whether an error may be why a container backs off. That of another container is not
+// why etcd does.
+func (h *hit) isReasonFor(backOff *hit) bool {
+	return h.cause.Is(cause.SystemPodFailed) && (find(backOff.names, backOff.text) != "etcd" || strings.Contains(h.text,
+		"etcd"))
 }
 
 func startOrder(container string) int {

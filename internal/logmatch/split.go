@@ -97,6 +97,7 @@ func pieces(text string) iter.Seq2[string, bool] {
 
 var mayOpen = [256]bool{
 	'\n': true, '[': true, '{': true, 'I': true, 'W': true, 'E': true, 'F': true, 'e': true, 'l': true, 'p': true,
+	'c': true,
 }
 
 // lastWords begins the error with which kubeadm ends.
@@ -115,10 +116,12 @@ func opensMessage(text string, atLineStart bool) bool {
 		return has(lastWords) || atLineStart && has("error: ")
 	case 'l':
 		return has("level=") && len(text) > 6 && text[6] >= 'a'
+	case 'c':
+		return atLineStart && has("containerd: ")
 	case 'p':
 		return atLineStart && has("panic: ")
 	}
-	return isKlog(text)
+	return isKlog(text) || has("FATA[") || atLineStart && has("Error: ")
 }
 
 // asText returns a line in which a component's JSON is given as klog's text.

@@ -145,6 +145,10 @@ func (s *story) severityOfUnknown(h *hit) k.Severity {
 	case lasts, h.From == cause.Kubectl, !anythingWorks && !isAtStart:
 		return k.Error
 	}
+	isOfStart := s.reached(cause.Registered|cause.Ready, h.scope,
+		func(o *hit) bool { return h.latest.since(o.latest) < startUp })
+	isLastWord := h.latest.isKnown() && h.latest == s.ends[h.scope]
+	s.inDoubt = s.inDoubt || isLastWord && !isOfStart
 	return 0
 }
 
