@@ -71,11 +71,17 @@ func Peek(ctx context.Context, rt http.RoundTripper, server *url.URL, timeout ti
 		answer.Failure.RetryAfter = transport.RetryAfter(resp)
 		return answer
 	}
-	// Only what discovery uses is decoded: managedFields can outweigh the data.
+	// Only what is used is decoded: the lists of fields in managedFields can outweigh the data.
 	var object struct {
 		Kind     string
-		Metadata struct{ UID string }
-		Data     map[string]string
+		Metadata struct {
+			UID           string
+			ManagedFields []struct {
+				Manager string
+				Time    *metav1.Time
+			}
+		}
+		Data map[string]string
 	}
 	if err := json.Unmarshal(body, &object); err != nil || object.Kind != "ConfigMap" &&
 		(object.Kind != "" || object.Data == nil) {
@@ -85,6 +91,10 @@ func Peek(ctx context.Context, rt http.RoundTripper, server *url.URL, timeout ti
 	}
 	answer.ConfigMap = &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{UID: types.UID(object.Metadata.UID)}, Data: object.Data,
+	}
+	for _, write := range object.Metadata.ManagedFields {
+		answer.ConfigMap.ManagedFields = append(answer.ConfigMap.ManagedFields,
+			metav1.ManagedFieldsEntry{Manager: write.Manager, Time: write.Time})
 	}
 	return answer
 }

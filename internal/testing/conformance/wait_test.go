@@ -74,7 +74,8 @@ func TestALeaseThatIsLeftFromLeaderElectionIsNoFault(t *testing.T) {
 	lease := must(leases.Get(t.Context(), "kube-controller-manager", metav1.GetOptions{}))(t)
 	lease.Spec.RenewTime = &old
 	must(leases.Update(t.Context(), lease, metav1.UpdateOptions{}))(t)
-	defer must(cp.SpawnManager("--leader-elect=false", "--controllers=*,bootstrapsigner"))(t).Stop()
+	defer must(cp.SpawnManager("--leader-elect=false", "--controllers=*,bootstrapsigner",
+		"--use-service-account-credentials"))(t).Stop()
 	s.Join.Token = must(store().Create(t.Context(), token.NodeSpec(time.Hour)))(t).Token
 	require.NoError(t, discovery.WaitSigned(t.Context(), cp.Client.CoreV1().ConfigMaps("kube-public"), s.Join.Token))
 

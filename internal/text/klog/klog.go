@@ -47,7 +47,7 @@ func FromJSON(line string) (string, bool) {
 		text.WriteString(" err=" + strconv.Quote(plain(fields["err"])))
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if !slices.Contains([]string{"ts", "caller", "msg", "v", "err"}, key) {
+		if !slices.Contains([]string{"ts", "caller", "msg", "v", "err", "errCauses", "errVerbose"}, key) {
 			text.WriteString(" " + key + "=" + strconv.Quote(plain(fields[key])))
 		}
 	}
