@@ -199,7 +199,9 @@ func checkDocuments(f *reader.File, list *findings.List) bool {
 		seen[kind] = true
 		if len(doc.All("kind")) == 1 && !f.Mentions("{%") {
 			for _, lost := range doc.Overridden() {
-				refuse(lost, "the same key comes again further down, so kubeadm loses this value", "Merge the two into one.")
+				// kubeadm goes on with the last. One value may be overridden on purpose, and a whole block hardly is.
+				list.Found(cause.InstallerRule.ErrorIf(!lost.IsScalar()).With(cause.Advice, "Merge the two into one."),
+					lost.Subject(), "the same key comes again further down, so kubeadm loses this value")
 			}
 		}
 	}
