@@ -104,6 +104,8 @@ func TestWhatHeals(t *testing.T) {
 	down := `"Skipping pod synchronization" err="container runtime is down"` + "\n"
 	tell(t, []tale{
 		{"a later line", swap + arrived, "", "saw a kubelet registered | !skip"},
+		{"a Pod that starts", klog("03:04:05", "CreatePodSandbox: /etc/resolv.conf: no such file\n") +
+			klog("03:04:07", "Observed pod startup duration\n"), "", ""},
 		{"not an earlier one", arrived + swap, "swap-enabled", ""},
 		{"in one second", klog("03:04:05", swap) + klog("03:04:05", arrived), "", ""},
 		{"with no time", klog("03:04:05", swap) + arrived, "", ""},

@@ -115,8 +115,9 @@ var (
 		Fix:   "Create that file, or give the kubelet one that is there, with --resolv-conf.",
 		Note:  "A warning before a join.",
 		Lines: []Line{
-			{From: Kubelet, Kind: Retried, Names: `(/\S*resolv\.conf)`, Has: Phrases{"create pod sandbox", "sandbox config",
-				"CreatePodSandbox"}, And: Phrases{"resolv.conf: no such file"},
+			{From: Kubelet, Kind: Retried, Until: PodStarted, Names: `(/\S*resolv\.conf)`,
+				Has:    Phrases{"create pod sandbox", "sandbox config", "CreatePodSandbox"},
+				And:    Phrases{"resolv.conf: no such file"},
 				Sample: "Failed to create pod sandbox: open /run/systemd/resolve/resolv.conf: no such file or directory"},
 		}})
 	NodeIPInvalid = kubelet.add(Cause{
