@@ -36,6 +36,9 @@ func TestReplays(t *testing.T) {
 // Each text fact of each machine gets a secret: one that has the shape of a token, and one that the
 // diagnosis knows, since it has used it.
 func TestNoFactCarriesASecretIntoAReport(t *testing.T) {
+	if testing.Short() {
+		t.Skip("under the race detector, it takes minutes")
+	}
 	const shaped, known = "0123456789abcdef", "opensesame"
 	quoted := 0
 	for _, name := range replay.Names(t) {

@@ -20,6 +20,9 @@ import (
 func isClean(report k.Report) bool { return k.Gate{}.Outcome(report) == k.Clean }
 
 func TestNothingThatIsAddedClearsALog(t *testing.T) {
+	if testing.Short() {
+		t.Skip("under the race detector, it takes minutes")
+	}
 	healthy := onHost("other-host", "Dec 30 03:04:09", "systemd[1]: Started kubelet.service\n") +
 		onHost("other-host", "Dec 30 03:04:10", registeredLine)
 	additions := map[string]string{
