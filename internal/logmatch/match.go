@@ -230,8 +230,9 @@ func (m *matcher) proves(r *row, piece string, own record) bool {
 
 // startOfPhrase returns where in a piece one of a row's phrases begins. It is -1 if that began on the line above.
 func startOfPhrase(r *row, piece string) int {
+	lower := strings.ToLower(piece)
 	for _, phrase := range r.Has {
-		if i := strings.Index(strings.ToLower(piece), strings.ToLower(phrase)); i >= 0 {
+		if i := strings.Index(lower, strings.ToLower(phrase)); i >= 0 {
 			return min(i, len(piece))
 		}
 	}

@@ -67,9 +67,10 @@ func (m *Model) checkJoinArguments() {
 func (m *Model) checkAPIServerFlags(args []kubeadm.Arg) {
 	judged := []string{"enable-bootstrap-token-auth", "anonymous-auth", "authorization-mode", "service-cluster-ip-range",
 		"advertise-address"}
+	lost := release.LostAPIServerFlags()
 	var others []kubeadm.Arg
 	for _, arg := range args {
-		last, isLost := release.LostAPIServerFlags()[arg.Name]
+		last, isLost := lost[arg.Name]
 		switch {
 		case isLost && m.Minor() > last:
 			m.Refuse(arg.At, fmt.Sprintf("the API server exits at start, since it has no --%s after 1.%d", arg.Name, last),

@@ -317,6 +317,7 @@ func (m *Model) ReadComponents(cluster document.Value) {
 	forManager, forAPIServer := cluster.Get("controllerManager", "extraArgs"), cluster.Get("apiServer", "extraArgs")
 	m.Network.ControlPlaneEndpoint = m.Read(Endpoint, cluster.Get("controlPlaneEndpoint"), "")
 	m.Network.ControllerManagerArgs = m.Args(Manager, forManager, kubeadm.ExtraArgs(forManager))
-	m.Network.APIServerArgs = m.Args(APIServer, forAPIServer, kubeadm.ExtraArgs(forAPIServer))
-	m.checkAPIServerFlags(kubeadm.ExtraArgs(forAPIServer))
+	apiServerArgs := kubeadm.ExtraArgs(forAPIServer)
+	m.Network.APIServerArgs = m.Args(APIServer, forAPIServer, apiServerArgs)
+	m.checkAPIServerFlags(apiServerArgs)
 }

@@ -77,8 +77,7 @@ func (k *kubesprayFiles) Read(_ context.Context, f *reader.File) (taken bool, _ 
 	if rank, seen := k.ranks[place.Owner]; owned && (!seen || place.Rank < rank) {
 		k.ranks[place.Owner] = place.Rank
 	}
-	isOfPlaybook := inRole.MatchString(filepath.ToSlash(f.Name)) || notInventory.MatchString(f.Name)
-	if f.Found && (place.Ignored || !owned && isOfPlaybook) {
+	if f.Found && (place.Ignored || !owned && isOfPlaybook(f.Name)) {
 		return false, nil
 	}
 	if !owned && f.Mentions("]") && !f.Mentions("apiVersion") && isINIInventory(f.Text) {
@@ -109,6 +108,10 @@ func (k *kubesprayFiles) Read(_ context.Context, f *reader.File) (taken bool, _ 
 		return taken, f.SyntaxError()
 	}
 	return taken, nil
+}
+
+func isOfPlaybook(name string) bool {
+	return inRole.MatchString(filepath.ToSlash(name)) || notInventory.MatchString(name)
 }
 
 // mayHoldVariables spares most files of a folder their parsing.
